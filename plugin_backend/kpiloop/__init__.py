@@ -1,0 +1,1 @@
+"""Anomaly detection for network KPIs and telemetry that learns from verdicts."""

@@ -1,0 +1,174 @@
+"""kpiloop.yaml: one file of monitors, with secrets from the environment."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import AfterValidator, BaseModel, Field, FilePath, SecretStr, ValidationError, model_validator
+
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Duration, Monitor, Settings
+from kpiloop.domain.time import DAY, SECOND
+
+Role = Literal["Viewer", "Editor", "Admin"]
+LARGEST_FILE = 1_000_000
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write a full address, such as http://localhost:8086")
+    if "@" in parts.netloc or parts.query:
+        raise ValueError("give credentials under their own keys, not in the address, which is logged")
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+
+
+class Service(Settings):
+    url: Url
+    token: SecretStr | None = None
+    ca_file: FilePath | None = None
+    timeout: Duration = Field(30 * SECOND, gt=0)
+
+
+class InfluxDB(Service):
+    database: str  # on 2.x, the bucket
+    username: str | None = None
+    password: SecretStr | None = None
+    org: str | None = None  # on 2.x
+    alerts_database: str = "kpiloop"  # all that kpiloop writes goes here
+    write_expected: bool = False
+
+
+class Grafana(Service):
+    public_url: Url | None = None  # where browsers reach Grafana, for links
+    backend_url: Url | None = None  # where Grafana reaches kpiloop
+    influxdb_url: Url | None = None  # where Grafana reaches InfluxDB
+    org_id: int = Field(1, ge=1)
+    poll: Duration = Field(10 * SECOND, gt=0)
+    max_annotations: int = Field(200, ge=1)  # new ones an hour, for each monitor
+    max_pages: int = Field(20, ge=1)  # firing at once, for each monitor
+
+
+class Server(Settings):
+    host: str = "127.0.0.1"
+    port: int = Field(8765, ge=0, le=65535)
+    token: SecretStr | None = Field(None, min_length=16)  # if absent, one is made and kept in data_dir
+    reviewers: Role = "Editor"  # the least Grafana role that may give verdicts
+
+
+class Config(Settings):
+    influxdb: InfluxDB
+    grafana: Grafana | None = None
+    server: Server = Server()
+    data_dir: Path = Path("kpiloop-data")
+    store: SecretStr | None = None  # a PostgreSQL URL; if absent, SQLite in data_dir
+    retention: Duration = Field(90 * DAY, ge=DAY)  # of unreviewed anomalies
+    monitors: tuple[Monitor, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _usable_monitors(self) -> Self:
+        names = [monitor.name for monitor in self.monitors]
+        for index, monitor in enumerate(self.monitors):
+            if monitor.name in names[:index]:
+                raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice")
+            if monitor.measurement is None and not isinstance(monitor.flux, str):
+                raise ValueError(f"monitors[{index}].measurement: required, unless flux holds a query")
+            if monitor.runs and not (monitor.nominal or monitor.nominal_runs):
+                raise ValueError(
+                    f"monitors[{index}].runs: needs nominal_runs or a nominal period to train on"
+                )
+        return self
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text for the models to read, so that `country: NO` and `cell: 007` survive."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key {key.value} is repeated", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+        text = str(super().construct_scalar(node))
+        if isinstance(node, yaml.ScalarNode) and node.style is None:
+            words = {"true": True, "false": False, "null": None, "~": None, "": None}
+            if text.lower() in words:
+                return words[text.lower()]
+
+        def from_environment(found: re.Match[str]) -> str:
+            value = os.environ.get(found[1]) or found[2]
+            if value is None:
+                problem = f"the environment variable {found[1]} is not set"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+            return value
+
+        return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", from_environment, text) or None
+
+
+def load(path: Path) -> Config:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InvalidInput(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
+        document = yaml.load(path.read_text("utf-8-sig"), _Loader)
+        config = Config.model_validate(document or {})
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}; name the config with --config") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8; save it as UTF-8") from None
+    except RecursionError:
+        raise InvalidInput(f"{path} is nested too deeply") from None
+    except yaml.MarkedYAMLError as error:
+        # Not the error's own text, which quotes the line and so could show a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InvalidInput(f"{path}, line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InvalidInput(f"{path} holds characters that YAML does not allow; save it as UTF-8") from None
+    except ValidationError as error:
+        raise InvalidInput(f"{path}: {explain(error, Config)}") from None
+    # Relative to the file, so that the store is the same from any working directory.
+    return config.model_copy(update={"data_dir": path.parent / config.data_dir.expanduser()})
+
+
+def explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -> str:
+    """Each mistake with its key and what is allowed, and never the value, which may be a secret."""
+    lines = []
+    for mistake in error.errors():
+        if mistake["type"] == "too_short" and error.error_count() > 1:
+            continue  # a list whose only item is wrong is not also empty
+        path = mistake["loc"]
+        key = prefix + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+        problem = mistake["msg"].removeprefix("Value error, ")
+        if mistake["type"] == "extra_forbidden":
+            problem = f"unknown key; allowed: {', '.join(_model_at(model, path[:-1]).model_fields)}"
+        elif mistake["type"] == "missing":
+            problem = "required"
+        elif mistake["type"] == "model_type":
+            problem = f"should hold the keys {', '.join(_model_at(model, path).model_fields)}"
+        lines.append(f"{key.lstrip('.')}: {problem}" if key else problem)
+    return "\n".join(lines)
+
+
+def _model_at(model: type[BaseModel], path: tuple[int | str, ...]) -> type[BaseModel]:
+    for part in path:
+        if isinstance(part, str) and part in model.model_fields:
+            model = next(_models_in(model.model_fields[part].annotation), model)
+    return model
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models_in(inner)

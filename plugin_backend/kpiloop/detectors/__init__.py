@@ -1,0 +1,52 @@
+"""Detectors take and return arrays, and do no I/O. The rest of the loop knows none by name."""
+
+from importlib.metadata import EntryPoint, entry_points
+
+from pydantic import ValidationError
+
+from kpiloop.config import explain
+from kpiloop.detectors.contract import Detector
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import DetectorChoice, Monitor
+
+GROUP = "kpiloop.detectors"
+# Named, not imported: a run loads only the detector that it uses.
+BUILT_IN = {
+    "robust": "kpiloop.detectors.robust:Robust",
+    "paper": "kpiloop.detectors.paper:Paper",
+    "ims": "kpiloop.detectors.ims:ImsMms",
+    "sklearn": "kpiloop.detectors.outlier:Outlier",
+}
+DEFAULTS = {"kpi": "robust", "telemetry": "ims"}
+
+
+def choice_of(monitor: Monitor) -> DetectorChoice:
+    return monitor.detector or DetectorChoice(name=DEFAULTS[monitor.kind])
+
+
+def find(name: str) -> type[Detector]:
+    if name in BUILT_IN:
+        entry = EntryPoint(name, BUILT_IN[name], GROUP)
+    else:
+        installed = entry_points(group=GROUP)
+        if name not in installed.names:
+            raise InvalidInput(
+                f"no detector is called {name!r}; use {', '.join([*BUILT_IN, *installed.names])}"
+            )
+        entry = installed[name]
+    found: type[Detector] = entry.load()
+    return found
+
+
+def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
+    choice = choice_of(monitor)
+    detector = find(choice.name)
+    if detector.kind != monitor.kind:
+        raise InvalidInput(
+            f"{monitor.name}: the detector {choice.name} needs a monitor of kind {detector.kind}"
+        )
+    try:
+        options = detector.Options.model_validate(choice.options)
+    except ValidationError as error:
+        raise InvalidInput(explain(error, detector.Options, f"{monitor.name}.detector")) from None
+    return detector(monitor.step, variables, options)

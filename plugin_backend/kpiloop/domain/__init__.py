@@ -1,0 +1,1 @@
+"""The product's words as plain typed values. No I/O."""

@@ -1,0 +1,20 @@
+"""Array types, and the one way in which per-sample kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile once, keep on disk, and release the GIL so that partitions run on all cores."""
+    from numba import njit  # slow to import, and only kernels need it
+
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -1,0 +1,17 @@
+"""Errors whose message is written for the person who has to act on it."""
+
+
+class KpiloopError(Exception):
+    """Shown as it is, without a traceback. Never holds a secret."""
+
+
+class InvalidInput(KpiloopError):
+    """A config, file or request that cannot be used. Trying again will not help."""
+
+
+class NotFound(InvalidInput):
+    """A monitor, incident, verdict or version that does not exist."""
+
+
+class Unavailable(KpiloopError):
+    """InfluxDB, Grafana or the store failed. Trying again may help."""

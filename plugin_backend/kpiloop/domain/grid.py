@@ -1,0 +1,81 @@
+"""Samples on a regular grid, and the sources that give them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from kpiloop.domain.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """A cell, server or flight. Its name is unique in its monitor."""
+
+    name: str
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Entities that share a clock. A sample's time is the start of its period."""
+
+    entities: Sequence[Entity]
+    variables: tuple[str, ...]
+    start: int
+    step: int
+    values: Floats  # float32, entities x time x variables; NaN is missing, never zero
+
+    @property
+    def length(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def end(self) -> int:
+        """Just past the last period."""
+        return self.start + self.length * self.step
+
+    @property
+    def times(self) -> Ints:
+        return np.arange(self.start, self.end, self.step, dtype=np.int64)
+
+    def index(self, moment: int) -> int:
+        """How many samples lie before this time."""
+        return min(max(-((self.start - moment) // self.step), 0), self.length)
+
+    def between(self, start: int, end: int) -> Self:
+        first, last = self.index(start), self.index(end)
+        return replace(self, start=self.start + first * self.step, values=self.values[:, first:last])
+
+
+class Source(Protocol):
+    """Gives all that was asked or raises Unavailable: a partial read must never look like an outage."""
+
+    def variables(self) -> tuple[str, ...]:
+        """The variables of every grid that `read` gives, in order."""
+
+    def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
+        """The grid from `start` up to `end`, both on the grid, of the entities that have a sample in it."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A source over samples that are already in memory: files and simulations."""
+
+    grid: Grid
+
+    def variables(self) -> tuple[str, ...]:
+        return self.grid.variables
+
+    def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
+        part = self.grid.between(start, end)
+        rows = np.flatnonzero([entity in (None, known) for known in part.entities])
+        values = part.values if entity is None else part.values[rows]
+        if (part.start, part.end) != (start, end):
+            before = min(max(part.start - start, 0), end - start) // part.step
+            after = (end - start) // part.step - before - part.length
+            values = np.pad(values, ((0, 0), (before, after), (0, 0)), constant_values=np.nan)
+        present = ~np.isnan(values).all(axis=(1, 2))
+        entities = [part.entities[row] for row in rows[present]]
+        return Grid(entities, part.variables, start, part.step, values if present.all() else values[present])

@@ -1,0 +1,194 @@
+"""A monitor: what to read, how to judge it and how to learn. These are the keys of kpiloop.yaml."""
+
+from datetime import date, datetime
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from kpiloop.domain.calendar import Calendar
+from kpiloop.domain.grid import Entity
+from kpiloop.domain.time import DAY, HOUR, from_datetime, now, parse_duration
+
+Duration = Annotated[int, BeforeValidator(parse_duration)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+Kind = Literal["kpi", "telemetry"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+class Variable(Settings):
+    """A KPI or channel: a field of that name, or the ratio of two."""
+
+    bad: Literal["up", "down", "both"] = "both"
+    unit: str = ""
+    numerator: str | None = None
+    denominator: str | None = None
+    min_volume: float = Field(20, ge=0)  # a ratio with a smaller denominator is missing
+
+    @model_validator(mode="after")
+    def _whole_ratio(self) -> Self:
+        if (self.numerator is None) != (self.denominator is None):
+            raise ValueError("a ratio needs both a numerator and a denominator")
+        return self
+
+
+class Period(Settings):
+    """Times without a zone are in the monitor's."""
+
+    start: datetime
+    end: datetime
+
+    def span(self, timezone: str) -> tuple[int, int]:
+        start, end = (
+            at if at.tzinfo else at.replace(tzinfo=ZoneInfo(timezone)) for at in (self.start, self.end)
+        )
+        return from_datetime(start), from_datetime(end)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.end.replace(tzinfo=None) <= self.start.replace(tzinfo=None):
+            raise ValueError("the end must be after the start")
+        return self
+
+
+class PlannedWorks(Period):
+    tags: dict[str, str] = {}  # none means every entity
+    note: str = ""
+
+
+class DetectorChoice(Settings):
+    """A detector's name, with its own options beside it."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Learning(Settings):
+    update: Literal["bounded", "paper"] = "bounded"
+    classifier: Literal["default", "svm", "none"] = "default"
+    strategy: Literal["dynamic", "uncertain", "mlp", "random"] = "dynamic"
+    bootstrap: Literal["clusters_and_outliers", "clusters", "outliers"] = "clusters_and_outliers"
+    bootstrap_size: int = Field(15, ge=0, le=200)
+    budget: int = Field(10, ge=0, le=200)  # questions a day
+    every: Duration = Field(DAY, gt=0)
+    seed: int = Field(0, ge=0)
+
+
+class Monitor(Settings):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    kind: Kind = "kpi"
+    step: Duration = Field(gt=0, le=DAY)
+
+    measurement: str | None = None
+    flux: bool | str = False  # read through Flux: true, or a query of one's own
+    where: dict[str, str] = {}
+    entity: Names = ()  # the tags that tell entities apart
+    group: str | None = None  # entities that share this tag share incidents
+    variables: dict[str, Variable] = {}  # none means every numeric field
+    stamped: Literal["start", "end"] = "start"
+    late: Duration | None = None
+    history: Duration | None = None
+
+    timezone: str = "UTC"
+    country: str | None = None
+    holidays: frozenset[date] = frozenset()
+    works: tuple[PlannedWorks, ...] = ()
+
+    detector: DetectorChoice | None = None
+    runs: bool = False  # each entity is a separate run, judged against the nominal runs
+    nominal: Period | None = None
+    nominal_runs: Names = ()
+    learning: Learning = Learning()
+
+    @field_validator("variables", mode="before")
+    @classmethod
+    def _names_alone(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return {name: settings or {} for name, settings in given.items()}
+        return {str(name): {} for name in given} if isinstance(given, list | tuple) else given
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _name_alone(cls, given: object) -> object:
+        return {"name": given} if isinstance(given, str) else given
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError(f"{name!r} is not a time zone; use an IANA name, such as Europe/Madrid")
+        return name
+
+    @field_validator("country")
+    @classmethod
+    def _known_country(cls, code: str | None) -> str | None:
+        if code is not None:
+            from holidays import list_supported_countries
+
+            country, _, region = code.partition("-")
+            regions = list_supported_countries().get(country)
+            if regions is None or (region and region not in regions):
+                raise ValueError(
+                    f"{code!r} has no holiday calendar; use an ISO 3166 code, such as ES or DE-BY"
+                )
+        return code
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if DAY % self.step:
+            raise ValueError("step must divide a day, as 100ms, 5m, 15m, 1h and 1d do")
+        if self.kind == "kpi" and (self.runs or self.nominal or self.nominal_runs):
+            raise ValueError("runs, nominal and nominal_runs need kind: telemetry")
+        if self.nominal_runs and not self.runs:
+            raise ValueError("nominal_runs needs runs: true")
+        return self
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, self.country, self.holidays)
+
+    @property
+    def late_window(self) -> int:
+        """How far back samples may still arrive or change, in whole steps."""
+        wanted = max(min(3 * HOUR, 60 * self.step), self.step) if self.late is None else self.late
+        return -(-wanted // self.step) * self.step
+
+    @cached_property
+    def _summer_offset(self) -> int:
+        return max(self.calendar.offset(now() - days * DAY) for days in (0, 120, 240))
+
+    def floor(self, moment: int) -> int:
+        """The start of the period that holds this time. Periods count from local midnight in summer,
+        so that a daily sample stamped at midnight falls in its own day all year."""
+        return moment - (moment + self._summer_offset) % self.step
+
+    def variable(self, name: str) -> Variable:
+        return self.variables.get(name, PLAIN)
+
+    def entity_of(self, tags: dict[str, str]) -> Entity:
+        """The entity with these source tags. Different tag values never give one name."""
+        values = [tags.get(key, "") for key in self.entity]
+        if len(values) > 1:
+            values = [value.replace("%", "%25").replace("/", "%2F") for value in values]
+        return Entity(
+            "/".join(values) if values else self.name, {key: one for key, one in tags.items() if one}
+        )
+
+    def group_of(self, entity: Entity) -> str:
+        """What an entity's incidents and pages go by: its group, else itself."""
+        return entity.tags.get(self.group or "", entity.name)
+
+
+PLAIN = Variable()

@@ -1,0 +1,109 @@
+"""Verdicts as experts give them, and as learning sees them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from kpiloop.domain.time import DAY, LATEST
+from kpiloop.domain.traces import Traces
+
+VerdictKind = Literal["confirmed", "dismissed", "modified", "added"]
+# Why a real change was dismissed. Neither teaches that the detector was wrong.
+Reason = Literal["expected", "new_normal"]
+
+LONGEST_WINDOW = 92 * DAY
+Time = Annotated[int, Field(ge=0, le=LATEST, description="Milliseconds since 1970, UTC")]
+Id = Annotated[int, Field(ge=1, lt=2**53)]
+# No database stores a NUL in text.
+Name = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
+Prose = Annotated[str, Field(max_length=4000, pattern=r"^[^\x00]*$")]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Window(Request):
+    """The times of the first and last sample."""
+
+    start: Time
+    end: Time
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if not 0 <= self.end - self.start <= LONGEST_WINDOW:
+            raise ValueError(
+                f"the end must not be before the start, nor over {LONGEST_WINDOW // DAY} days after it"
+            )
+        return self
+
+
+class Opinion(Request):
+    """A verdict on its way to the store."""
+
+    key: Name = Field(min_length=1, description="Chosen by the sender. A key that is sent twice counts once.")
+    kind: VerdictKind
+    incident: Id | None = Field(None, description="For every kind but added")
+    members: list[Id] = Field(
+        [], max_length=1000, description="Judge only these anomalies, apart from the rest"
+    )
+    monitor: Name | None = Field(None, description="For added")
+    entity: Name | None = Field(None, description="For added")
+    variable: Name | None = Field(None, description="For added, on a kpi monitor")
+    window: Window | None = Field(
+        None, description="The true times for modified and added; for confirmed, where the rationale applies"
+    )
+    reason: Reason | None = Field(None, description="For dismissed")
+    rationale: Prose = ""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind == "added" and (self.monitor is None or self.entity is None or self.incident):
+            raise ValueError("an added verdict names a monitor and an entity, and no incident")
+        if self.kind != "added" and self.incident is None:
+            raise ValueError(f"a {self.kind} verdict needs an incident")
+        if self.kind in ("modified", "added") and self.window is None:
+            raise ValueError(f"a verdict of kind {self.kind} needs a window")
+        if self.reason and self.kind != "dismissed":
+            raise ValueError("only a dismissal has a reason")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """An incident as learning sees it: the traces of its strongest members, strongest first."""
+
+    incident: int
+    traces: Traces  # for an added incident, every sample of the window, NORMAL ones too
+    alerted: tuple[bool, ...]  # for each trace
+    seen: int  # when it last grew, by the loop's clock
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """An incident's standing verdict, with what it froze. It weighs one, however many members it has."""
+
+    verdict: int  # rises with time
+    kind: VerdictKind
+    at: int
+    case: Case
+    window: Window | None = None
+    reason: Reason | None = None
+    rationale: str = ""
+    author: str = ""
+    asked: str = ""  # the strategy of the question that this answered, if any
+    around: Traces | None = None  # every sample in and near the incident and the window, scored again
+
+    @cached_property
+    def significant(self) -> bool:
+        """The NASA paper's OS."""
+        return self.kind != "dismissed"
+
+
+@dataclass(frozen=True)
+class Question:
+    incident: int
+    strategy: str
+    why: str  # in plain words, for the person who is asked

@@ -1,0 +1,1 @@
+"""Replay over labelled history, its metrics, and the simulators."""

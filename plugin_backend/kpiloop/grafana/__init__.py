@@ -1,0 +1,1 @@
+"""Grafana as a view of the store: annotations, alert state and provisioning."""

@@ -1,0 +1,1 @@
+"""Detect, review, update: the one loop behind every command."""

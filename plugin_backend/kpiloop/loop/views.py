@@ -1,0 +1,227 @@
+"""What reviewers are shown. The API's spec, and from it the panel's types, are generated from these."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kpiloop.domain.monitor import Kind
+from kpiloop.domain.thresholds import Severity
+from kpiloop.domain.verdicts import Reason, VerdictKind, Window
+
+Status = Literal["unreviewed"] | VerdictKind
+
+
+class View(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+class VariableView(View):
+    name: str
+    unit: str
+
+
+class MonitorView(View):
+    name: str
+    kind: Kind
+    step: int
+    tags: list[str] = Field(description="The keys of its entities' tags, which dashboard variables may match")
+    variables: list[VariableView]
+    newest: int | None = Field(description="The end of the newest period that was scored")
+
+
+class EntityView(View):
+    name: str
+    tags: dict[str, str]
+
+
+class Item(View):
+    """An incident in a list. The entity, variable and means are its strongest member's."""
+
+    id: int
+    monitor: str
+    group: str
+    entity: str
+    variable: str = Field(description="Empty for telemetry and for missing data")
+    cause: Literal["deviation", "silent", "dead_feed"]
+    unit: str
+    start: int
+    end: int
+    expected: float | None
+    observed: float | None
+    severity: Severity
+    members: int
+    alerted: bool = Field(description="False if held back")
+    firing: bool = Field(description="Its alert is on now")
+    status: Status
+    disputed: bool = Field(description="Experts disagree, so it is asked again")
+    why_asked: str = ""
+
+
+class Queue(View):
+    items: list[Item]
+    total: int
+    questions_left: int = Field(description="Of today's budget")
+
+
+class Contribution(View):
+    variable: str
+    unit: str
+    share: float
+    expected: float | None
+    observed: float | None
+
+
+class Member(View):
+    id: int
+    entity: str
+    variable: str
+    cause: Literal["deviation", "silent", "dead_feed"]
+    unit: str
+    start: int
+    end: int
+    expected: float | None
+    observed: float | None
+    severity: Severity
+    alerted: bool
+    contributions: list[Contribution] = Field(description="Telemetry only, greatest first")
+
+
+class VerdictView(View):
+    id: int
+    key: str
+    incident: int
+    kind: VerdictKind
+    reason: Reason | None
+    author: str = Field(description="Empty for a tag verdict: Grafana does not record who edited a tag")
+    at: int
+    window: Window | None
+    rationale: str
+    undone: bool
+
+
+class Similar(View):
+    item: Item
+    verdict: VerdictView
+    similarity: float
+
+
+class Detail(View):
+    item: Item
+    members: list[Member] = Field(description="The strongest 200, strongest first")
+    why: str = Field(description="Why it was alerted or held back")
+    verdicts: list[VerdictView] = Field(description="Every opinion, latest first")
+    similar: list[Similar]
+
+
+class Region(View):
+    incident: int
+    start: int
+    end: int
+    status: Status
+    alerted: bool
+
+
+class Chart(View):
+    """One series, thinned so that its spikes survive."""
+
+    unit: str
+    step: int
+    times: list[int]
+    observed: list[float | None]
+    expected: list[float | None]
+    lower: list[float | None]
+    upper: list[float | None]
+    regions: list[Region]
+    note: str = Field(description="Why the chart is incomplete, if it is")
+
+
+class Understood(View):
+    """What a rationale's text teaches. The rest is kept as a comment."""
+
+    clauses: list[str]
+    comment: str
+
+
+class DayCounts(View):
+    day: int
+    confirmed: int
+    dismissed: int
+    modified: int
+    added: int
+
+
+class VersionView(View):
+    number: int
+    at: int
+    author: str
+    outcome: Literal["initial", "adopted", "unproven", "rejected", "restored"]
+    why: str
+    verdicts: int = Field(description="How many new verdicts lie behind it")
+    low: float
+    medium: float
+    high: float
+    current: bool
+
+
+class Progress(View):
+    days: list[DayCounts]
+    versions: list[VersionView] = Field(description="Latest first")
+    precision: float | None = Field(description="Significant among the reviewed alerts of the last 30 days")
+    reviewed_alerts: int
+    misses_found: int = Field(description="Added, or held back and then confirmed, in the last 30 days")
+    pending: int = Field(description="Verdicts that the next update will learn from")
+    next_update: int | None
+    alerts_by_day: list[tuple[int, int]]
+
+
+class Unscored(View):
+    entity: str
+    variable: str
+    why: str
+
+
+class MonitorStatus(View):
+    name: str
+    last_cycle: int | None
+    seconds: float | None
+    newest: int | None
+    progress: float | None = Field(description="0 to 1 while history is being read")
+    error: str
+    series: int
+    unscored_count: int
+    unscored: list[Unscored] = Field(description="The first 200")
+
+
+class Delivery(View):
+    name: str
+    last_success: int | None
+    backlog: int
+    error: str
+
+
+class Health(View):
+    monitors: list[MonitorStatus]
+    deliveries: list[Delivery]
+
+
+class WorksView(View):
+    id: int | None = Field(description="None if it comes from the config")
+    monitor: str
+    tags: dict[str, str]
+    start: int
+    end: int
+    note: str
+    author: str
+
+
+class Doubt(View):
+    """A tagged annotation that cannot be read as a verdict without asking."""
+
+    annotation: int
+    problem: Literal["conflict", "which_series", "which_detection"]
+    message: str
+    monitor: str | None
+    start: int
+    end: int
+    text: str
+    choices: list[Item] = Field(description="The incidents that fit")

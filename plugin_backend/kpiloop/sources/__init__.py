@@ -1,0 +1,1 @@
+"""Where samples come from: InfluxDB and files, put onto one regular grid."""

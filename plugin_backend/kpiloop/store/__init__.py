@@ -1,0 +1,1 @@
+"""The knowledge store: incidents, verdicts, alert decisions and model versions."""
