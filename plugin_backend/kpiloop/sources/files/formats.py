@@ -1,0 +1,232 @@
+"""CSV, XLSX and Parquet, each opened as named columns of cells."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files import times
+from kpiloop.sources.files.sheet import FileOptions, NotATable, count, quoted
+
+MOST_BYTES = 2 << 30  # of one file, once unpacked
+MOST_WORKBOOK_BYTES = 512 << 20
+MOST_CELLS = 250_000_000
+MOST_WORKSHEET_CELLS = 30_000_000
+MOST_COLUMNS = 10_000
+HEAD_ROWS = 120  # the header is looked for among these
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+NAMELESS = "\0"  # starts the name given to a column that has none
+BEYOND = NAMELESS + "beyond"  # what a CSV line holds past its last column
+NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+NO_TABLE = "found no header row with rows of times and numbers under it"
+
+Rows = Sequence[Sequence[str | None]]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows under a header. Cells are text, except where the format has types of its own."""
+
+    frame: pl.DataFrame
+    how: str
+    first_line: int = 1
+    separator: str | None = None
+    worksheet: str | None = None
+
+
+def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
+    """The tables in a file, and the worksheets that hold none. The format is told from the content."""
+    try:
+        content = _content(path)
+        if content.startswith(b"PK\x03\x04"):
+            return _workbook(content)
+        if content.startswith(b"PAR1"):
+            return [_parquet(content)], []
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InvalidInput("is an old or password-protected Excel file; save it as XLSX or CSV")
+        return [_delimited(content, options.encoding)], []
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, pl.exceptions.PolarsError) as error:
+        raise InvalidInput(f"is damaged or cut short: {quoted(str(error).splitlines()[0])}") from None
+    except OSError as error:
+        raise InvalidInput(f"cannot be read: {error.strerror}") from None
+
+
+def _check(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise InvalidInput(f"is over the limit of {limit:,} {unit}; split it into smaller files")
+
+
+def _content(path: Path) -> bytes:
+    _check(path.stat().st_size, MOST_BYTES, "bytes")
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        content = io.BytesIO()
+        while block := stream.read(1 << 22):
+            _check(content.tell() + len(block), MOST_BYTES, "bytes")
+            content.write(block)
+    if not content.tell():
+        raise InvalidInput("is empty")
+    return content.getvalue()
+
+
+def _delimited(content: bytes, encoding: str | None) -> Cells:
+    try:
+        text = content.decode(encoding or "utf-8-sig").removeprefix("\ufeff")
+    except UnicodeError:
+        text = "\0"
+    head = text[: 1 << 22]
+    if "\0" in head:
+        raise InvalidInput(
+            f"is not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+        )
+    ending = "\n" if "\n" in head else "\r"
+    lines = list(islice(io.StringIO(head, newline=ending), HEAD_ROWS))
+    found = [(header, mark) for mark in SEPARATORS if (header := _csv_header(lines, mark))]
+    if not found:
+        raise NotATable(NO_TABLE)
+    (names, above, below), separator = max(found, key=lambda one: len(one[0][0]))
+    schema = dict.fromkeys([*names, BEYOND], pl.String)
+    try:
+        frame = pl.read_csv(
+            text.encode(),
+            has_header=False,
+            skip_lines=below,
+            separator=separator,
+            eol_char=ending,
+            schema=schema,
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+    except pl.exceptions.PolarsError:
+        odd = (number for number, line in enumerate(text.split(ending), 1) if line.count('"') % 2)
+        raise InvalidInput(f"a quotation mark is out of place, from line {next(odd, below)} on") from None
+    how = f"CSV with {SEPARATORS[separator]}" + (f", under {count(above, 'title line')}" if above else "")
+    return Cells(frame, how, below + 1, separator)
+
+
+def _csv_header(lines: list[str], separator: str) -> tuple[list[str], int, int] | None:
+    """The column names under this separator, with the lines before and up to the end of the header."""
+    if not any(separator in line for line in lines):
+        return None
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    except csv.Error:
+        return None
+    header = _header(rows)
+    return None if header is None else (_names(rows[header]), ends[header - 1] if header else 0, ends[header])
+
+
+def _header(head: Rows) -> int | None:
+    """The fullest row above the samples. Titles may stand above it, and units below."""
+    rows = {index: [(cell or "").strip() for cell in row] for index, row in enumerate(head)}
+    rows = {index: row for index, row in rows.items() if any(row)}
+
+    def rows_with(pattern: re.Pattern[str]) -> tuple[int, set[int]]:
+        """The column that most often holds such a cell, and the rows in which it does."""
+        hits = [
+            (column, index)
+            for index, row in rows.items()
+            for column, cell in enumerate(row[:40])
+            if pattern.fullmatch(cell)
+        ]
+        best = Counter(column for column, _ in hits).most_common(1)[0][0] if hits else 0
+        return best, {index for column, index in hits if column == best}
+
+    column, samples = rows_with(times.DATE)
+    if len(samples) < len(rows) / 2:
+        column, samples = max((column, samples), rows_with(NUMBER), key=lambda one: len(one[1]))
+    kinds = "".join("s" if index in samples else "-" for index in rows)
+    above = list(rows)[: kinds.find("s" * 5) if "s" * 5 in kinds else max(kinds.rfind("s"), 0)]
+
+    def fitness(index: int) -> tuple[float, int]:
+        row = rows[index]
+        names_time = column < len(row) and times.NAME.search(row[column])
+        return len(set(row) - {""}) + (1.5 if names_time else 0), index
+
+    candidates = [index for index in above if index not in samples and len(rows[index]) > 1]
+    best = max(candidates, key=fitness, default=None)
+    return None if best is None else next(index for index in candidates if rows[index] == rows[best])
+
+
+def literal(name: str) -> str:
+    """A name that Polars will not take for a pattern."""
+    return f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name
+
+
+def _names(header: Sequence[str | None]) -> list[str]:
+    _check(len(header), MOST_COLUMNS, "columns")
+    names: dict[str, None] = {}
+    for index, cell in enumerate(header):
+        name = first = literal(" ".join((cell or "").split())) or f"{NAMELESS}{index}"
+        repeat = 1
+        while name in names:
+            name = f"{first} ({(repeat := repeat + 1)})"
+        names[name] = None
+    return list(names)
+
+
+def _parquet(content: bytes) -> Cells:
+    scan = pl.scan_parquet(io.BytesIO(content))
+    _check(scan.select(pl.len()).collect().item() * len(scan.collect_schema()), MOST_CELLS, "cells")
+    frame = scan.select(~(cs.nested() | cs.binary() | cs.duration())).collect()
+    frame.columns = _names(frame.columns)
+    return Cells(frame.with_columns((~(cs.numeric() | cs.datetime())).cast(pl.String)), "Parquet")
+
+
+def _workbook(content: bytes) -> tuple[list[Cells], list[str]]:
+    import fastexcel
+
+    _check_workbook(content)
+    tables, others = [], []
+    try:
+        book = fastexcel.read_excel(content)
+        for name in book.sheet_names:
+            text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            header = _header(text.head(HEAD_ROWS).rows())
+            if header is None:
+                others.append(name)
+                continue
+            # As text, a number is rounded to nine decimals.
+            exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+            frame = text.select(
+                pl.when(pl.col(one.name).cast(pl.Float64, strict=False) != one)
+                .then(one.cast(pl.String))
+                .otherwise(pl.col(one.name))
+                .alias(named)
+                for one, named in zip(exact, _names(text.row(header)), strict=True)
+            )
+            how = f"worksheet {quoted(name)}" + (f", under {count(header, 'title row')}" if header else "")
+            tables.append(Cells(frame[header + 1 :], how, header + 2, worksheet=name))
+    except fastexcel.FastExcelError as error:
+        raise InvalidInput(f"cannot be read as XLSX: {quoted(str(error).splitlines()[0])}") from None
+    if not tables:
+        raise NotATable(NO_TABLE)
+    return tables, others
+
+
+def _check_workbook(content: bytes) -> None:
+    """The reader holds every cell up to the furthest in use, so a small file can ask for any memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InvalidInput("is an archive but no XLSX workbook; unpack it, or save it as XLSX or CSV")
+        _check(sum(part.file_size for part in archive.infolist()), MOST_WORKBOOK_BYTES, "bytes unpacked")
+        for part in archive.infolist():
+            xml = archive.read(part)
+            rows = max(map(int, set(re.findall(rb"r=[\"'][A-Z]{1,3}(\d{1,9})", xml))), default=0)
+            columns = set(re.findall(rb"r=[\"']([A-Z]{1,3})\d", xml))
+            widths = (sum(26**at * (letter - 64) for at, letter in enumerate(one[::-1])) for one in columns)
+            _check(rows * max(widths, default=0), MOST_WORKSHEET_CELLS, "cells in a worksheet")

@@ -1,0 +1,92 @@
+"""How a sheet's rows lie in time: their step, the clock that they keep, and those far from the rest."""
+
+import numpy as np
+import polars as pl
+
+from kpiloop.domain.arrays import Flags, Ints
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY, HOUR, MINUTE, SECOND, format_duration
+from kpiloop.sources.files.sheet import Sheet
+
+SIXTY = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
+USUAL_STEPS = (
+    *(1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 125, 200, 250, 400, 500),
+    *(unit * number for unit in (SECOND, MINUTE) for number in SIXTY),
+    *(HOUR * number for number in (1, 2, 3, 4, 6, 8, 12, 24)),
+)
+SPARSEST = 10  # periods for each sample, in a stretch that is kept whole
+ALWAYS_BRIDGED = 10_000  # empty periods
+ENOUGH = 200_000  # rows to judge spacing by
+
+
+def ranks(names: pl.Series) -> Ints:
+    """Each name's place among the distinct names, in order."""
+    return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy()
+
+
+def _commonest(numbers: Ints) -> tuple[int, float]:
+    distinct, counts = np.unique(numbers, return_counts=True)
+    return int(distinct[counts.argmax()]), float(counts.max() / len(numbers))
+
+
+def _own_step(frame: pl.DataFrame) -> int | None:
+    """The usual time between an entity's rows, made to divide a day."""
+    gaps = frame.select(pl.col("time").diff().filter(entity=pl.col("entity").shift())).to_series().to_numpy()
+    if not len(gaps):
+        return None
+    gaps = gaps[:: len(gaps) // ENOUGH + 1]
+    gap, share = _commonest(gaps)
+    if share > 0.5 and DAY % gap == 0:
+        return gap
+    typical = gap if share > 0.2 else np.median(gaps)
+    return next((step for step in USUAL_STEPS if step >= 0.92 * typical), DAY)
+
+
+def step_of(frame: pl.DataFrame, given: int | None) -> int:
+    own = _own_step(frame)
+    if given and own and own >= SPARSEST * given:
+        raise InvalidInput(
+            f"--step {format_duration(given)} is far below its own step, {format_duration(own)}"
+        )
+    return given or own or HOUR
+
+
+def periods(sheet: Sheet) -> Ints:
+    """The start of each row's period.
+
+    Rows at the sheet's own step go to the nearest tick of the clock that most of them keep, so jitter
+    leaves no holes. Finer rows are gathered into periods that count from local midnight.
+    """
+    times, step = sheet.frame["time"].to_numpy(), sheet.step
+    if step > (_own_step(sheet.frame) or step):
+        return times - (times - Monitor.model_construct(step=step, timezone=sheet.timezone).floor(0)) % step
+    offsets = times[:: len(times) // ENOUGH + 1] % step
+    phase, share = _commonest(offsets)
+    if share < 0.4:
+        turn = np.angle(np.exp(2j * np.pi * offsets / step).mean()) / (2 * np.pi)
+        phase = round(turn * 4) * step // 4
+    return times + step // 2 - (times + step // 2 - phase) % step
+
+
+def breaks(times: Ints, step: int) -> Ints:
+    """Where sorted times must be cut, at their longest gaps, so that no stretch is nearly all empty."""
+    excess = (times[-1] - times[0]) // step - SPARSEST * len(times) - ALWAYS_BRIDGED
+    if excess <= 0:
+        return np.empty(0, np.int64)
+    gaps = np.diff(times) // step
+    longest = np.argsort(-gaps, kind="stable")
+    return np.sort(longest[: np.searchsorted(np.cumsum(gaps[longest]), excess) + 1]) + 1
+
+
+def strays(times: pl.Series, step: int) -> Flags | None:
+    """Rows at one or two times far from all others, as an unset clock gives; None if there are none."""
+    moments = times.to_numpy()
+    if np.ptp(moments) // step <= ALWAYS_BRIDGED:
+        return None
+    distinct = times.unique().sort().to_numpy()
+    stretches = np.split(distinct, breaks(distinct, step))
+    lone = [one for one in stretches if len(one) <= 2]
+    if not lone or sum(map(len, lone)) > len(distinct) / 10:
+        return None
+    return np.isin(moments, np.concatenate(lone))

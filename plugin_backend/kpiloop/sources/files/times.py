@@ -1,0 +1,171 @@
+"""Times as files write them, read into milliseconds. Each reading is settled from the whole column."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND
+from kpiloop.sources.files.sheet import DateOrder, FileOptions, quoted
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]*"
+_CLOCK = (
+    r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?(?:[.,]\d+)?))?)?"
+    r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?"
+)
+_ZONE = r"\s*(?P<zone>[a-z]{1,5})?\s*(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?:\[.*\])?"
+DATE = re.compile(
+    rf"(?i)^'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?"
+    rf"(?P<mark>[-/.\s年])\s*(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/.,\s月]\s*(?P<c>\d{{4}}|\d\d?)[日.]?"
+    rf"(?:(?:[t_:]|,?\s+(?:at\s)?){_CLOCK}{_ZONE})?$"
+)
+# A time of day in a column of its own. Excel puts it on its day zero; a range stands for its start.
+CLOCK = re.compile(r"(?i)^(?:1899-12-3\d |1900-01-00 )?(\d\d?:\d\d.*?)(?:\s*[-~]\s*\d\d?:\d\d)?$")
+NAME = re.compile(r"(?i)time|date|stamp|epoch|period|^(?:t|ts|ds|dt|day|index|start|begin|utc|fecha|datum)$")
+COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T _]?([0-2]\d)?:?([0-5]\d)?:?([0-5]\d)?(Z?)$"
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3})?(Z?)")
+EPOCHS = (("seconds", 1e11, 1e3), ("milliseconds", 1e14, 1), ("microseconds", 1e17, 1e-3))
+EXCEL_1970 = 25_569
+
+
+class AmbiguousDates(InvalidInput):
+    """Day and month could be either way round. Another file of the same export may settle it."""
+
+
+@dataclass(frozen=True)
+class Times:
+    moments: pl.Series  # null where unreadable
+    local: pl.Series | bool  # whether a moment is still on the wall clock
+    how: str = ""
+    order: DateOrder | None = None
+
+
+def parse(cells: pl.Series, options: FileOptions) -> Times:
+    if isinstance(cells.dtype, pl.Datetime):
+        return Times(cells.dt.epoch("ms"), cells.dtype.time_zone is None)
+    if cells.dtype == pl.String and (shape := ISO.fullmatch(cells.first() or "")):  # type: ignore[arg-type]
+        layout = f"%Y-%m-%d{shape[1]}%H:%M:%S{'%.3f' if shape[2] else ''}{shape[3]}"
+        moments = cells.str.to_datetime(layout, time_unit="ms", strict=False, cache=False)
+        if moments.null_count() == cells.null_count():
+            return Times(moments.dt.epoch("ms"), not shape[3])
+    text = cells.cast(pl.String).str.strip_chars()
+    head = text.drop_nulls().head(1000)
+    numbers = head.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").sum()
+    compact = head.str.contains(COMPACT).sum()
+    if compact and compact >= numbers:
+        text = text.str.replace(COMPACT, "$1-$2-$3 0$4:0$5:0$6$7").str.replace_all(r"([ :])0(\d\d)", "$1$2")
+    elif numbers > len(head) / 2:
+        return _counted(text)
+    return _written(text, options)
+
+
+def _counted(text: pl.Series) -> Times:
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if text.str.contains(r"^\d[.,]\d{1,5}E\+\d+$").any():
+        raise InvalidInput("a spreadsheet has rounded the times to a few digits; export the file again")
+    low, typical = numbers.quantile(0.01) or 0, numbers.quantile(0.5) or 0
+    if 30_000 < low <= typical < 70_000:
+        seconds = ((numbers - EXCEL_1970) * (DAY / SECOND)).round()
+        return Times(seconds.cast(pl.Int64, strict=False) * SECOND, True, "Excel day numbers")
+    unit, _, factor = next((one for one in EPOCHS if typical < one[1]), ("nanoseconds", 0, 1e-6))
+    return Times((numbers * factor).round().cast(pl.Int64, strict=False), False, f"epoch {unit}")
+
+
+def _written(text: pl.Series, options: FileOptions) -> Times:
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    parts = distinct.str.to_lowercase().str.extract_groups(DATE.pattern).struct.unnest()
+    parts = parts.with_columns(text=distinct).filter(pl.col("a").is_not_null())
+    a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
+    order = _order(parts.filter(a < 100, b.is_not_null()).with_columns(a, b, c), options.date_order)
+    names = parts.filter(~pl.col("zone").is_in(["z", "utc", "gmt"]), pl.col("sign").is_null())
+    if len(names) and options.timezone == "UTC":
+        raise InvalidInput(
+            f"the zone in {quoted(names['text'][0])} is an abbreviation, which several places share; "
+            "name it with --timezone, such as Europe/Madrid"
+        )
+
+    def month_in(name: str) -> pl.Expr:
+        return pl.col(name).str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_null(0)
+
+    year_first = a >= 100
+    month_first = a.is_null() | (b.is_not_null() & ~year_first & (order == "mdy"))
+    year = pl.when(year_first).then(a).when(c >= 100).then(c).otherwise((c + 30) % 100 + 1970)
+    month = pl.when(month_first).then(pl.coalesce(a, month_in("a"))).otherwise(pl.coalesce(b, month_in("b")))
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    afternoon = (pl.col("half") == "p").cast(pl.Int32) * 12
+    hour = pl.coalesce(number("hour") % 12 + afternoon, number("hour"))
+    clock = hour * HOUR + number("minute") * MINUTE + number("second") * SECOND
+    offset = number("hours") * HOUR + number("minutes") * MINUTE
+    moment = date.dt.epoch("ms") + (clock + pl.when(sign="-").then(offset).otherwise(-offset)).round()
+    parts = parts.select(
+        "text",
+        moment=pl.when(clock <= DAY, number("minute") < 60).then(moment.cast(pl.Int64, strict=False)),
+        local=pl.col("sign").is_null() & ~pl.col("zone").is_in(["z", "utc", "gmt"]).fill_null(False),
+    )
+    read = text.to_frame("text").join(parts, "text", "left", maintain_order="left")
+    how = {"dmy": "day first", "mdy": "month first", None: ""}[order]
+    return Times(read["moment"], read["local"], how, order)
+
+
+def _order(dates: pl.DataFrame, given: DateOrder | None) -> DateOrder | None:
+    """Whether the day or the month comes first, among dates that start with neither a year nor a name."""
+    if dates.is_empty():
+        return None
+    day_first, month_first = (dates.filter(pl.col(name) > 12)["text"] for name in "ab")
+    if len(day_first) and len(month_first):
+        raise InvalidInput(
+            f"dates are written both ways round, as {quoted(day_first[0])} and {quoted(month_first[0])}; "
+            "write them all one way"
+        )
+    if dates["c"].n_unique() > max(dates["a"].n_unique(), dates["b"].n_unique(), 2):
+        raise InvalidInput(f"dates such as {quoted(dates['text'][0])} seem to start with a two-digit year")
+    shown: DateOrder | None = "dmy" if len(day_first) else "mdy" if len(month_first) else None
+    if given and shown and given != shown:
+        example = pl.concat([day_first, month_first])[0]
+        raise InvalidInput(f"{quoted(example)} does not fit --date-order {given}")
+    if shown or given:
+        return shown or given
+    if (dates["mark"] == ".").all():
+        return "dmy"  # nobody writes the month first with points
+    unclear = dates.filter(pl.col("a") != pl.col("b"))["text"]
+    if len(unclear):
+        raise AmbiguousDates(
+            f"day and month could be either way round in {quoted(unclear[0])} and every other date; "
+            "pass --date-order dmy or --date-order mdy"
+        )
+    return None
+
+
+def to_utc(times: Times, series: list[pl.Series], timezone: str) -> pl.Series:
+    """Of an hour that the clocks repeat, a series' first pass is summer time and its last is winter time.
+
+    An hour that they skip is null, as is any time before 1970 or after 2200.
+    """
+    moments = pl.select(pl.when(times.moments.is_between(0, LATEST)).then(times.moments)).to_series()
+    if timezone == "UTC" or times.local is False:
+        return moments
+
+    def zoned(choice: str) -> pl.Expr:
+        wall = pl.col("wall").cast(pl.Datetime("ms"))
+        return wall.dt.replace_time_zone(timezone, ambiguous=pl.lit(choice), non_existent="null").dt.epoch(
+            "ms"
+        )
+
+    keys = {f"key{index}": one for index, one in enumerate(series)}
+    frame = pl.DataFrame({"wall": moments, **keys}).with_columns(
+        summer=zoned("earliest"), winter=zoned("latest"), local=times.local
+    )
+    utc = frame.select(pl.when("local").then("summer").otherwise("wall")).to_series()
+    twice = frame.with_row_index().filter("local", pl.col("summer") != pl.col("winter"))
+    steps = moments.drop_nulls().diff()
+    if (steps < 0).sum() > (steps > 0).sum():
+        twice = twice.reverse()  # the newest row comes first
+    passes = pl.struct("wall", *keys)
+    second = twice.filter(passes.is_last_distinct() & ~passes.is_first_distinct()).sort("index")
+    return utc.scatter(second["index"], second["winter"])
