@@ -1,17 +1,143 @@
-"""What to ask next."""
+"""What to ask next. The lessons say where the questioning stands; only caches last between calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import islice
+from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.monitor import Learning
+from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import Case, Lesson, Question
+from kpiloop.learning import features
+from kpiloop.learning.bootstrap import first_questions
+from kpiloop.learning.cues import cues, shown_by
 from kpiloop.learning.model import Model
+from kpiloop.learning.strategies import CHECKS, FLOW, WHY, crossed, following, ranked
+from kpiloop.learning.svm import Svm
+
+SPOT_CHECK = "spot_check"
+SPOT_CHECK_WHY = (
+    "It was held back, and was picked at random to check that real problems are not being hidden."
+)
+SPOT_CHECK_EVERY = 10  # questions
+ONE_SIDED = 5  # questions in a row on one side of the alert line, at most
+
+_beliefs: WeakKeyDictionary[Case, tuple[Model, float]] = WeakKeyDictionary()
 
 
 def ask(
     model: Model, shortlist: Sequence[Case], lessons: Sequence[Lesson], settings: Learning, count: int
 ) -> list[Question]:
     """Up to `count` questions, best first. Lessons come oldest first, and include the verdict just given."""
-    strongest = sorted(shortlist, key=lambda case: -case.traces.column("score").max())
-    return [
-        Question(case.incident, "mlp", "It is the strongest without a verdict.") for case in strongest[:count]
-    ]
+    if not shortlist or count <= 0:
+        return []
+    taught = [lesson for lesson in lessons if not lesson.reason]
+    lots = np.array([_lot(settings.seed, case.incident) for case in shortlist])
+    questions: list[Question] = []
+    if (missing := settings.bootstrap_size - len(taught)) > 0:
+        first = first_questions(shortlist, [lesson.case for lesson in lessons], settings.bootstrap, lots)
+        questions += islice(first, min(missing, count))
+    if len(questions) < count:
+        taken = {question.incident for question in questions}
+        free = np.array([case.incident not in taken for case in shortlist])
+        later = _later_questions(model, shortlist, lessons, settings.strategy, lots, free)
+        questions += islice(later, count - len(questions))
+    return questions
+
+
+@dataclass(frozen=True)
+class Table:
+    """The features of some lessons and of some cases to judge, rationale features included."""
+
+    taught: Floats
+    significant: Flags
+    cases: Floats
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], cases: Sequence[Case]) -> "Table":
+        columns = features.evidence(cases[0].traces)
+        every = [*(lesson.case for lesson in lessons), *cases]
+        rows = np.column_stack(
+            [[features.vector(case, columns) for case in every], shown_by(cues(lessons), every)]
+        )
+        significant = np.array([lesson.significant for lesson in lessons], bool)
+        return cls(rows[: len(lessons)], significant, rows[len(lessons) :])
+
+    def margins(self, lessons: int | None = None) -> Floats | None:
+        """By an SVM trained on the first so many lessons, if they hold both classes."""
+        significant = self.significant[:lessons]
+        if significant.all() or not significant.any():
+            return None
+        return Svm.fit(self.taught[:lessons], significant).margin(self.cases)
+
+
+def _later_questions(
+    model: Model,
+    shortlist: Sequence[Case],
+    lessons: Sequence[Lesson],
+    strategy: str,
+    lots: Floats,
+    free: Flags,
+) -> Iterator[Question]:
+    """Each question after the first supposes that the expert agrees with the classifier until then."""
+    taught = [lesson for lesson in lessons if not lesson.reason]
+    table = Table.of(taught, shortlist)
+    margins = table.margins()
+    flipped: Ints = np.empty(0, np.int64)
+    last = next((lesson for lesson in reversed(taught) if lesson.asked in FLOW), None)
+    choices = following(last.asked, last.significant) if last else following("", False)
+    if margins is None:
+        margins = _believed(model, shortlist) - 0.5
+    elif strategy == "dynamic" and choices[0] in CHECKS:
+        flipped = _flipped(table, taught, margins)
+
+    alerted = np.array([any(case.alerted) for case in shortlist])
+    answered = [lesson for lesson in lessons if lesson.asked]
+    asked = [lesson.asked for lesson in answered]
+    sides = [any(lesson.case.alerted) for lesson in answered[-ONE_SIDED:]]
+    while free.any():
+        recent, held = asked[1 - SPOT_CHECK_EVERY :], np.flatnonzero(free & ~alerted)
+        if len(recent) == SPOT_CHECK_EVERY - 1 and SPOT_CHECK not in recent and len(held):
+            chosen, index = SPOT_CHECK, int(held[lots[held].argmin()])
+        else:
+            allowed = free
+            if sides[-ONE_SIDED:] in ([True] * ONE_SIDED, [False] * ONE_SIDED):
+                other = free & (alerted != sides[-1])
+                allowed = other if other.any() else free
+            for chosen in choices if strategy == "dynamic" else (strategy, "lln"):
+                order = ranked(chosen, margins, flipped, lots)
+                if len(order := order[allowed[order]]):
+                    break
+            index = int(order[0])
+            choices, flipped = following(chosen, bool(margins[index] > 0)), flipped[:0]
+        yield Question(shortlist[index].incident, chosen, WHY.get(chosen, SPOT_CHECK_WHY))
+        free[index] = False
+        asked.append(chosen)
+        sides.append(bool(alerted[index]))
+
+
+def _flipped(table: Table, taught: Sequence[Lesson], margins: Floats) -> Ints:
+    """What the answer that began the present checks moved across the boundary, and is still across."""
+    begun = [at for at, lesson in enumerate(taught) if lesson.asked in FLOW and lesson.asked not in CHECKS]
+    before = table.margins(begun[-1]) if begun else None
+    return crossed(margins if before is None else before, margins)
+
+
+def _believed(model: Model, cases: Sequence[Case]) -> Floats:
+    """The model's greatest belief in each case."""
+    new = [case for case in cases if case not in _beliefs or _beliefs[case][0] is not model]
+    if new:
+        traces = Traces.join([case.traces for case in new])
+        starts = np.cumsum([0, *(len(case.traces.rows) for case in new[:-1])])
+        peaks = np.nan_to_num(np.fmax.reduceat(model.judge(traces).belief, starts))
+        _beliefs.update({case: (model, peak) for case, peak in zip(new, peaks.tolist(), strict=True)})
+    return np.array([_beliefs[case][1] for case in cases])
+
+
+def _lot(seed: int, incident: int) -> float:
+    """A random draw that stays with its incident, so that the queue does not reshuffle between calls."""
+    return int.from_bytes(blake2b(b"%d %d" % (seed, incident), digest_size=6).digest()) / 2**48
