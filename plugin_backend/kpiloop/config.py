@@ -80,9 +80,9 @@ class Config(Settings):
                 raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice")
             if monitor.measurement is None and not isinstance(monitor.flux, str):
                 raise ValueError(f"monitors[{index}].measurement: required, unless flux holds a query")
-            if monitor.runs and not (monitor.nominal or monitor.nominal_runs):
+            if monitor.runs and monitor.nominal is None:
                 raise ValueError(
-                    f"monitors[{index}].runs: needs nominal_runs or a nominal period to train on"
+                    f"monitors[{index}].nominal: required with runs; give the period of the nominal runs"
                 )
         return self
 

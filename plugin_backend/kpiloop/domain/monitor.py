@@ -165,6 +165,11 @@ class Monitor(Settings):
         wanted = max(min(3 * HOUR, 60 * self.step), self.step) if self.late is None else self.late
         return -(-wanted // self.step) * self.step
 
+    @property
+    def gap(self) -> int:
+        """Missing samples for longer than this end an anomaly."""
+        return self.late_window + 2 * self.step
+
     @cached_property
     def _summer_offset(self) -> int:
         return max(self.calendar.offset(now() - days * DAY) for days in (0, 120, 240))

@@ -4,11 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from kpiloop.domain.anomalies import Cause, Status
 from kpiloop.domain.monitor import Kind
 from kpiloop.domain.thresholds import Severity
 from kpiloop.domain.verdicts import Reason, VerdictKind, Window
-
-Status = Literal["unreviewed"] | VerdictKind
 
 
 class View(BaseModel):
@@ -42,7 +41,7 @@ class Item(View):
     group: str
     entity: str
     variable: str = Field(description="Empty for telemetry and for missing data")
-    cause: Literal["deviation", "silent", "dead_feed"]
+    cause: Cause
     unit: str
     start: int
     end: int
@@ -75,7 +74,7 @@ class Member(View):
     id: int
     entity: str
     variable: str
-    cause: Literal["deviation", "silent", "dead_feed"]
+    cause: Cause
     unit: str
     start: int
     end: int

@@ -1,0 +1,173 @@
+"""Anomalies, the incidents that they form, and planned works."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from kpiloop.domain.grid import Entity
+from kpiloop.domain.traces import Series
+from kpiloop.domain.verdicts import VerdictKind
+
+Cause = Literal["deviation", "silent", "dead_feed"]
+Status = Literal["unreviewed"] | VerdictKind
+Shelf = Literal["queue", "held_back", "reviewed", "gone"]
+
+# Stands for the entity of a dead feed, which is about all of them.
+FEED = "(all)"
+
+
+@dataclass(slots=True)
+class Anomaly:
+    """Interface II. Its start and end are the times of its first and last sample."""
+
+    entity: str
+    variable: str
+    cause: Cause
+    start: int
+    end: int
+    severity: int  # an index into SEVERITIES
+    peak: float
+    expected: float | None
+    observed: float | None
+    alerted: bool  # the model called for an alert at some time; else it is held back
+    open: bool
+    id: int = 0
+    incident: int = 0
+    firing: bool = False  # the last word of the decision log
+    decided: int = 0  # the log is final for samples before this time
+    withdrawn: bool = False
+    merged_into: int | None = None
+    reviewed_end: int | None = None  # how it stood when its verdict was given
+    reviewed_peak: float | None = None
+
+    @property
+    def series(self) -> Series:
+        return Series(self.entity, self.variable)
+
+    @property
+    def strength(self) -> tuple[bool, int, float]:
+        return self.alerted, self.severity, self.peak
+
+
+class Decision(NamedTuple):
+    """An alert goes on or off, for the samples from `at` onward."""
+
+    anomaly: int
+    entity: str
+    variable: str
+    at: int
+    on: bool
+
+
+@dataclass(slots=True)
+class Incident:
+    """One queue item, one page, one verdict."""
+
+    group: str
+    id: int = 0
+    merged_into: int | None = None
+
+    # From its standing verdict.
+    status: Status = "unreviewed"
+    verdict: int | None = None
+    disputed: bool = False
+    muted: bool = False  # the expert said that it is nothing, or that it is over
+    window_start: int | None = None
+    window_end: int | None = None
+    reset_at: int | None = None  # when it was called the new normal
+
+    # From its members, by `summarise`.
+    entity: str = ""
+    variable: str = ""
+    cause: Cause = "deviation"
+    start: int = 0
+    end: int = 0
+    reach: int = 0  # the latest end of any member
+    severity: int = 0
+    peak: float = 0.0
+    expected: float | None = None
+    observed: float | None = None
+    size: int = 0
+    alerted: bool = False
+    firing: bool = False
+    shelf: Shelf = "gone"
+    seen: int = 0  # `reach` by the loop's clock, which a replay sets apart from the data's
+
+    members: list[Anomaly] = field(default_factory=list)
+
+    @property
+    def present(self) -> list[Anomaly]:
+        return [member for member in self.members if not member.withdrawn]
+
+    def summarise(self) -> None:
+        present = self.present
+        self.size = len(present)
+        self.firing = any(member.firing for member in present)
+        if not present:
+            self.shelf = "gone"
+            return
+        lead = max(present, key=lambda member: member.strength)
+        self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
+        self.alerted, self.severity, self.peak = lead.strength
+        self.expected, self.observed = lead.expected, lead.observed
+        self.reach = max(member.end for member in present)
+        # Held-back members do not stretch an alert: they are common enough to chain for ever.
+        core = [member for member in present if member.alerted == self.alerted]
+        self.start, self.end = min(member.start for member in core), max(member.end for member in core)
+        if self.window_start is not None and self.window_end is not None:
+            grown = [member.end for member in core if member.end > (member.reviewed_end or member.end)]
+            self.start = self.window_start
+            self.end = self.window_end if self.muted else max([self.window_end, *grown])
+            self.reach = max(self.reach, self.end)
+        if self.status == "unreviewed":
+            self.shelf = "queue" if self.alerted else "held_back"
+        else:
+            self.shelf = "queue" if self.disputed else "reviewed"
+
+    def absorb(self, other: "Incident") -> None:
+        self.members += other.members
+        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
+        other.members = []
+
+
+def regroup(incidents: Sequence[Incident]) -> list[tuple[Incident, Incident]]:
+    """Merge one group's overlapping incidents, and give each that was absorbed with its keeper.
+
+    A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
+    """
+    joinable = [one for one in incidents if one.shelf != "gone" and one.status in ("unreviewed", "confirmed")]
+    merged: list[tuple[Incident, Incident]] = []
+    alerts: list[Incident] = []
+    for incident in sorted((one for one in joinable if one.alerted), key=lambda one: one.start):
+        if not alerts or alerts[-1].end < incident.start or (alerts[-1].verdict and incident.verdict):
+            alerts.append(incident)
+            continue
+        keeper, other = sorted((alerts[-1], incident), key=lambda one: (not one.verdict, not one.id, one.id))
+        keeper.absorb(other)
+        merged.append((other, keeper))
+        alerts[-1] = keeper
+    ends = [alert.end for alert in alerts]
+    for incident in joinable:
+        if not incident.alerted and not incident.verdict:
+            index = bisect_left(ends, incident.start)
+            if index < len(alerts) and alerts[index].start <= incident.end:
+                alerts[index].members += incident.members
+                incident.members = []
+                merged.append((incident, alerts[index]))
+    return merged
+
+
+@dataclass(frozen=True)
+class Works:
+    """Planned works. Their samples count as missing, so they neither alert nor teach."""
+
+    tags: Mapping[str, str]  # none means every entity
+    start: int
+    end: int
+    note: str = ""
+    author: str = ""
+    id: int | None = None
+
+    def cover(self, entity: Entity) -> bool:
+        return all(entity.tags.get(key) == value for key, value in self.tags.items())

@@ -1,0 +1,36 @@
+"""Which series are not scored, and why."""
+
+import numpy as np
+
+from kpiloop.domain.time import format_duration, iso
+from kpiloop.loop.guidance import Guidance
+from kpiloop.loop.partition import NEVER, SCORED, SEEN
+from kpiloop.loop.stream import Stream
+
+LISTED = 200
+
+
+def unscored(stream: Stream, guidance: Guidance, since: int) -> tuple[int, list[tuple[str, str, str]]]:
+    """How many series have had no score since this time, and the entity, variable and reason of the first."""
+    rows, columns = np.nonzero(stream.track[:, :, SCORED] < since)
+    listed = []
+    for row, column in zip(rows[:LISTED].tolist(), columns[:LISTED].tolist(), strict=True):
+        entity, variable, seen = (
+            stream.entities[row],
+            stream.variables[column],
+            int(stream.track[row, column, SEEN]),
+        )
+        settings = stream.monitor.variable(variable)
+        if any(
+            works.end > since and works.start < stream.frontier and works.cover(entity)
+            for works in guidance.works
+        ):
+            why = "under planned works"
+        elif seen >= since and seen != NEVER:
+            why = f"too little history: the detector trains on the first {format_duration(stream.detector.training)}"
+        else:
+            why = "no samples" if seen == NEVER else f"no samples since {iso(seen)}"
+            if settings.denominator:
+                why += f" with {settings.denominator} of at least {settings.min_volume:g}"
+        listed.append((entity.name, variable, why))
+    return len(rows), listed

@@ -1,0 +1,188 @@
+"""One cycle of a monitor: read what is new, score it, and store the anomalies."""
+
+import logging
+from importlib.metadata import version
+from time import monotonic
+
+from kpiloop.domain.anomalies import FEED
+from kpiloop.domain.errors import KpiloopError
+from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.time import DAY
+from kpiloop.loop import checkpoint
+from kpiloop.loop.coverage import LISTED, unscored
+from kpiloop.loop.feeds import Feed, Reader
+from kpiloop.loop.guidance import Guidance
+from kpiloop.loop.reconcile import Cycle, reconcile
+from kpiloop.loop.rescore import rebuild
+from kpiloop.loop.stream import Stream
+from kpiloop.loop.watch import Watch, digest
+from kpiloop.store import monitors, verdicts
+from kpiloop.store.database import batches
+
+log = logging.getLogger(__name__)
+CHECKPOINT_SECONDS = 300
+
+
+def cycle(watch: Watch) -> None:
+    """A failure is noted for the status view, and raised. The next cycle catches up."""
+    with watch.cycling:
+        began = monotonic()
+        try:
+            watch.prepare()
+            for feed in watch.feeds.values():
+                _follow(watch, feed)
+            _note_coverage(watch, monotonic() - began)
+            save_checkpoints(watch, CHECKPOINT_SECONDS)
+        except Exception as error:
+            cause = str(error) if isinstance(error, KpiloopError) else f"{type(error).__name__}; see the log"
+            with watch.store.write() as db:
+                monitors.note(db, watch.name, error=cause, progress=None)
+            raise
+
+
+def save_checkpoints(watch: Watch, interval: float = 0) -> None:
+    """Recordings need none: they are quick to score again."""
+    for name, stream in watch.streams.items():
+        settled, when = stream.saved
+        if watch.feeds[name].extent is None and stream.settled != settled and monotonic() - when >= interval:
+            path = watch.store.data_dir / f"{watch.name}.checkpoint"
+            checkpoint.save(path, _fingerprint(watch), stream, watch.nominal.shared)
+            stream.saved = stream.settled, monotonic()
+
+
+def _fingerprint(watch: Watch) -> str:
+    monitor = watch.monitor
+    settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays", "group"})
+    return digest(
+        version("kpiloop"), watch.store.identity, settings, watch.detector.variables, monitor.floor(0)
+    )
+
+
+def _follow(watch: Watch, feed: Feed) -> None:
+    monitor = watch.monitor
+    closed = feed.floor(monitor, watch.clock() + feed.offset)
+    if feed.extent and closed <= feed.extent[0]:
+        return
+    stream = watch.streams.get(feed.name)
+    if stream and feed.extent and stream.heard > feed.extent[1] + monitor.gap:
+        return
+    with watch.store.read() as db:
+        stored = monitors.position(db, watch.name, feed.name)
+    if stream is None:
+        stream = watch.streams[feed.name] = _open(watch, feed, closed, stored[0] if stored else None)
+    # After a rebuild, what is in the store already is scored again only to train the detector.
+    final, decided = (
+        (feed.floor(monitor, stored[0]), stored[1]) if stored else (stream.settled, stream.settled)
+    )
+    rebuild(watch, feed, stream)
+
+    reader = Reader(feed, monitor, stream.track[:, :, 0].size)
+    start = stream.settled
+    frontier = reader.frontier(max(stream.frontier, final), closed)
+    for grid in reader.slices(start, frontier, stops=[final]):
+        last = grid.end == frontier
+        settle = max(min(grid.end, frontier - monitor.late_window), stream.settled, min(final, grid.end))
+        try:
+            _scan(
+                watch,
+                feed,
+                stream,
+                grid,
+                settle,
+                closed if last else None,
+                decided if grid.end > final or last else None,
+            )
+        except BaseException:
+            del watch.streams[feed.name]  # it has moved past what the store holds
+            raise
+        if not last:
+            decided = max(decided, grid.end)
+            _note_progress(watch, (grid.end - start) / (frontier - start))
+            if watch.stopping.is_set():
+                return
+    stream.heard = closed
+
+
+def _open(watch: Watch, feed: Feed, closed: int, stored: int | None) -> Stream:
+    monitor, detector = watch.monitor, watch.detector
+    history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
+    start = feed.extent[0] if feed.extent else monitor.floor(min(closed, stored or closed) - history)
+    stream = Stream(monitor, detector, start, watch.nominal.begin)
+    with watch.store.read() as db:
+        stream.guided = (
+            verdicts.latest(db),
+            max((works.id or 0 for works in watch.works(db, start)), default=0),
+        )
+    if feed.extent is None and stored is not None:
+        path = watch.store.data_dir / f"{watch.name}.checkpoint"
+        shared = checkpoint.restore(path, _fingerprint(watch), stream, stored)
+        if shared is not None:
+            watch.nominal.shared, stream.saved = shared, (stream.settled, monotonic())
+    return stream
+
+
+def _scan(
+    watch: Watch, feed: Feed, stream: Stream, grid: Grid, settle: int, now: int | None, decided: int | None
+) -> None:
+    """`now` is given with the newest slice, and `decided` with every slice that is to be stored."""
+    monitor, store = watch.monitor, watch.store
+    groups = {entity.name: monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
+    with store.read() as db:
+        current = watch.current(db)
+        guidance = watch.guidance(db, grid.start, grid.end, sorted(set(groups.values())), feed.offset)
+    _register(watch, feed, stream, grid)
+    live = now is not None and feed.extent is None
+    scan = stream.scan(grid, settle, now or grid.end, current.model, guidance, live)
+    if decided is None:
+        return
+    if live:
+        groups[FEED] = FEED
+    facts = Cycle(watch.name, current.layout, scan, groups, monitor.gap, decided, watch.clock(), feed.offset)
+    reconcile(store, facts, scan.findings(current.model, monitor.step))
+    with store.write() as db:
+        monitors.move(db, watch.name, feed.name, scan.settled, max(scan.end, decided))
+
+
+def _register(watch: Watch, feed: Feed, stream: Stream, grid: Grid) -> None:
+    def known(entity: Entity) -> bool:
+        return entity.name in stream.rows and stream.entities[stream.rows[entity.name]].tags == entity.tags
+
+    # A run's chart ends where the run does, so its last time is kept up to date.
+    for some in batches(
+        [entity for entity in grid.entities if watch.monitor.runs or not known(entity)], 1000
+    ):
+        with watch.store.write() as db:
+            monitors.register(db, watch.name, feed.name, some, grid.start, grid.end)
+
+
+def _note_progress(watch: Watch, done: float) -> None:
+    with watch.store.write() as db:
+        before = monitors.state(db, watch.name).progress or 0
+        monitors.note(db, watch.name, progress=done, error="")
+    if int(done * 10) != int(before * 10):
+        log.info("%s: %d%% of history read", watch.name, done * 100)
+
+
+def _note_coverage(watch: Watch, seconds: float) -> None:
+    streams = list(watch.streams.values())
+    newest = max((stream.frontier for stream in streams if stream.entities), default=None)
+    with watch.store.write() as db:
+        guidance = Guidance(works=watch.works(db, (newest or 0) - watch.monitor.gap))
+        found = [
+            unscored(stream, guidance, stream.frontier - watch.monitor.gap)
+            for stream in streams
+            if not watch.monitor.runs
+        ]
+        monitors.note(
+            db,
+            watch.name,
+            cycled=watch.clock(),
+            cycles=(monitors.state(db, watch.name).cycles or 0) + 1,
+            seconds=seconds,
+            newest=newest,
+            progress=None,
+            error="",
+            series=sum(stream.track[:, :, 0].size for stream in streams),
+            unscored_count=sum(count for count, _ in found),
+            unscored=[reason for _, reasons in found for reason in reasons][:LISTED],
+        )

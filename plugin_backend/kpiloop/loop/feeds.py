@@ -1,0 +1,97 @@
+"""Reading a source up to now, in slices that fit in memory."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+
+from kpiloop.domain.grid import Grid, Recording, Source
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import WEEK
+
+SLICE_VALUES = 8_000_000
+# A feed that stops is waited for this long, so that its backlog is scored when it comes.
+PATIENCE, PATIENCE_STEPS = WEEK, 2000
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A source whose entities share a clock. A live monitor has one; files may need several."""
+
+    source: Source
+    name: str = "live"
+    extent: tuple[int, int] | None = None  # of a recording
+    offset: int = 0  # the data's time less the loop's, which a replay sets apart
+
+    @staticmethod
+    def of(grid: Grid, offset: int = 0) -> "Feed":
+        name = sha256(
+            repr((grid.start, sorted(entity.name for entity in grid.entities))).encode()
+        ).hexdigest()[:16]
+        return Feed(Recording(grid), name, (grid.start, grid.end), offset)
+
+    def floor(self, monitor: Monitor, moment: int) -> int:
+        return (
+            monitor.floor(moment)
+            if self.extent is None
+            else moment - (moment - self.extent[0]) % monitor.step
+        )
+
+
+class Reader:
+    def __init__(self, feed: Feed, monitor: Monitor, series: int) -> None:
+        """`series` is how many are known so far, if any."""
+        self.feed, self.monitor, self.series = feed, monitor, series
+        self._last: Grid | None = None
+
+    def frontier(self, known: int, closed: int) -> int:
+        """The end of the newest period with a sample. Later ones have not arrived, and are not missing."""
+        step = self.monitor.step
+        if self.feed.extent:
+            return max(min(closed, self.feed.extent[1]), known)
+        if self.monitor.runs:
+            return max(closed, known)  # between runs there is nothing to wait for
+        given_up = closed - min(PATIENCE // step, PATIENCE_STEPS) * step - self.monitor.late_window
+        known, end, span = max(known, given_up), closed, 2 * step + self.monitor.late_window
+        while end > known:
+            # One step's lead reaches back to the checkpoint, so that a usual cycle reads once.
+            grid = self._read(max(end - span, known - self.monitor.late_window), end)
+            arrived = np.flatnonzero(~np.isnan(grid.values).all(axis=(0, 2)))
+            if len(arrived):
+                return max(grid.start + (int(arrived[-1]) + 1) * step, known)
+            end, span = grid.start, self._span()
+        return known
+
+    def slices(self, start: int, end: int, stops: Sequence[int] = ()) -> Iterator[Grid]:
+        """The last holds the whole late window. The next is read while one is being scored."""
+
+        def read(first: int) -> Grid:
+            last = first + self._span()
+            last = min(
+                [end if last + self.monitor.late_window >= end else last, *(at for at in stops if at > first)]
+            )
+            if self._last and self._last.start <= first and last <= self._last.end:
+                return self._last.between(first, last)
+            return self._read(first, last)
+
+        grid = read(start)
+        with ThreadPoolExecutor(1, "read-ahead") as ahead:
+            while grid.end < end:
+                following = ahead.submit(read, grid.end)
+                yield grid
+                grid = following.result()
+        yield grid
+
+    def _read(self, start: int, end: int) -> Grid:
+        grid = self.feed.source.read(start, end)
+        self.series = max(self.series, len(grid.entities) * len(grid.variables))
+        if grid.entities and self._last is None:
+            self._last = grid
+        return grid
+
+    def _span(self) -> int:
+        most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
+        steps = min(SLICE_VALUES // self.series, most) if self.series else 96
+        return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

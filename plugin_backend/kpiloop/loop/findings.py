@@ -1,0 +1,122 @@
+"""Interface II: from scored samples to judged anomalies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kpiloop.domain.anomalies import Anomaly
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.traces import ALARM, Traces
+from kpiloop.learning.model import Model
+from kpiloop.loop.columns import PEERS, SIBLINGS
+from kpiloop.loop.partition import Rows
+
+MUCH_STRONGER = 2.0
+
+
+class Finding(NamedTuple):
+    anomaly: Anomaly
+    switches: Sequence[tuple[int, bool]]  # when the model turns its alert on and off
+    trace: int | None = None  # missing data leaves none
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Every anomaly that reaches into a stretch of time, whole."""
+
+    start: int
+    end: int
+    settled: int  # samples before this time will not be scored again
+    traces: Traces
+    ongoing: Flags  # for each trace
+    thresholds: Floats  # for each trace
+    silences: Sequence[Finding]
+
+    def findings(self, model: Model, step: int, held_back: bool = True) -> list[Finding]:
+        traces = self.traces
+        if not len(traces):
+            return list(self.silences)
+        alert, score = model.judge(traces).alert, traces.column("score")
+        peak, alerted = traces.peak(score), np.logical_or.reduceat(alert, traces.first)
+        chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
+        severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
+        expected, observed = (
+            [
+                mean if np.isfinite(mean) else None
+                for mean in traces.mean(traces.column(name))[chosen].tolist()
+            ]
+            for name in ("expected", "observed")
+        )
+        columns = (
+            traces.times[traces.first],
+            traces.times[traces.last],
+            severity,
+            np.nan_to_num(peak),
+            alerted,
+        )
+        listed = (column[chosen].tolist() for column in (*columns, self.ongoing))
+        switches = self._switches(alert, step)
+        found = []
+        for index, start, end, grade, top, raised, still, *means in zip(
+            chosen.tolist(), *listed, expected, observed, strict=True
+        ):
+            entity, variable = traces.series[index]
+            anomaly = Anomaly(
+                entity, variable, "deviation", start, end, grade, top, means[0], means[1], raised, still
+            )
+            found.append(Finding(anomaly, switches.get(index, ()), index))
+        return [*found, *self.silences]
+
+    def _switches(self, alert: Flags, step: int) -> dict[int, list[tuple[int, bool]]]:
+        traces = self.traces
+        before = np.roll(alert, 1)
+        before[traces.first] = False
+        switches: dict[int, list[tuple[int, bool]]] = {}
+        rows = np.flatnonzero(alert != before)
+        for owner, at, on in zip(
+            *(x[rows].tolist() for x in (traces.owner, traces.times, alert)), strict=True
+        ):
+            switches.setdefault(owner, []).append((at, on))
+        for owner in np.flatnonzero(alert[traces.last] & ~self.ongoing).tolist():
+            switches[owner].append((int(traces.times[traces.last[owner]]) + step, False))
+        return switches
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    return Rows(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def count_company(rows: Rows, entities: int, series: int) -> None:
+    """Fill in how many other entities, and other variables, had an anomaly at the same time."""
+    entity, variable = np.divmod(rows.key, series)
+    _, moment = np.unique(rows.times, return_inverse=True)
+    for column, shared, others in (
+        (PEERS, moment * series + variable, entities),
+        (SIBLINGS, moment * entities + entity, series),
+    ):
+        _, position, counts = np.unique(shared, return_inverse=True, return_counts=True)
+        rows.values[:, column] = (counts[position] - 1) / max(others - 1, 1)
+
+
+def in_order(rows: Rows) -> Rows:
+    """By series. Each series' rows already come in the order of time."""
+    order = np.argsort(rows.key, kind="stable")
+    return Rows(*(column[order] for column in rows))
+
+
+def starts(rows: Rows, reviewed: Sequence[tuple[int, int, float]]) -> Ints:
+    """The rows at which anomalies start. A reviewed one that grows much stronger starts another."""
+    begins = ~rows.continues
+    begins[1:] |= rows.key[1:] != rows.key[:-1]
+    begins[:1] = True
+    for key, end, peak in sorted(reviewed):
+        first, last = np.searchsorted(rows.key, [key, key + 1])
+        first += np.searchsorted(rows.times[first:last], end, "right")
+        score, level = rows.values[first:last, :2].T
+        same = np.cumsum(begins[first:last]) == 0
+        stronger = same & (score > MUCH_STRONGER * peak) & (level == ALARM)
+        if stronger.any():
+            begins[first + stronger.argmax()] = True
+    return np.flatnonzero(begins)

@@ -1,0 +1,99 @@
+"""Scoring one entity's past again: for charts, for a verdict's evidence, and to mend a baseline."""
+
+import numpy as np
+
+from kpiloop import detectors
+from kpiloop.detectors.contract import Samples, Scores, State
+from kpiloop.domain.grid import Entity, Grid
+from kpiloop.loop.feeds import Feed
+from kpiloop.loop.guidance import Guidance
+from kpiloop.loop.stream import Stream
+from kpiloop.loop.watch import Watch
+from kpiloop.store import monitors, verdicts
+
+MOST_REBUILT = 200  # entities in one cycle
+
+
+def locate(watch: Watch, name: str) -> tuple[Entity, Feed]:
+    with watch.store.read() as db:
+        row = monitors.entity(db, watch.name, name)
+    return Entity(name, row.tags), watch.feed_of(row.feed)
+
+
+def history(watch: Watch, feed: Feed, entity: Entity, variable: str, start: int, end: int) -> Grid:
+    """One variable, or all if none is named, with enough before `start` for the detector to be ready."""
+    start, end = (feed.floor(watch.monitor, moment) for moment in (start - watch.detector.memory, end))
+    if feed.extent:
+        start, end = (min(max(moment, feed.extent[0]), feed.extent[1]) for moment in (start, end))
+    variables = (variable,) if variable else watch.detector.variables
+    values = np.full((1, max(end - start, 0) // watch.monitor.step, len(variables)), np.nan, np.float32)
+    if start < end:
+        grid = feed.source.read(start, end, entity)
+        for column, name in enumerate(variables):
+            if entity in grid.entities and name in grid.variables:
+                values[0, :, column] = grid.values[grid.entities.index(entity), :, grid.variables.index(name)]
+    return Grid([entity], variables, start, watch.monitor.step, values)
+
+
+def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
+    monitor, (entity,) = watch.monitor, grid.entities
+    with watch.store.read() as db:
+        model = watch.current(db).model
+        guidance = watch.guidance(db, grid.start, grid.end, [monitor.group_of(entity)], feed.offset)
+    if monitor.kind == "kpi":
+        detector, series = detectors.build(monitor, grid.variables), grid.variables
+        state = detector.fresh(1)
+    else:
+        detector, series, stream = watch.detector, ("",), watch.streams.get(feed.name)
+        state = (
+            watch.nominal.begin([entity])
+            if monitor.runs or not stream
+            else detector.rewound(stream.state_of(entity))
+        )
+    return detector.score(
+        state, _samples(watch, grid, guidance), model.thresholds_for([entity.name], series)
+    ), state
+
+
+def _samples(watch: Watch, grid: Grid, guidance: Guidance) -> Samples:
+    values = np.where(guidance.muted(grid)[:, :, None], np.float32(np.nan), grid.values)
+    marks = guidance.marks(grid, {grid.entities[0].name: 0})
+    return Samples(np.ascontiguousarray(values), marks, watch.monitor.calendar.clock(grid.times, grid.step))
+
+
+def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
+    """Take out of baselines what a verdict or planned works have since shown not to be normal.
+
+    The detector keeps its own finished alerts out, so confirming one calls for nothing.
+    """
+    if watch.monitor.kind != "kpi":
+        return
+    last_verdict, last_works = stream.guided
+    with watch.store.read() as db:
+        latest = verdicts.latest(db)
+        given = verdicts.after(db, watch.name, last_verdict) if latest > last_verdict else []
+        planned = [
+            one
+            for one in watch.works(db, stream.settled - stream.detector.memory)
+            if (one.id or 0) > last_works
+        ]
+    names = {
+        member.entity
+        for verdict in given
+        if verdict.kind not in ("dismissed", "undo")
+        for member in verdict.frozen
+        if member.cause == "deviation" and (member.alerted or not verdict.alerted)
+        if verdict.kind != "confirmed" or member.open or not member.alerted
+    }
+    for works in planned:
+        if works.start < stream.settled:
+            names.update(entity.name for entity in stream.entities if works.cover(entity))
+    for name in sorted(names & stream.rows.keys())[:MOST_REBUILT]:
+        entity = stream.entities[stream.rows[name]]
+        grid = history(watch, feed, entity, "", stream.settled, stream.settled)
+        if grid.length and not np.isnan(grid.values).all():
+            stream.restate(entity, rescore(watch, feed, grid)[1])
+    stream.guided = (
+        max([latest, *(x.id for x in given)]),
+        max([last_works, *(works.id or 0 for works in planned)]),
+    )

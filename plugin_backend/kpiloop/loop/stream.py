@@ -1,0 +1,219 @@
+"""The detector's view of entities that share a clock: all that a checkpoint holds."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from kpiloop.detectors.contract import Detector, State
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import WEEK
+from kpiloop.domain.traces import Series, Traces
+from kpiloop.learning.model import Model
+from kpiloop.loop import columns, findings
+from kpiloop.loop.findings import Finding, Scan
+from kpiloop.loop.guidance import Guidance
+from kpiloop.loop.partition import ACTIVE, SEEN, Partition, Rows, Scoring, take
+from kpiloop.loop.silence import Silence, dead_feed, silent_entities
+
+CORES = os.cpu_count() or 1
+PARTITION_SERIES = 4096
+WORTH_A_THREAD = 50_000  # samples
+FORGOTTEN_AFTER = 5 * WEEK
+DIRECTIONS = {"up": 1, "down": -1, "both": 0}
+
+pool = ThreadPoolExecutor(CORES, "partition")
+
+
+class Stream:
+    def __init__(
+        self, monitor: Monitor, detector: Detector, start: int, begin: Callable[[Sequence[Entity]], State]
+    ) -> None:
+        """`begin` gives the state of entities that appear."""
+        self.monitor, self.detector, self.begin = monitor, detector, begin
+        self.variables = detector.variables if monitor.kind == "kpi" else ("",)  # one for each series
+        self.gap = monitor.gap
+        self.settled = self.frontier = start
+        self.heard = start  # the time of the last cycle
+        self.guided: tuple[int, ...] = (0, 0)  # the last verdict and planned works that its baselines know of
+        self.saved = (start, -np.inf)  # `settled` at the last checkpoint, and when that was
+        self.partitions: list[Partition] = []
+        self.silence = Silence()
+        self.carried = replace(Traces.join([]), columns=columns.names(detector))  # open at `settled`
+        self.entities: list[Entity] = []
+        self.rows: dict[str, int] = {}
+        self.track: Ints = np.zeros((0, len(self.variables), 3), np.int64)  # as of the frontier
+        self._thresholds: tuple[Model, Floats] | None = None
+
+    def arrange(self, partitions: Sequence[Partition]) -> None:
+        self.partitions = [partition for partition in partitions if partition.entities]
+        self.entities = [entity for partition in partitions for entity in partition.entities]
+        self.rows = {entity.name: row for row, entity in enumerate(self.entities)}
+        self._thresholds = None
+
+    def state_of(self, entity: Entity) -> State:
+        """A copy, which another thread may take during a scan."""
+        for partition in self.partitions:
+            with partition.lock:
+                if entity in partition.entities:
+                    return take(partition.state, [partition.entities.index(entity)])
+        return self.begin([entity])
+
+    def restate(self, entity: Entity, state: State) -> None:
+        for partition in self.partitions:
+            with partition.lock:
+                if entity in partition.entities:
+                    for name, array in state.items():
+                        partition.state[name][partition.entities.index(entity)] = array[0]
+
+    def scan(self, grid: Grid, settle: int, now: int, model: Model, guidance: Guidance, live: bool) -> Scan:
+        """Score a grid that starts at `settled`, and make its samples before `settle` final."""
+        grid = self._aligned(grid)
+        muted = guidance.muted(grid)
+        if muted.any():
+            grid = replace(grid, values=np.where(muted[:, :, None], np.float32(np.nan), grid.values))
+        bad = [DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables]
+        clock = self.monitor.calendar.clock(grid.times, grid.step)
+        scoring = Scoring(
+            self.detector, clock, guidance, np.array(bad, np.float32), self.gap, grid.index(settle)
+        )
+        thresholds = self._thresholds_of(model)
+        rows, present = self._score(grid, thresholds, scoring)
+
+        first = findings.starts(
+            rows, [(self._key(one.series), one.end, one.peak) for one in guidance.reviewed]
+        )
+        keys, width = rows.key[first], len(self.variables)
+        series = [
+            Series(self.entities[key // width].name, self.variables[key % width]) for key in keys.tolist()
+        ]
+        traces = Traces(
+            series, np.append(first, len(rows.key)), rows.times, self.carried.columns, rows.values
+        )
+        ends = traces.times[traces.last]
+        ongoing = (self.track.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
+        silences = (
+            [] if self.monitor.runs else self._silences(grid, present, muted, scoring, now if live else None)
+        )
+
+        self._carry(traces, keys, settle)
+        self.settled, self.frontier = settle, grid.end
+        return Scan(grid.start, grid.end, settle, traces, ongoing, thresholds.reshape(-1, 3)[keys], silences)
+
+    def _key(self, series: Series) -> int:
+        if series.entity not in self.rows or series.variable not in self.variables:
+            return -1
+        return self.rows[series.entity] * len(self.variables) + self.variables.index(series.variable)
+
+    def _thresholds_of(self, model: Model) -> Floats:
+        if self._thresholds is None or self._thresholds[0] is not model:
+            self._thresholds = model, model.thresholds_for(list(self.rows), self.variables)
+        return self._thresholds[1]
+
+    def _aligned(self, grid: Grid) -> Grid:
+        """With a row for every known entity, in the order of the partitions."""
+        self._forget({entity.name for entity in grid.entities})
+        self._admit([entity for entity in grid.entities if entity.name not in self.rows])
+        rows = [self.rows[entity.name] for entity in grid.entities]
+        if rows == list(range(len(self.entities))):
+            values = grid.values
+        else:
+            values = np.full((len(self.entities), *grid.values.shape[1:]), np.nan, np.float32)
+            values[rows] = grid.values
+        for row, entity in zip(rows, grid.entities, strict=True):
+            self.entities[row] = entity  # its tags may have changed
+        return replace(grid, entities=self.entities, values=values)
+
+    def _admit(self, entities: Sequence[Entity]) -> None:
+        if not entities:
+            return
+        most = max(PARTITION_SERIES // len(self.detector.variables), 1)
+        size = min(most, -(-len(entities) // CORES))
+        partitions = list(self.partitions)
+        for first in range(0, len(entities), size):
+            some = entities[first : first + size]
+            partition = Partition.new(some, self.begin(some), len(self.variables))
+            if len(partitions) >= CORES and len(partitions[-1].entities) + len(some) <= most:
+                partitions[-1].extend(partition)
+            else:
+                partitions.append(partition)
+        self.silence.admit(len(entities))
+        self.arrange(partitions)
+
+    def _forget(self, reporting: set[str]) -> None:
+        """Drop finished runs, and entities that have been gone for too long to have a baseline."""
+        if len(reporting) == len(self.rows) or not self.partitions:
+            return
+        horizon = self.settled - (self.gap if self.monitor.runs else FORGOTTEN_AFTER)
+        recent = [partition.track[:, :, SEEN].max(axis=1) >= horizon for partition in self.partitions]
+        kept = np.concatenate(recent) | np.array([name in reporting for name in self.rows])
+        if not kept.all():
+            parts = np.split(kept, np.cumsum([len(part) for part in recent]))
+            self.silence = self.silence.only(kept)
+            self.arrange(
+                [partition.only(part) for partition, part in zip(self.partitions, parts, strict=False)]
+            )
+
+    def _score(self, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[Rows, Flags]:
+        """The rows of the carried anomalies and of the new ones, and which entities reported when."""
+        width, carried = len(self.variables), self.carried
+        present = np.zeros(grid.values.shape[:2], bool)
+
+        def score(partition: Partition, first: int) -> tuple[list[Rows], Ints]:
+            part = slice(first, first + len(partition.entities))
+            present[part] = ~np.isnan(grid.values[part]).all(axis=2)
+            own = replace(grid, entities=grid.entities[part], values=grid.values[part])
+            found, track = partition.score(own, thresholds[part], scoring)
+            return [rows._replace(key=rows.key + first * width) for rows in found], track
+
+        firsts = accumulate((len(partition.entities) for partition in self.partitions), initial=0)
+        parallel = grid.values.size > WORTH_A_THREAD and len(self.partitions) > 1
+        results = list((pool.map if parallel else map)(score, self.partitions, firsts))
+        self.track = np.concatenate([self.track[:0], *(track for _, track in results)])
+
+        keys = np.array([self._key(series) for series in carried.series], np.int64)[carried.owner]
+        old = Rows(
+            keys, carried.times, np.ones(len(keys), bool), carried.rows.reshape(-1, len(carried.columns))
+        )
+        new = findings.concatenate(
+            [Rows(*(column[:0] for column in old)), *(x for found, _ in results for x in found)]
+        )
+        findings.count_company(new, len(self.entities), width)
+        return findings.in_order(
+            findings.concatenate([Rows(*(column[keys >= 0] for column in old)), new])
+        ), present
+
+    def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
+        active = np.concatenate([self.track[:0], *(partition.track for partition in self.partitions)])
+        last = active.reshape(-1, 3)[keys, ACTIVE]
+        running = (
+            (traces.times[traces.first] <= last)
+            & (last <= traces.times[traces.last])
+            & (settle - last <= self.gap)
+        )
+        self.carried = traces.keep(running[traces.owner] & (traces.times < settle))
+
+    def _silences(
+        self, grid: Grid, present: Flags, muted: Flags, scoring: Scoring, now: int | None
+    ) -> list[Finding]:
+        # Until the late window has passed, a missing sample may still come.
+        grace = max(self.monitor.late_window // grid.step + 1, 2)
+        runs, dead = self.silence.listen(grid, present, muted, scoring.clock, scoring.settle)
+        anomalies = silent_entities(self.entities, grid, runs, grace)
+        if now is not None:
+            unheard = np.arange(grid.end, now, grid.step)
+            for works in scoring.guidance.works:
+                if not works.tags:
+                    unheard = unheard[(unheard + grid.step <= works.start) | (unheard >= works.end)]
+            if dead + self.silence.due(self.monitor.calendar.clock(unheard, grid.step), grid.step) >= grace:
+                anomalies.append(dead_feed(grid.end - dead * grid.step, now - grid.step))
+        wait = (grace - 1) * grid.step
+        return [
+            Finding(one, [(one.start + wait, True), *([] if one.open else [(one.end + grid.step, False)])])
+            for one in anomalies
+        ]

@@ -1,0 +1,155 @@
+"""A monitor at work, and the loop that holds them all."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from threading import Event, Lock, RLock
+
+from sqlalchemy import Connection
+
+from kpiloop import detectors
+from kpiloop.detectors.contract import Detector
+from kpiloop.domain import time
+from kpiloop.domain.anomalies import Works
+from kpiloop.domain.errors import NotFound, Unavailable
+from kpiloop.domain.monitor import Monitor
+from kpiloop.learning.model import Model
+from kpiloop.loop.feeds import Feed
+from kpiloop.loop.guidance import Guidance, Reviewed, Span
+from kpiloop.loop.nominal import Nominal
+from kpiloop.loop.stream import Stream
+from kpiloop.store import incidents, monitors, versions
+from kpiloop.store.database import Store
+from kpiloop.store.tables import incidents as table
+from kpiloop.store.versions import Version
+
+Clock = Callable[[], int]
+FEW_GROUPS = 500
+
+
+@dataclass(frozen=True)
+class Current:
+    """The model version in force."""
+
+    number: int
+    layout: str
+    model: Model
+
+
+def digest(*facts: object) -> str:
+    return sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+class Watch:
+    def __init__(self, monitor: Monitor, feeds: Sequence[Feed], store: Store, clock: Clock) -> None:
+        self.monitor, self.name, self.store, self.clock = monitor, monitor.name, store, clock
+        self.feeds = {feed.name: feed for feed in feeds}
+        self.streams: dict[str, Stream] = {}
+        self.cycling, self.gathering, self.updating = Lock(), Lock(), Lock()
+        self.stopping = Event()
+        self._preparing = RLock()
+        self._nominal: Nominal | None = None
+        self._current: Current | None = None
+        with store.write() as db:
+            monitors.note(db, self.name, progress=None)
+
+    @property
+    def nominal(self) -> Nominal:
+        return self._nominal or self.prepare()
+
+    @property
+    def detector(self) -> Detector:
+        return self.nominal.detector
+
+    def prepare(self) -> Nominal:
+        """Build the detector for the source's variables, and again whenever those change."""
+        variables = next(iter(self.feeds.values())).source.variables()
+        if not variables:
+            raise Unavailable(f"the source of {self.name} has no numeric field yet; check its measurement")
+        with self._preparing:
+            if self._nominal is None or self._nominal.detector.variables != variables:
+                detector = detectors.build(self.monitor, variables)
+                self._start_versions(detector)
+                self.streams.clear()
+                self._nominal = Nominal(self.monitor, detector, list(self.feeds.values()))
+            return self._nominal
+
+    def _start_versions(self, detector: Detector) -> None:
+        """Scores and models of two layouts cannot be compared, so a new one learns again from every verdict."""
+        vector = detector.variables if detector.kind == "telemetry" else ()
+        choice = detectors.choice_of(self.monitor).name, detector.options.model_dump_json()
+        layout = digest(choice, detector.step, detector.signals, vector)
+        with self.store.write() as db:
+            monitors.note(db, self.name, variables=detector.variables)
+            number = monitors.state(db, self.name).version
+            if number is None or versions.get(db, self.name, number)[0].layout != layout:
+                why = (
+                    "The detector or its step changed, so learning starts again."
+                    if number
+                    else "The detector alone."
+                )
+                version = Version(self.clock(), "", "initial", why, list(detector.thresholds), layout)
+                versions.add(db, self.name, version, Model(thresholds=detector.thresholds).model_dump_json())
+                monitors.note(db, self.name, learnt=0, updated=0 if number else self.clock())
+
+    def current(self, db: Connection) -> Current:
+        number = monitors.state(db, self.name).version
+        if number is None:
+            raise Unavailable(f"the monitor {self.name} has not reached its source yet; see its status")
+        current = self._current
+        if current is None or current.number != number:
+            version, model = versions.get(db, self.name, number)
+            current = self._current = Current(number, version.layout, Model.model_validate_json(model))
+        return current
+
+    def feed_of(self, name: str) -> Feed:
+        """Files that have changed since an entity was stored are read through another feed."""
+        return self.feeds.get(name) or next(iter(self.feeds.values()))
+
+    def works(self, db: Connection, since: int) -> list[Works]:
+        configured = [Works(x.tags, *x.span(self.monitor.timezone), x.note) for x in self.monitor.works]
+        return [
+            *(works for works in configured if works.end > since),
+            *monitors.planned_works(db, self.name, since),
+        ]
+
+    def guidance(self, db: Connection, start: int, end: int, groups: Sequence[str], offset: int) -> Guidance:
+        ours = [table.c.monitor == self.name]
+        if 0 < len(groups) <= FEW_GROUPS:
+            ours.append(table.c.group.in_(groups))
+        since = start - self.monitor.gap
+        excluded, resets, reviewed = [], [], []
+        for incident in incidents.where(
+            db, *ours, table.c.verdict.is_not(None), table.c.reach >= since, table.c.start < end
+        ):
+            for member in incident.members:
+                if member.reviewed_end is None or member.cause != "deviation":
+                    continue
+                if member.reviewed_peak:
+                    reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak))
+                if incident.status != "dismissed" and (member.alerted or not incident.alerted):
+                    span = member if incident.window_start is None else incident
+                    excluded.append(
+                        Span(member.series, span.start, span.end, member.open and not incident.muted)
+                    )
+        for incident in incidents.where(
+            db, *ours, table.c.reset_at >= start - offset, table.c.reset_at < end - offset
+        ):
+            at = (incident.reset_at or 0) + offset
+            resets += [
+                Span(member.series, at, at) for member in incident.members if member.cause == "deviation"
+            ]
+        return Guidance(excluded, resets, reviewed, self.works(db, since))
+
+
+class Loop:
+    def __init__(
+        self, store: Store, watched: Iterable[tuple[Monitor, Sequence[Feed]]], clock: Clock = time.now
+    ) -> None:
+        self.store, self.clock = store, clock
+        self.watches = {monitor.name: Watch(monitor, feeds, store, clock) for monitor, feeds in watched}
+
+    def watch(self, name: str) -> Watch:
+        if name not in self.watches:
+            raise NotFound(f"no monitor is called {name!r}; there are {', '.join(self.watches)}")
+        return self.watches[name]

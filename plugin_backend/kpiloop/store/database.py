@@ -1,0 +1,144 @@
+"""Opening the store, and its transactions. SQLite and PostgreSQL behave alike: one writer at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import randbits
+from threading import RLock
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from kpiloop.domain.errors import InvalidInput, Unavailable
+from kpiloop.store.tables import counters
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+WRITER, SCHEDULER = 0x6B70_6901, 0x6B70_6902  # PostgreSQL's advisory locks
+Item = TypeVar("Item")
+
+
+class Store:
+    def __init__(self, data_dir: Path, url: str | None = None, durable: bool = True) -> None:
+        """A store that is not durable skips the wait for the disk, and suits a replay."""
+        self.data_dir = data_dir
+        try:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidInput(f"cannot use {data_dir} for data: {error.strerror}") from None
+        self.sqlite = url is None
+        # Parameters are users' text, and stay out of errors and logs.
+        shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
+        if url is None:
+            address = URL.create("sqlite", database=str(data_dir / "kpiloop.db"))
+            self.engine = create_engine(
+                address, connect_args={"timeout": 30, "isolation_level": None}, **shared
+            )
+            synchronous = f"PRAGMA synchronous={'FULL' if durable else 'OFF'}"
+            event.listen(self.engine, "connect", lambda connection, _: connection.execute(synchronous))
+        else:
+            try:
+                self.engine = create_engine(
+                    _postgres(url), pool_pre_ping=True, connect_args={"connect_timeout": 10}, **shared
+                )
+            except ImportError:
+                raise InvalidInput("store: PostgreSQL needs kpiloop's postgres extra; install it") from None
+        self._writing = RLock()  # so that our own threads queue, and do not poll the database's lock
+        self._migrate()
+        with self.write() as db:
+            upsert(db, counters, [{"name": "identity", "value": randbits(52)}], replace=False)
+            self.identity = f"{db.scalar(select(counters.c.value).where(counters.c.name == 'identity')):x}"
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except (IntegrityError, ProgrammingError):
+            raise  # our own mistakes
+        except DBAPIError as error:
+            raise Unavailable(f"the store failed: {str(error.orig).strip()}") from error
+        except PoolTimeout as error:
+            raise Unavailable("the store is too busy") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """All of it is on disk when this returns, or none of it."""
+        with self._writing, self.read() as db, db.begin():
+            if self.sqlite:
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                db.execute(select(func.pg_advisory_xact_lock(WRITER)))
+            yield db
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        with self.read() as db:
+            found = MigrationContext.configure(db).get_current_revision()
+            if found and found not in known:
+                raise InvalidInput(
+                    f"the store has format {found}, from a newer kpiloop; upgrade kpiloop to open it"
+                )
+            if self.sqlite:
+                db.exec_driver_sql("PRAGMA journal_mode=WAL")
+        with self.write() as db:
+            config.attributes["connection"] = db
+            command.upgrade(config, "head")
+
+
+def _postgres(url: str) -> URL:
+    try:
+        address = make_url(url)
+    except (ArgumentError, ValueError):
+        address = None
+    if address is None or address.get_backend_name() not in ("postgres", "postgresql"):
+        raise InvalidInput("store: write a URL such as postgresql://kpiloop:${PASSWORD}@localhost/kpiloop")
+    return address.set(drivername="postgresql+psycopg")
+
+
+def new_ids(db: Connection, table: Table, count: int) -> range:
+    if not count:
+        return range(0)
+    step = update(counters).where(counters.c.name == table.name).values(value=counters.c.value + count)
+    last = db.scalar(step.returning(counters.c.value))
+    if last is None:
+        db.execute(counters.insert().values(name=table.name, value=(last := count)))
+    return range(last - count + 1, last + 1)
+
+
+_upserts: dict[object, Any] = {}
+
+
+def upsert(
+    db: Connection, table: Table, rows: Sequence[dict[str, Any]], replace: bool = True, **changes: Any
+) -> None:
+    """Insert rows. Where one exists already, set the given columns, or leave it be."""
+    if not rows:
+        return
+    shape = db.dialect.name, table.name, tuple(rows[0]), replace
+    if shape not in _upserts:  # building a statement costs more than running it
+        statement = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
+        keys = [column.name for column in table.primary_key]
+        changes = {name: statement.excluded[name] for name in rows[0] if name not in keys} | changes
+        _upserts[shape] = (
+            statement.on_conflict_do_update(index_elements=keys, set_=changes)
+            if replace and changes
+            else statement.on_conflict_do_nothing()
+        )
+    db.execute(_upserts[shape], rows)
+
+
+def batches(items: Sequence[Item], size: int = 5000) -> Iterator[Sequence[Item]]:
+    """Both databases limit how many parameters a statement has."""
+    return (items[first : first + size] for first in range(0, len(items), size))

@@ -1,0 +1,174 @@
+"""Incidents with their anomalies, and the log of alert decisions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, delete, exists, select
+
+from kpiloop.domain.anomalies import Anomaly, Decision, Incident
+from kpiloop.domain.errors import NotFound
+from kpiloop.domain.time import LATEST
+from kpiloop.domain.traces import Series, Traces
+from kpiloop.store.blobs import unpack_traces
+from kpiloop.store.database import batches, new_ids, upsert
+from kpiloop.store.tables import anomalies, decisions, evidence, incidents, traces, verdicts
+
+MOST_REGIONS = 500
+ANOMALY = [field.name for field in fields(Anomaly)]
+INCIDENT = [field.name for field in fields(Incident) if field.name != "members"]
+anomaly_row, incident_row = attrgetter(*ANOMALY), attrgetter(*INCIDENT)
+
+SUMMARIES = select(*(incidents.c[name] for name in INCIDENT))
+MEMBERS = select(*(anomalies.c[name] for name in ANOMALY)).where(
+    anomalies.c.incident.in_(bindparam("ids", expanding=True)), ~anomalies.c.withdrawn
+)
+RECENT = SUMMARIES.where(
+    incidents.c.monitor == bindparam("monitor"),
+    incidents.c.group.in_(bindparam("groups", expanding=True)),
+    incidents.c.reach >= bindparam("since"),
+    incidents.c.start <= bindparam("until"),
+    incidents.c.shelf != "gone",
+)
+TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
+
+
+def with_members(db: Connection, found: Sequence[Incident]) -> list[Incident]:
+    by_id = {incident.id: incident for incident in found}
+    for ids in batches(list(by_id)):
+        for row in db.execute(MEMBERS, {"ids": ids}):
+            member = Anomaly(*row)
+            by_id[member.incident].members.append(member)
+    return list(found)
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
+    return with_members(db, [Incident(*row) for row in db.execute(SUMMARIES.where(*conditions))])
+
+
+def recent(
+    db: Connection, monitor: str, groups: Sequence[str], since: int, until: int = LATEST
+) -> list[Incident]:
+    rows = db.execute(RECENT, {"monitor": monitor, "groups": groups, "since": since, "until": until})
+    return with_members(db, [Incident(*row) for row in rows])
+
+
+def get(db: Connection, number: int) -> tuple[str, Incident]:
+    """The monitor and the incident that answers to this id now, after any merges."""
+    while row := db.execute(
+        SUMMARIES.add_columns(incidents.c.monitor).where(incidents.c.id == number)
+    ).first():
+        incident = Incident(*row[:-1])
+        successor = incident.merged_into
+        if successor is None and not with_members(db, [incident])[0].members:
+            # Rescoring took its anomalies away, perhaps while somebody was looking at them.
+            former = select(*MEMBERS.selected_columns).where(anomalies.c.incident == number)
+            incident.members = [Anomaly(*one) for one in db.execute(former)]
+            heirs = [member.merged_into for member in incident.members if member.merged_into]
+            successor = db.scalar(
+                select(anomalies.c.incident).where(anomalies.c.id.in_(heirs), anomalies.c.incident != number)
+            )
+        if successor is None:
+            return row.monitor, incident
+        number = successor
+    raise NotFound(f"there is no incident {number}; unreviewed ones are removed after the retention period")
+
+
+def on_series(
+    db: Connection, monitor: str, group: str, series: Series, start: int, end: int
+) -> Sequence[Row[Any]]:
+    """The latest anomalies of a series and its entity's silences, with an expert's times where one gave them."""
+    own = incidents.c.window_start.is_(None)
+    times = (case((own, anomalies.c[edge]), else_=incidents.c[edge]).label(edge) for edge in ("start", "end"))
+    query = select(anomalies.c.incident, *times, incidents.c.status, anomalies.c.alerted).where(
+        anomalies.c.incident == incidents.c.id,
+        incidents.c.monitor == monitor,
+        incidents.c.group == group,
+        incidents.c.reach >= start,
+        anomalies.c.start <= end,
+        anomalies.c.entity == series.entity,
+        anomalies.c.variable.in_([series.variable, ""]),
+        ~anomalies.c.withdrawn,
+    )
+    return db.execute(query.order_by(incidents.c.reach.desc()).limit(MOST_REGIONS)).all()
+
+
+def contexts(db: Connection, ids: Sequence[int]) -> Sequence[bytes]:
+    """The raw samples that were kept with the latest verdicts on these incidents."""
+    query = select(evidence.c.context).where(
+        evidence.c.verdict == verdicts.c.id, verdicts.c.incident.in_(ids), evidence.c.context.is_not(None)
+    )
+    return db.scalars(query.order_by(verdicts.c.id.desc()).limit(5)).all()
+
+
+def name(db: Connection, changed: Sequence[Incident], members: Sequence[Anomaly]) -> None:
+    """Give ids to what is new."""
+    for table, items in ((incidents, changed), (anomalies, members)):
+        new = [item for item in items if not item.id]
+        for item, number in zip(new, new_ids(db, table, len(new)), strict=True):
+            item.id = number
+
+
+def save(db: Connection, monitor: str, changed: Sequence[Incident], members: Iterable[Anomaly]) -> None:
+    """Write these incidents, these members, and any others that have moved between them."""
+    dirty = {member.id: member for member in members}
+    for incident in changed:
+        for member in incident.members:
+            if member.incident != incident.id:
+                member.incident, dirty[member.id] = incident.id, member
+    upsert(db, anomalies, [dict(zip(ANOMALY, anomaly_row(member), strict=True)) for member in dirty.values()])
+    rows = [
+        dict(
+            zip(INCIDENT, incident_row(one), strict=True),
+            monitor=monitor,
+            unpublished=int(one.alerted or one.verdict is not None),
+        )
+        for one in changed
+    ]
+    upsert(db, incidents, rows, unpublished=incidents.c.unpublished + 1)
+
+
+def save_traces(db: Connection, layout: str, blobs: Mapping[int, bytes]) -> None:
+    upsert(
+        db, traces, [{"anomaly": anomaly, "layout": layout, "trace": blob} for anomaly, blob in blobs.items()]
+    )
+
+
+def traces_of(db: Connection, ids: Sequence[int], layout: str | None = None) -> dict[int, Traces]:
+    """With a layout, only the traces that such a detector made."""
+    rows = (row for some in batches(ids) for row in db.execute(TRACES, {"ids": some}))
+    return {anomaly: unpack_traces(blob) for anomaly, made_by, blob in rows if layout in (None, made_by)}
+
+
+def log(db: Connection, monitor: str, made: int, entries: Sequence[Decision]) -> None:
+    numbered = zip(new_ids(db, decisions, len(entries)), entries, strict=True)
+    upsert(
+        db,
+        decisions,
+        [dict(x._asdict(), id=number, monitor=monitor, made=made) for number, x in numbered],
+        False,
+    )
+
+
+def decision_log(db: Connection, after: int = 0) -> list[Decision]:
+    """Of every monitor. Entries are numbered from one, without holes."""
+    columns = (decisions.c[name] for name in Decision._fields)
+    query = select(*columns).where(decisions.c.id > after).order_by(decisions.c.id)
+    return [Decision(*row) for row in db.execute(query)]
+
+
+def expire(db: Connection, monitor: str, before: int, most: int) -> int:
+    """Remove some old incidents that nobody ever judged, and say how many."""
+    query = select(incidents.c.id).where(
+        incidents.c.monitor == monitor,
+        incidents.c.shelf.in_(["queue", "held_back", "gone"]),
+        incidents.c.seen < before,
+        ~exists().where(verdicts.c.incident == incidents.c.id),
+    )
+    ids = db.scalars(query.limit(most)).all()
+    members = anomalies.c.incident.in_(ids)
+    db.execute(delete(traces).where(traces.c.anomaly.in_(select(anomalies.c.id).where(members))))
+    db.execute(delete(anomalies).where(members))
+    db.execute(delete(incidents).where(incidents.c.id.in_(ids)))
+    return len(ids)

@@ -1,0 +1,121 @@
+"""What the store keeps about each monitor: its progress, its entities and its planned works."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
+
+from kpiloop.domain.anomalies import Works
+from kpiloop.domain.errors import NotFound
+from kpiloop.domain.grid import Entity
+from kpiloop.store.database import batches, new_ids, upsert
+from kpiloop.store.tables import deliveries, entities, entity_tags, monitors, positions, works
+
+STATE = select(*(column for column in monitors.c if column.name != "unscored")).where(
+    monitors.c.name == bindparam("monitor")
+)
+ENTITY = select(entities).where(
+    entities.c.monitor == bindparam("monitor"), entities.c.name == bindparam("name")
+)
+WORKS = select(works.c.tags, works.c.start, works.c.end, works.c.note, works.c.author, works.c.id).where(
+    works.c.monitor == bindparam("monitor"), works.c.end > bindparam("since"), ~works.c.cancelled
+)
+
+
+def state(db: Connection, monitor: str) -> Row[Any]:
+    return db.execute(STATE, {"monitor": monitor}).one()
+
+
+def note(db: Connection, monitor: str, **values: object) -> None:
+    upsert(db, monitors, [{"name": monitor, **values}])
+
+
+def unscored(db: Connection, monitor: str) -> list[list[str]]:
+    return db.scalar(select(monitors.c.unscored).where(monitors.c.name == monitor)) or []
+
+
+def position(db: Connection, monitor: str, feed: str) -> tuple[int, int] | None:
+    """Up to when the feed's anomalies are final, and up to when they are stored."""
+    query = select(positions.c.settled, positions.c.frontier).filter_by(monitor=monitor, feed=feed)
+    row = db.execute(query).first()
+    return (row.settled, row.frontier) if row else None
+
+
+def move(db: Connection, monitor: str, feed: str, settled: int, frontier: int) -> None:
+    upsert(db, positions, [{"monitor": monitor, "feed": feed, "settled": settled, "frontier": frontier}])
+
+
+def register(db: Connection, monitor: str, feed: str, found: Sequence[Entity], first: int, last: int) -> None:
+    rows = [
+        {
+            "monitor": monitor,
+            "name": one.name,
+            "feed": feed,
+            "tags": dict(one.tags),
+            "first": first,
+            "last": last,
+        }
+        for one in found
+    ]
+    upsert(db, entities, rows, first=entities.c.first)
+    for names in batches([entity.name for entity in found]):
+        db.execute(
+            delete(entity_tags).where(entity_tags.c.monitor == monitor, entity_tags.c.entity.in_(names))
+        )
+    tags = [
+        {"monitor": monitor, "entity": entity.name, "tag": tag, "value": value}
+        for entity in found
+        for tag, value in entity.tags.items()
+    ]
+    upsert(db, entity_tags, tags)
+
+
+def entity(db: Connection, monitor: str, name: str) -> Row[Any]:
+    row = db.execute(ENTITY, {"monitor": monitor, "name": name}).first()
+    if row is None:
+        raise NotFound(f"the monitor {monitor} has no entity called {name!r}")
+    return row
+
+
+def all_entities(db: Connection, monitor: str, search: str = "", most: int | None = None) -> list[Entity]:
+    query = (
+        select(entities.c.name, entities.c.tags)
+        .filter_by(monitor=monitor)
+        .order_by(entities.c.name)
+        .limit(most)
+    )
+    if search:
+        query = query.where(entities.c.name.icontains(search, autoescape=True))
+    return [Entity(*row) for row in db.execute(query)]
+
+
+def planned_works(db: Connection, monitor: str, since: int) -> list[Works]:
+    return [Works(*row) for row in db.execute(WORKS, {"monitor": monitor, "since": since})]
+
+
+def add_works(db: Connection, monitor: str, key: str, planned: Works) -> int:
+    """Works that are sent again under one key are revised."""
+    number: int = db.scalar(select(works.c.id).filter_by(key=key)) or new_ids(db, works, 1)[0]
+    row = vars(planned) | {
+        "id": number,
+        "key": key,
+        "monitor": monitor,
+        "tags": dict(planned.tags),
+        "cancelled": False,
+    }
+    upsert(db, works, [row])
+    return number
+
+
+def cancel_works(db: Connection, number: int) -> None:
+    if not db.execute(update(works).filter_by(id=number).values(cancelled=True)).rowcount:
+        raise NotFound(f"there are no planned works {number}")
+
+
+def note_delivery(db: Connection, name: str, **values: object) -> None:
+    upsert(db, deliveries, [{"name": name, "backlog": 0, "error": ""}], replace=False)
+    db.execute(update(deliveries).filter_by(name=name).values(values))
+
+
+def all_deliveries(db: Connection) -> Sequence[Row[Any]]:
+    return db.execute(select(deliveries).order_by(deliveries.c.name)).all()

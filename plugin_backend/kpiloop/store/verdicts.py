@@ -1,0 +1,180 @@
+"""The append-only log of verdicts, and the evidence that is kept beside each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, or_, select
+
+from kpiloop.domain.traces import Series
+from kpiloop.domain.verdicts import Reason, VerdictKind, Window
+from kpiloop.store.database import batches, new_ids, upsert
+from kpiloop.store.tables import counters, evidence, incidents, verdicts
+
+
+class Frozen(NamedTuple):
+    """A member as it stood when the verdict was given."""
+
+    id: int
+    entity: str
+    variable: str
+    cause: str
+    start: int
+    end: int
+    alerted: bool
+    open: bool
+
+    @property
+    def series(self) -> Series:
+        return Series(self.entity, self.variable)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    key: str
+    monitor: str
+    incident: int
+    kind: VerdictKind | Literal["undo"]
+    author: str
+    at: int
+    reason: Reason | None = None
+    start: int | None = None
+    end: int | None = None
+    rationale: str = ""
+    asked: str = ""
+    alerted: bool = False
+    layout: str = ""
+    members: Sequence[Sequence[Any]] = ()  # strongest first
+    undoes: int | None = None
+    id: int = 0
+
+    @property
+    def window(self) -> Window | None:
+        return None if self.start is None or self.end is None else Window(start=self.start, end=self.end)
+
+    @property
+    def frozen(self) -> list[Frozen]:
+        return [Frozen(*member) for member in self.members]
+
+
+NAMES = [field.name for field in fields(Verdict)]
+LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
+LATEST = select(counters.c.value).where(counters.c.name == verdicts.name)
+IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
+STANDING = (
+    select(verdicts.c.id, evidence.c.layout)
+    .select_from(verdicts.join(incidents, IS_STANDING).join(evidence, evidence.c.verdict == verdicts.c.id))
+    .where(verdicts.c.monitor == bindparam("monitor"))
+    .order_by(verdicts.c.at.desc(), verdicts.c.id.desc())
+)
+
+
+def append(db: Connection, verdict: Verdict, traces: bytes | None = None) -> int:
+    (number,) = new_ids(db, verdicts, 1)
+    row = {name: getattr(verdict, name) for name in NAMES} | {"id": number, "traces": traces}
+    db.execute(verdicts.insert(), row)
+    if verdict.kind != "undo":
+        db.execute(evidence.insert(), {"verdict": number, "monitor": verdict.monitor, "layout": ""})
+    return number
+
+
+def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Verdict]:
+    return [Verdict(*row) for row in db.execute(LOG.where(*conditions))]
+
+
+def by_key(db: Connection, key: str) -> Verdict | None:
+    return next(iter(where(db, verdicts.c.key == key)), None)
+
+
+def by_id(db: Connection, number: int) -> Verdict | None:
+    return next(iter(where(db, verdicts.c.id == number)), None)
+
+
+def of_incident(db: Connection, incident: int) -> list[Verdict]:
+    return where(db, verdicts.c.incident == incident)
+
+
+def after(db: Connection, monitor: str, number: int) -> list[Verdict]:
+    return [verdict for verdict in where(db, verdicts.c.id > number) if verdict.monitor == monitor]
+
+
+def ids_after(db: Connection, monitor: str, number: int) -> list[int]:
+    rows = db.execute(select(verdicts.c.id, verdicts.c.monitor).where(verdicts.c.id > number))
+    return [row.id for row in rows if row.monitor == monitor]
+
+
+def latest(db: Connection) -> int:
+    """The id of the last entry of any monitor."""
+    return db.scalar(LATEST) or 0
+
+
+def standing(db: Connection, monitor: str, most: int | None) -> list[tuple[int, str]]:
+    """The latest standing verdicts, oldest first, each with the layout of its evidence."""
+    return [(number, layout) for number, layout in db.execute(STANDING.limit(most), {"monitor": monitor})][
+        ::-1
+    ]
+
+
+def with_traces(db: Connection, ids: Sequence[int]) -> Iterator[tuple[Verdict, bytes | None, bytes | None]]:
+    """Each verdict with its frozen traces and the traces around it."""
+    query = LOG.add_columns(verdicts.c.traces, evidence.c.around).join(
+        evidence, evidence.c.verdict == verdicts.c.id
+    )
+    for some in batches(ids, 1000):
+        for *row, traces, around in db.execute(query.where(verdicts.c.id.in_(some))).all():
+            yield Verdict(*row), traces, around
+
+
+def lacking_evidence(
+    db: Connection, monitor: str, layout: str, most: int
+) -> list[tuple[Verdict, bytes | None]]:
+    """Verdicts with no evidence from this layout of detector, each with its raw context if that was kept."""
+    # Two ranges, which the index serves, in place of one inequality, which it does not.
+    lacking = or_(
+        *(
+            (evidence.c.monitor == monitor) & side
+            for side in (evidence.c.layout < layout, evidence.c.layout > layout)
+        )
+    )
+    ids = db.scalars(select(evidence.c.verdict).where(lacking).limit(most)).all()
+    query = LOG.add_columns(evidence.c.context).join(evidence, evidence.c.verdict == verdicts.c.id)
+    return (
+        [(Verdict(*row), context) for *row, context in db.execute(query.where(verdicts.c.id.in_(ids)))]
+        if ids
+        else []
+    )
+
+
+def save_evidence(
+    db: Connection, verdict: Verdict, layout: str, context: bytes | None, around: bytes | None
+) -> None:
+    row = {
+        "verdict": verdict.id,
+        "monitor": verdict.monitor,
+        "layout": layout,
+        "context": context,
+        "around": around,
+    }
+    upsert(db, evidence, [row])
+
+
+def answered(db: Connection, monitor: str, since: int) -> int:
+    """How many questions have a standing answer that was given after this time."""
+    query = select(func.count()).select_from(verdicts.join(incidents, IS_STANDING))
+    return (
+        db.scalar(query.where(verdicts.c.monitor == monitor, verdicts.c.at > since, verdicts.c.asked != ""))
+        or 0
+    )
+
+
+def tally(db: Connection, monitor: str, period: int) -> Sequence[Row[Any]]:
+    """How many standing verdicts there are of each period, kind, and alerted or not."""
+    listed = (
+        select((verdicts.c.at - verdicts.c.at % period).label("period"), verdicts.c.kind, verdicts.c.alerted)
+        .join(incidents, IS_STANDING)
+        .where(verdicts.c.monitor == monitor)
+        .subquery()
+    )
+    return db.execute(
+        select(listed, func.count().label("verdicts")).group_by(*listed.c).order_by(listed.c.period)
+    ).all()
