@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from kpiloop.detectors.contract import EXCLUDE, RESET, Detector, Samples, Scores, State
-from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
+from kpiloop.domain.arrays import Floats, Ints, kernel
 from kpiloop.domain.monitor import Duration, Settings
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY
@@ -25,6 +25,8 @@ LARGEST = float(np.finfo(np.float32).max)
 USUAL, ANOMALOUS, BORDER = 0, 1, 2
 # What a series remembers beside its profiles. All are zero when it has shown nothing yet.
 AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, PHASE, QUIET, PREVIOUS, ALERT_LAG, STRONG_LAG = range(11)
+# What the kernels know of each time. OWN and OTHER are its places in the profile, by kind of day.
+SLOT, ENDS_SLOT, OWN, OTHER = range(4)
 
 
 class Paper(Detector):
@@ -57,8 +59,9 @@ class Paper(Detector):
         series = (entities, len(self.variables))
         return {
             "memory": np.zeros((*series, STRONG_LAG + 1)),
-            "profiles": np.full((*series, 2, self._slots), np.nan, np.float32),  # working days, days off
-            "counts": np.zeros((*series, 2, self._slots), np.uint16),  # training samples behind each mean
+            # Each slot's mean on working days, then on days off; and the training samples behind each.
+            "profile": np.full((*series, 2 * self._slots), np.nan, np.float32),
+            "counts": np.zeros((*series, 2 * self._slots), np.uint16),
             "yesterday": np.zeros((*series, self._slots), np.float32),  # each slot's last d
         }
 
@@ -66,127 +69,144 @@ class Paper(Detector):
         shape, clock, options = samples.values.shape, samples.clock, self.options
         score, expected, spread = (np.empty(shape, np.float32) for _ in range(3))
         level = np.empty(shape, np.int8)
+        slot = clock.slot // self._per_slot
+        calendar = np.empty((shape[1], 4), np.uint16)
+        calendar[:, SLOT], calendar[:, ENDS_SLOT] = slot, (clock.slot + 1) % self._per_slot == 0
+        calendar[:, OWN] = slot + self._slots * clock.day_off
+        calendar[:, OTHER] = slot + self._slots * ~clock.day_off
         _scan(
-            (samples.values, samples.marks, thresholds),
-            (
-                (clock.slot // self._per_slot).astype(np.uint32),
-                clock.day_off.astype(np.uint32),
-                (clock.slot + 1) % self._per_slot == 0,
-            ),
-            (state["memory"], state["profiles"], state["counts"], state["yesterday"]),
-            (score, level, expected, spread),
-            self.training // self.step,
-            min(DAY / self.training, 1.0) / self._per_slot,  # the paper's T/S
-            float(options.k),
-            options.max_lag,
-            float(options.max_dif),
+            (samples.values.ravel(), samples.marks.ravel(), calendar, thresholds),
+            (state["memory"], state["profile"], state["counts"], state["yesterday"]),
+            (score.ravel(), level.ravel(), expected.ravel(), spread.ravel()),
+            (self.training // self.step, float(options.k)),
+            (min(DAY / self.training, 1.0) / self._per_slot, options.max_lag, float(options.max_dif)),
         )
         return Scores(score, level, np.empty((*shape, 0), np.float32), expected, spread)
 
 
-@kernel
-def _train(memory: Floats, value: float) -> None:
-    memory[SEEN] += 1
-    memory[ZEROS] += value == 0
-    change = value - memory[MEAN]
-    memory[MEAN] += change / memory[SEEN]
-    memory[SQUARES] += change * (value - memory[MEAN])
-
-
-@kernel
-def _width(memory: Floats, k: float) -> float:
-    """What maps to one. A constant series has no deviation, so it takes 1% of its value, or one unit."""
-    deviation, size = np.sqrt(memory[SQUARES] / memory[SEEN]), abs(memory[MEAN])
-    if deviation > 1e-7 * size:
-        return float(2 * k * deviation)
-    return float(0.01 * size) if size else 1.0
+# Samples and results are flat, and indexed without a sign: that is much faster than three axes.
+Given = tuple[Floats, Ints, Ints, Floats]
+Known = tuple[Floats, Floats, Ints, Floats]
+Results = tuple[Floats, Ints, Floats, Floats]
 
 
 @kernel
 def _scan(
-    given: tuple[Floats, Ints, Floats],
-    clock: tuple[Ints, Ints, Flags],
-    state: tuple[Floats, Floats, Ints, Floats],
-    out: tuple[Floats, Ints, Floats, Floats],
-    training: int,
-    weight: float,
-    k: float,
+    given: Given, state: Known, out: Results, training: tuple[int, float], rules: tuple[float, int, float]
+) -> None:
+    _, marks, calendar, thresholds = given
+    length, (entities, variables, _) = len(calendar), thresholds.shape
+    for e in range(entities):
+        for v in range(variables):
+            known = state[0][e, v], state[1][e, v], state[2][e, v], state[3][e, v]
+            memory, profile, counts, yesterday = known
+            first, t = e * length * variables + v, 0
+            while t < length:
+                if marks[first + t * variables] & RESET:
+                    memory[:], profile[:], counts[:], yesterday[:] = 0, np.nan, 0, 0
+                if memory[WIDTH] == 0:
+                    t = _train(given, known, out, first, t, *training)
+                else:
+                    t = _watch(given, known, out, first, t, thresholds[e, v, 0], thresholds[e, v, 1], *rules)
+
+
+@kernel
+def _train(given: Given, known: Known, out: Results, first: int, start: int, steps: int, k: float) -> int:
+    """Learn one series until it is trained or reset, and say at which time that was."""
+    values, marks, calendar, thresholds = given
+    memory, profile, counts, _ = known
+    scores, levels, expecteds, spreads = out
+    for t in range(start, len(calendar)):
+        at = np.uint64(first + t * thresholds.shape[1])
+        if marks[at] & RESET and t > start:
+            return t
+        scores[at], levels[at], expecteds[at], spreads[at] = np.nan, NORMAL, np.nan, np.nan
+        value, own = np.float64(values[at]), calendar[t, OWN]
+        if abs(value) <= LARGEST and not marks[at] & EXCLUDE:
+            memory[SEEN] += 1
+            memory[ZEROS] += value == 0
+            change = value - memory[MEAN]
+            memory[MEAN] += change * (1 / memory[SEEN])
+            memory[SQUARES] += change * (value - memory[MEAN])
+            counts[own] = min(counts[own] + 1, 65_535)
+            profile[own] = profile[own] + (value - profile[own]) / counts[own] if counts[own] > 1 else value
+        memory[AGE] += memory[SEEN] > 0
+        if memory[AGE] >= steps and memory[SEEN] >= max(steps / 4, 2):  # mostly gaps are not enough
+            deviation, size = np.sqrt(memory[SQUARES] / memory[SEEN]), abs(memory[MEAN])
+            # A constant series has no deviation, so it takes 1% of its value, or one unit.
+            memory[WIDTH] = 2 * k * deviation if deviation > 1e-7 * size else (0.01 * size or 1.0)
+            return t + 1
+    return len(calendar)
+
+
+@kernel
+def _watch(
+    given: Given,
+    known: Known,
+    out: Results,
+    first: int,
+    start: int,
+    low: float,
+    medium: float,
+    weight: float,  # the paper's T/S
     max_lag: int,
     max_dif: float,
-) -> None:
-    values, marks, thresholds = given
-    slots, days_off, ends_slot = clock
-    memories, profiles, counts, yesterday = state
+) -> int:
+    """Score one series until it is reset, and say at which time that was."""
+    values, marks, calendar, thresholds = given
+    memory, profile, counts, yesterday = known
     scores, levels, expecteds, spreads = out
-    for e in range(values.shape[0]):
-        for v in range(values.shape[2]):
-            memory = memories[e, v]
-            low, medium = np.float64(thresholds[e, v, 0]), np.float64(thresholds[e, v, 1])
-            width, previous = memory[WIDTH], memory[PREVIOUS]
-            scale, spread = 1 / width, min(low * width, LARGEST)
-            phase, quiet = int(memory[PHASE]), int(memory[QUIET])
-            # For how many more samples the last alert, and the last medium or high one, can confirm.
-            alert_lag, strong_lag = int(memory[ALERT_LAG]), int(memory[STRONG_LAG])
-            for t in range(values.shape[1]):
-                value, mark, slot, day = np.float64(values[e, t, v]), marks[e, t, v], slots[t], days_off[t]
-                known = abs(value) <= LARGEST
-                if mark & RESET:
-                    memory[:], profiles[e, v], counts[e, v], yesterday[e, v] = 0, np.nan, 0, 0
-                    width, previous, phase, quiet, alert_lag, strong_lag = 0.0, 0.0, USUAL, 0, 0, 0
+    width, previous, phase, quiet = memory[WIDTH], memory[PREVIOUS], int(memory[PHASE]), int(memory[QUIET])
+    # For how many more samples the last alert, and the last medium or high one, can confirm.
+    alert_lag, strong_lag = int(memory[ALERT_LAG]), int(memory[STRONG_LAG])
+    scale, near, spread = 1 / width, NEAR * low, min(low * width, LARGEST)
+    end = len(calendar)
+    for t in range(start, end):
+        at, now = np.uint64(first + t * thresholds.shape[1]), np.uint64(t)
+        if marks[at] & RESET:
+            end = t
+            break
+        value, own, slot = np.float64(values[at]), calendar[now, OWN], calendar[now, SLOT]
+        present, learn = abs(value) <= LARGEST, not marks[at] & EXCLUDE
+        mean = expected = np.float64(profile[own])
+        if counts[own] == 0:
+            # Training never saw this slot: judge by the other kind of day too, whichever is nearer.
+            other = np.float64(profile[calendar[now, OTHER]])
+            other = memory[MEAN] if np.isnan(other) else other
+            if not abs(value - mean) <= abs(value - other):
+                expected = other
+            if np.isnan(mean) and present and learn:
+                mean = profile[own] = value
 
-                if width == 0:
-                    scores[e, t, v] = expecteds[e, t, v] = spreads[e, t, v] = np.nan
-                    levels[e, t, v] = NORMAL
-                    if known and not mark & EXCLUDE:
-                        _train(memory, value)
-                        count = counts[e, v, day, slot] = min(counts[e, v, day, slot] + 1, 65_535)
-                        mean = profiles[e, v, day, slot] if count > 1 else value
-                        profiles[e, v, day, slot] = mean + (value - mean) / count
-                    memory[AGE] += memory[SEEN] > 0
-                    # Training that was mostly gaps goes on.
-                    if memory[AGE] >= training and memory[SEEN] >= max(training / 4, 2):
-                        width = _width(memory, k)
-                        scale, spread = 1 / width, min(low * width, LARGEST)
-                    continue
-
-                mean = expected = np.float64(profiles[e, v, day, slot])
-                if counts[e, v, day, slot] == 0:
-                    # Training never saw this slot: judge by the other kind of day too, whichever is nearer.
-                    other = np.float64(profiles[e, v, 1 - day, slot])
-                    other = memory[MEAN] if np.isnan(other) else other
-                    if not abs(value - mean) <= abs(value - other):
-                        expected = other
-                    if np.isnan(mean) and known and not mark & EXCLUDE:
-                        mean = profiles[e, v, day, slot] = value
-                expecteds[e, t, v], spreads[e, t, v] = expected, spread
-
-                d, level = np.nan, NORMAL
-                if known:
-                    d = min(abs(value - expected) * scale, FARTHEST)
-                    strength = min(d, max(abs(d - previous), abs(d - yesterday[e, v, slot])))
-                    if strength > NEAR * low or phase != USUAL:
-                        alert, strong = strength > low, d > medium
-                        follows = alert_lag == max_lag or strong_lag > 0 or (strong and alert_lag > 0)
-                        if (alert and follows) or (strong and phase == BORDER):
-                            phase, quiet = ANOMALOUS, 0
-                        elif phase != USUAL and d < max_dif * low:
-                            # A dead cell's zero at night is near its profile, but is no recovery.
-                            quiet += value != 0 or 2 * memory[ZEROS] > memory[SEEN]
-                            phase = USUAL if quiet >= max_lag else BORDER
-                        if alert:
-                            alert_lag = max_lag + 1
-                            strong_lag = alert_lag if strong else strong_lag
-                        if phase == ANOMALOUS:
-                            level = ALARM
-                        elif phase == BORDER or strength > NEAR * low:
-                            level = CANDIDATE
-                    if phase == USUAL and not mark & EXCLUDE:
-                        # Bounded, or one absurd sample would spoil its slot for months.
-                        profiles[e, v, day, slot] = mean + weight * min(max(value - mean, -width), width)
-                    previous = d
-                    if ends_slot[t]:
-                        yesterday[e, v, slot] = d
-                scores[e, t, v], levels[e, t, v] = d, level
-                alert_lag, strong_lag = max(alert_lag - 1, 0), max(strong_lag - 1, 0)
-            memory[WIDTH], memory[PREVIOUS], memory[PHASE], memory[QUIET] = width, previous, phase, quiet
-            memory[ALERT_LAG], memory[STRONG_LAG] = alert_lag, strong_lag
+        d, level = np.nan, NORMAL
+        if present:
+            d = min(abs(value - expected) * scale, FARTHEST)
+            if d > near or phase != USUAL:
+                strength = min(d, max(abs(d - previous), abs(d - yesterday[slot])))
+                alert, strong = strength > low, d > medium
+                follows = alert_lag == max_lag or strong_lag > 0 or (strong and alert_lag > 0)
+                if (alert and follows) or (strong and phase == BORDER):
+                    phase, quiet = ANOMALOUS, 0
+                elif phase != USUAL and d < max_dif * low:
+                    # A dead cell's zero at night is near its profile, but is no recovery.
+                    quiet += value != 0 or 2 * memory[ZEROS] > memory[SEEN]
+                    phase = USUAL if quiet >= max_lag else BORDER
+                if alert:
+                    alert_lag = max_lag + 1
+                    strong_lag = alert_lag if strong else strong_lag
+                if phase == ANOMALOUS:
+                    level = ALARM
+                elif phase == BORDER or strength > near:
+                    level = CANDIDATE
+            if phase == USUAL and learn:
+                # Bounded, or one absurd sample would spoil its slot for months.
+                profile[own] = mean + weight * min(max(value - mean, -width), width)
+            previous = d
+            if calendar[now, ENDS_SLOT]:
+                yesterday[slot] = d
+        scores[at], levels[at], expecteds[at], spreads[at] = d, level, expected, spread
+        if alert_lag:
+            alert_lag, strong_lag = alert_lag - 1, max(strong_lag - 1, 0)
+    memory[PREVIOUS], memory[PHASE], memory[QUIET] = previous, phase, quiet
+    memory[ALERT_LAG], memory[STRONG_LAG] = alert_lag, strong_lag
+    return end
