@@ -9,8 +9,8 @@ from kpiloop.sources.files.formats import NAMELESS
 from kpiloop.sources.files.sheet import NotATable, listed, quoted
 
 THING = (
-    r"(?:local|n?r|e?utran|lte)? ?(?:cell|site|sector|[eg] ?node ?b|[eg]nb|node ?b?|bts|bsc|rnc|ne|host|server"
-    r"|device|machine|flight|run|entity|object|station|carrier|region|cluster)"
+    r"(?:local|n?r|e?utran|lte)? ?(?:cell|site|sector|[eg] ?node ?b|[eg]nb|node ?b?|bts|bsc|rnc|ne|host"
+    r"|server|device|machine|flight|run|entity|object|station|carrier|region|cluster)"
 )
 IDENTIFIER = re.compile(
     rf"(?:.* )?(?:id|identity|identifier|uuid|name)|{THING} ?(?:id|no|nr|num|number|code|index|key)?"

@@ -1,0 +1,84 @@
+"""Any name and number, written so that InfluxDB 1, 2 and 3 all store the same thing.
+
+Line protocol cannot hold an empty name or a control character, and the versions disagree about a
+backslash before a separator. These are stored as a visible escape, which `restored` undoes.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Integral
+
+import polars as pl
+import polars.selectors as cs
+
+ESCAPE = "\N{SYMBOL FOR ESCAPE}"
+_UNWRITABLE = re.compile(rf'[\x00-\x1f{ESCAPE}]|\\(?=[\\,= "]|\Z)')
+_ESCAPED = re.compile(rf"{ESCAPE}({ESCAPE}|[0-7][0-9A-F])")
+
+Value = float | int | bool | str | None
+
+
+def stored(name: str) -> str:
+    """The name as InfluxDB holds it, which is what a query must ask for. Nearly always the name itself."""
+    escaped = _UNWRITABLE.sub(
+        lambda one: ESCAPE + (ESCAPE if one[0] == ESCAPE else f"{ord(one[0]):02X}"), name
+    )
+    return escaped or ESCAPE
+
+
+def stored_measurement(name: str) -> str:
+    return re.sub("^#", f"{ESCAPE}23", stored(name))  # a line that starts with # is a comment
+
+
+def restored(name: str) -> str:
+    if ESCAPE not in name:
+        return name
+    return (
+        ""
+        if name == ESCAPE
+        else _ESCAPED.sub(lambda one: ESCAPE if one[1] == ESCAPE else chr(int(one[1], 16)), name)
+    )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[,= ]", r"\\\g<0>", stored(name))
+
+
+def series_key(measurement: str, tags: Mapping[str, str]) -> str:
+    name = re.sub(r"[, ]", r"\\\g<0>", stored_measurement(measurement))
+    return name + "".join(f",{_key(key)}={_key(value)}" for key, value in sorted(tags.items()))
+
+
+def line(measurement: str, tags: Mapping[str, str], fields: Mapping[str, Value], time: int) -> str:
+    """One point. Fields that are None or not finite are left out; with none left, the line is empty."""
+    written = [f"{_key(name)}={text}" for name, value in fields.items() if (text := _value(value))]
+    return f"{series_key(measurement, tags)} {','.join(written)} {time}" if written else ""
+
+
+def _value(value: Value) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Integral):
+        return f"{value}i"
+    return repr(float(value)) if math.isfinite(value) else None
+
+
+def lines(keys: pl.Series, fields: pl.DataFrame, times: pl.Series) -> list[str]:
+    """A point for each row that has a number, from its `series_key`. A column's type is its field's type."""
+    fields = fields.with_columns(pl.when(cs.float().is_finite()).then(cs.float()))
+    written = [
+        pl.concat_str(
+            pl.lit(f"{_key(name)}="),
+            pl.nth(index).cast(pl.String),
+            pl.lit("u" if kind.is_unsigned_integer() else "i" if kind.is_integer() else ""),
+        )
+        for index, (name, kind) in enumerate(fields.schema.items())
+    ]
+    joined = fields.select(pl.concat_str(written, separator=",", ignore_nulls=True)).to_series()
+    points = pl.DataFrame({"key": keys, "fields": joined, "time": times}).filter(pl.col("fields") != "")
+    return points.select(pl.concat_str(pl.all(), separator=" ")).to_series().to_list()
