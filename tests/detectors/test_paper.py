@@ -44,7 +44,7 @@ def test_the_score_is_the_scaled_distance_from_the_slots_mean():
     ("distances", "wanted"),
     [
         pytest.param([STRONG], "c.......", id="a lone alert confirms nothing"),
-        pytest.param([0.26, 0.26, 0.2], "cc......", id="near misses are candidates"),
+        pytest.param([0.26, 0.26, 0.2], ".c......", id="near misses are candidates"),
         pytest.param([LOW, LOW], "cAcc....", id="low right after low"),
         pytest.param([LOW, 0, LOW], "c.c.....", id="low with a low further back"),
         pytest.param([LOW, 0, 0, STRONG], "c..Acc..", id="strong with any alert in reach"),
@@ -56,6 +56,13 @@ def test_the_score_is_the_scaled_distance_from_the_slots_mean():
 )
 def test_alerts_confirm_an_anomaly_as_published(distances, wanted):
     assert levels(second_monday(*distances))[168:176] == wanted
+
+
+def test_the_trigger_is_the_line_below_which_the_anomaly_is_confirmed():
+    values = second_monday(0.25, STRONG)
+    assert score(values).signals[0, 168:170, 0, 0] == pytest.approx([0, 0.25])
+    assert "A" in levels(values, low=0.249)
+    assert "A" not in levels(values, low=0.251)
 
 
 def test_a_distance_like_the_last_and_like_yesterdays_is_no_alert():

@@ -75,42 +75,60 @@ def test_confirmed_incidents_just_above_the_line_stop_it_rising():
     assert low_after(lesson("dismissed"), lesson("confirmed", 1.05)) == 1
 
 
+def test_a_step_stops_between_the_mistake_and_what_earlier_verdicts_agreed_with():
+    earlier = [lesson("confirmed", 1.04)]
+    assert 1.02 < bounded_step(START, [lesson("dismissed", 1.02)], earlier).monitor.low < 1.04
+
+
+def test_an_earlier_mistake_starts_no_second_step():
+    assert bounded_step(START, [lesson("confirmed", 3)], [lesson("dismissed")] * 9) == START
+
+
+def test_a_detectors_own_trigger_stands_in_for_its_score():
+    traces = replace(lesson("added").case.traces, columns=("score", "trigger"), rows=np.array([[5, 0.9]] * 3))
+    assert not START.raises(traces).any()
+    assert ThresholdTable(monitor=Thresholds(0.8, 2, 4)).raises(traces).all()
+
+
 def test_a_verdict_weighs_one_however_many_members_it_has():
     assert low_after(lesson("dismissed", members=12)) == pytest.approx(low_after(lesson("dismissed")))
 
 
 def test_modified_edges_pull_less_than_a_whole_mistake():
     def modified(start, end):
-        return low_after(lesson("modified", window=Window(start=start * HOUR, end=end * HOUR)))
+        verdict = lesson("modified", window=Window(start=start * HOUR, end=end * HOUR))
+        verdict.case.traces.column("score")[:] = 1.1, 3, 1.1
+        return low_after(verdict)
 
-    assert low_after(lesson("added", 0.9, NORMAL)) < modified(8, 14) < modified(10, 14) < modified(10, 12)
-    assert modified(10, 12) == 1 < modified(11, 11) < low_after(lesson("dismissed"))
+    assert low_after(lesson("added", 0.9, NORMAL)) < modified(8, 14) < modified(10, 12) == 1
+    assert 1 < modified(11, 11) < low_after(lesson("dismissed", 1.1))
 
 
 @pytest.mark.parametrize("level", ["variable", "entity"])
 def test_a_noisy_variable_or_entity_gets_its_own_line_as_evidence_grows(level):
     def gap(count):
-        verdicts = [lesson("dismissed", **{level: "noisy"}), lesson("confirmed", 3)] * count
+        verdicts = [lesson("dismissed", **{level: "noisy"}), lesson("confirmed", 1.1)] * count
         quiet = Series("A", "drops")
         lows = bounded_step(START, verdicts).lows([quiet._replace(**{level: "noisy"}), quiet])
         return lows[0] / lows[1]
 
-    assert 1 < gap(1) < 1.02 < gap(20)
+    assert gap(2) == 1
+    assert gap(20) == pytest.approx(exp(STEP / 2))
 
 
 def test_refinements_stay_near_the_monitor():
     table = START
     for _ in range(60):
         verdicts = [lesson("dismissed", 1.1 * table.lows([Series("B", "drops")])[0], entity="B")]
-        table = bounded_step(table, [*verdicts, lesson("added", table.monitor.low / 2, NORMAL)] * 20)
-    assert table.entities == {"B": REFINED, "A": 1 / REFINED}
+        table = bounded_step(table, [*verdicts, lesson("confirmed", 1.01)] * 20)
+    assert table == ThresholdTable(monitor=START.monitor, entities={"B": REFINED})
 
 
 @pytest.mark.parametrize("start", [0.6, 1.6])
 def test_it_settles_on_the_experts_line_from_either_side(start):
     random = np.random.default_rng(0)
     table = ThresholdTable(monitor=Thresholds(start, 2 * start, 4 * start))
-    for _ in range(25):
+    for _ in range(8):
         low, verdicts = table.monitor.low, []
         for score in 0.5 * (1 + random.pareto(3, 200)):
             if score > low:
@@ -118,7 +136,7 @@ def test_it_settles_on_the_experts_line_from_either_side(start):
             elif score > 1:
                 verdicts.append(lesson("added", score, NORMAL))
         table = bounded_step(table, verdicts)
-    assert table.monitor.low == pytest.approx(1, rel=0.03)
+    assert table.monitor.low == pytest.approx(1, rel=0.01)
 
 
 def test_lookup_multiplies_the_factors_and_survives_json():

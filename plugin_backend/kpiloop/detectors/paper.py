@@ -2,7 +2,8 @@
 
 A sample's score, d, is its distance from the mean of its time of day, on a scale where the training
 mean ± k standard deviations spans one. A sudden large d is an alert, and alerts close together
-confirm an anomaly. The anomalous state is ALARM; the border state and lone alerts are CANDIDATE.
+confirm an anomaly. The anomalous state is ALARM; the border state, lone alerts and near
+misses are CANDIDATE.
 """
 
 from typing import Self
@@ -18,13 +19,13 @@ from kpiloop.domain.time import DAY
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
 MOST_SLOTS = 1440  # samples under a minute apart share a slot
-NEAR = 0.9  # a sample that would be an alert at this share of `low` is a candidate
+NEAR = 0.8  # what would be an anomaly at this share of the thresholds is a candidate
 FARTHEST = 1e6
 LARGEST = float(np.finfo(np.float32).max)
 
 USUAL, ANOMALOUS, BORDER = 0, 1, 2
 # What a series remembers beside its profiles. All are zero when it has shown nothing yet.
-AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, PHASE, QUIET, PREVIOUS, ALERT_LAG, STRONG_LAG = range(11)
+AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, PHASE, QUIET, PREVIOUS = range(9)
 # What the kernels know of each time. OWN and OTHER are its places in the profile, by kind of day.
 SLOT, ENDS_SLOT, OWN, OTHER = range(4)
 
@@ -33,7 +34,7 @@ class Paper(Detector):
     class Options(Settings):
         training: Duration = Field(5 * DAY, gt=0, le=366 * DAY)
         k: float = Field(3, ge=0.1, le=100)
-        max_lag: int = Field(3, ge=1, le=100_000)
+        max_lag: int = Field(3, ge=1, le=1440)
         max_dif: float = Field(0.75, gt=0, le=1)  # a share of `low`, so that it follows what is learnt
         low: float = Field(0.27, ge=0.001)
         medium: float = 0.33
@@ -46,6 +47,7 @@ class Paper(Detector):
             return self
 
     kind = "kpi"
+    signals = ("trigger",)  # the `low` below which this sample confirms an anomaly; zero if far off
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
         super().__init__(step, variables, options)
@@ -58,16 +60,27 @@ class Paper(Detector):
     def fresh(self, entities: int) -> State:
         series = (entities, len(self.variables))
         return {
-            "memory": np.zeros((*series, STRONG_LAG + 1)),
+            "memory": np.zeros((*series, PREVIOUS + 1)),
             # Each slot's mean on working days, then on days off; and the training samples behind each.
             "profile": np.full((*series, 2 * self._slots), np.nan, np.float32),
             "counts": np.zeros((*series, 2 * self._slots), np.uint16),
             "yesterday": np.zeros((*series, self._slots), np.float32),  # each slot's last d
+            # The latest samples near an alert: when each was, and the `low` below which it is an
+            # alert, and below which it is a medium or high one.
+            "alerts": np.zeros((*series, self.options.max_lag, 3)),
         }
+
+    def rewound(self, state: State) -> State:
+        """Trained series keep their scale, which other days would not give again, and their profile."""
+        past, trained = super().rewound(state), state["memory"][..., WIDTH] > 0
+        for name in ("memory", "profile", "counts"):
+            past[name][trained] = state[name][trained]
+        past["memory"][..., PHASE:] = 0
+        return past
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
         shape, clock, options = samples.values.shape, samples.clock, self.options
-        score, expected, spread = (np.empty(shape, np.float32) for _ in range(3))
+        score, trigger, expected, spread = (np.empty(shape, np.float32) for _ in range(4))
         level = np.empty(shape, np.int8)
         slot = clock.slot // self._per_slot
         calendar = np.empty((shape[1], 4), np.uint16)
@@ -76,34 +89,34 @@ class Paper(Detector):
         calendar[:, OTHER] = slot + self._slots * ~clock.day_off
         _scan(
             (samples.values.ravel(), samples.marks.ravel(), calendar, thresholds),
-            (state["memory"], state["profile"], state["counts"], state["yesterday"]),
-            (score.ravel(), level.ravel(), expected.ravel(), spread.ravel()),
+            (state["memory"], state["profile"], state["counts"], state["yesterday"], state["alerts"]),
+            (score.ravel(), level.ravel(), trigger.ravel(), expected.ravel(), spread.ravel()),
             (self.training // self.step, float(options.k)),
-            (min(DAY / self.training, 1.0) / self._per_slot, options.max_lag, float(options.max_dif)),
+            (min(DAY / self.training, 1.0) / self._per_slot, float(options.max_dif)),
         )
-        return Scores(score, level, np.empty((*shape, 0), np.float32), expected, spread)
+        return Scores(score, level, trigger[..., None], expected, spread)
 
 
 # Samples and results are flat, and indexed without a sign: that is much faster than three axes.
 Given = tuple[Floats, Ints, Ints, Floats]
-Known = tuple[Floats, Floats, Ints, Floats]
-Results = tuple[Floats, Ints, Floats, Floats]
+Known = tuple[Floats, Floats, Ints, Floats, Floats]
+Results = tuple[Floats, Ints, Floats, Floats, Floats]
 
 
 @kernel
 def _scan(
-    given: Given, state: Known, out: Results, training: tuple[int, float], rules: tuple[float, int, float]
+    given: Given, state: Known, out: Results, training: tuple[int, float], rules: tuple[float, float]
 ) -> None:
     _, marks, calendar, thresholds = given
     length, (entities, variables, _) = len(calendar), thresholds.shape
     for e in range(entities):
         for v in range(variables):
-            known = state[0][e, v], state[1][e, v], state[2][e, v], state[3][e, v]
-            memory, profile, counts, yesterday = known
+            known = state[0][e, v], state[1][e, v], state[2][e, v], state[3][e, v], state[4][e, v]
+            memory, profile, counts, yesterday, alerts = known
             first, t = e * length * variables + v, 0
             while t < length:
                 if marks[first + t * variables] & RESET:
-                    memory[:], profile[:], counts[:], yesterday[:] = 0, np.nan, 0, 0
+                    memory[:], profile[:], counts[:], yesterday[:], alerts[:] = 0, np.nan, 0, 0, 0
                 if memory[WIDTH] == 0:
                     t = _train(given, known, out, first, t, *training)
                 else:
@@ -114,8 +127,8 @@ def _scan(
 def _train(given: Given, known: Known, out: Results, first: int, start: int, steps: int, k: float) -> int:
     """Learn one series until it is trained or reset, and say at which time that was."""
     values, marks, calendar, thresholds = given
-    memory, profile, counts, _ = known
-    scores, levels, expecteds, spreads = out
+    memory, profile, counts, _, _ = known
+    scores, levels, _, expecteds, spreads = out
     for t in range(start, len(calendar)):
         at = np.uint64(first + t * thresholds.shape[1])
         if marks[at] & RESET and t > start:
@@ -149,16 +162,14 @@ def _watch(
     low: float,
     medium: float,
     weight: float,  # the paper's T/S
-    max_lag: int,
     max_dif: float,
 ) -> int:
     """Score one series until it is reset, and say at which time that was."""
     values, marks, calendar, thresholds = given
-    memory, profile, counts, yesterday = known
-    scores, levels, expecteds, spreads = out
+    memory, profile, counts, yesterday, alerts = known
+    scores, levels, triggers, expecteds, spreads = out
     width, previous, phase, quiet = memory[WIDTH], memory[PREVIOUS], int(memory[PHASE]), int(memory[QUIET])
-    # For how many more samples the last alert, and the last medium or high one, can confirm.
-    alert_lag, strong_lag = int(memory[ALERT_LAG]), int(memory[STRONG_LAG])
+    age, max_lag = int(memory[AGE]) - start, len(alerts)
     scale, near, spread = 1 / width, NEAR * low, min(low * width, LARGEST)
     end = len(calendar)
     for t in range(start, end):
@@ -178,25 +189,30 @@ def _watch(
             if np.isnan(mean) and present and learn:
                 mean = profile[own] = value
 
-        d, level = np.nan, NORMAL
+        d, trigger, level = np.nan, 0.0, NORMAL
         if present:
             d = min(abs(value - expected) * scale, FARTHEST)
             if d > near or phase != USUAL:
-                strength = min(d, max(abs(d - previous), abs(d - yesterday[slot])))
-                alert, strong = strength > low, d > medium
-                follows = alert_lag == max_lag or strong_lag > 0 or (strong and alert_lag > 0)
-                if (alert and follows) or (strong and phase == BORDER):
+                alert = min(d, max(abs(d - previous), abs(d - yesterday[slot])))
+                strong = min(alert, d * low / medium)
+                if alert > near:
+                    for past in range(max_lag):
+                        lag = age + t - alerts[past, 0]
+                        if lag == 1:
+                            trigger = max(trigger, min(alert, alerts[past, 1]))
+                        elif lag <= max_lag:
+                            trigger = max(trigger, min(alert, alerts[past, 2]), min(strong, alerts[past, 1]))
+                    place = (age + t) % max_lag
+                    alerts[place, 0], alerts[place, 1], alerts[place, 2] = age + t, alert, strong
+                if trigger > low or (phase == BORDER and d > medium):
                     phase, quiet = ANOMALOUS, 0
                 elif phase != USUAL and d < max_dif * low:
                     # A dead cell's zero at night is near its profile, but is no recovery.
                     quiet += value != 0 or 2 * memory[ZEROS] > memory[SEEN]
                     phase = USUAL if quiet >= max_lag else BORDER
-                if alert:
-                    alert_lag = max_lag + 1
-                    strong_lag = alert_lag if strong else strong_lag
                 if phase == ANOMALOUS:
                     level = ALARM
-                elif phase == BORDER or strength > near:
+                elif phase == BORDER or alert > low or trigger > near:
                     level = CANDIDATE
             if phase == USUAL and learn:
                 # Bounded, or one absurd sample would spoil its slot for months.
@@ -205,8 +221,6 @@ def _watch(
             if calendar[now, ENDS_SLOT]:
                 yesterday[slot] = d
         scores[at], levels[at], expecteds[at], spreads[at] = d, level, expected, spread
-        if alert_lag:
-            alert_lag, strong_lag = alert_lag - 1, max(strong_lag - 1, 0)
-    memory[PREVIOUS], memory[PHASE], memory[QUIET] = previous, phase, quiet
-    memory[ALERT_LAG], memory[STRONG_LAG] = alert_lag, strong_lag
+        triggers[at] = trigger
+    memory[AGE], memory[PREVIOUS], memory[PHASE], memory[QUIET] = age + end, previous, phase, quiet
     return end

@@ -1,24 +1,28 @@
 """Thresholds for every series, and the two rules by which verdicts move them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from math import exp
+from collections.abc import Mapping, Sequence
+from math import copysign, exp
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from kpiloop.domain.arrays import Floats
+from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
-from kpiloop.domain.traces import ALARM, Series
+from kpiloop.domain.traces import ALARM, Series, Traces
 from kpiloop.domain.verdicts import Lesson
 
-GAIN = 0.3  # the step, in logarithms, that many verdicts all pulling one way would call for
+# Steps are in logarithms, so about shares of the line.
 STEP = 0.1  # the most that one update moves a monitor's thresholds; a refinement moves half as far
-REFINED = 2.0  # a variable's or an entity's factor stays between this and its inverse
-# Imagined verdicts that call for no change. The narrower the level, the more real ones it takes.
-MONITOR_PRIOR, VARIABLE_PRIOR, ENTITY_PRIOR = 2, 20, 30
-EDGE = 0.25  # a misplaced edge counts as this share of a false alarm or a miss
+MISTAKE = 0.05  # the most that one verdict moves them
+MARGIN = 0.03  # how far past the mistakes to go, where no verdict lies beyond them
+FLOOR = 0.25  # whatever lies lower counts as this share of the line
+EDGE = 0.25  # of a modified verdict's weight, for each way in which its times can differ
+MEMORY = 500  # earlier verdicts that say where to stop
+EVIDENCE = 3  # verdicts that a variable's or an entity's own line must mend
+REFINED = 2.0  # their factors stay between this and its inverse
 
 
 class ThresholdTable(BaseModel):
@@ -40,6 +44,17 @@ class ThresholdTable(BaseModel):
         entities = _factors(self.entities, [one.entity for one in series])
         return self.monitor.low * entities * _factors(self.variables, [one.variable for one in series])
 
+    def raises(self, traces: Traces) -> Flags:
+        """Which rows would start an alarm under these thresholds, whichever ones they were scored with."""
+        return triggers(traces) > self.lows(traces.series)[traces.owner]
+
+
+def triggers(traces: Traces) -> Floats:
+    """For each row, the alert line below which it starts an alarm. That is its score, unless the
+    detector asks for more than a high score and says so in a signal called `trigger`."""
+    own = traces.column("trigger")
+    return np.where(np.isnan(own), traces.column("score"), own)
+
 
 def _factors(known: Mapping[str, float], names: Sequence[str]) -> Floats:
     return np.array([known.get(name, 1.0) for name in names]) if known else np.ones(len(names))
@@ -59,76 +74,105 @@ def printed_step(table: ThresholdTable, lessons: Sequence[Lesson]) -> ThresholdT
 
 
 class Vote(NamedTuple):
-    """What a verdict says of one series' alert line."""
+    """The expert wants what had this trigger to lie above its series' line, or below."""
 
     series: Series
+    trigger: float
+    above: bool
     weight: float
-    pull: float  # from -1, lower the line, to 1, raise it; 0 where the expert agrees
-    holds: int  # 1 or -1 where a full step in that direction would undo an agreement
+    urgent: bool  # the expert saw a miss or a false alarm, and no step has been taken on it
 
 
-def bounded_step(table: ThresholdTable, lessons: Sequence[Lesson]) -> ThresholdTable:
-    """One small step on verdicts that no earlier step has used: up for false alarms, down for misses."""
-    votes = [vote for lesson in lessons if lesson.reason is None for vote in _votes(table, lesson)]
-    if not any(vote.pull for vote in votes):
+def bounded_step(
+    table: ThresholdTable, new: Sequence[Lesson], earlier: Sequence[Lesson] = ()
+) -> ThresholdTable:
+    """One small step: up for false alarms, down for misses, and none where the expert agrees.
+
+    Only new verdicts start a step. With the earlier ones they say where it stops: at the line that
+    agrees with most of them.
+    """
+    votes = [vote for lesson in new for vote in _votes(lesson)]
+    votes += [vote._replace(urgent=False) for lesson in earlier[-MEMORY:] for vote in _votes(lesson)]
+    if not votes:
         return table
-    pull, weight = _tally(votes)
+    series = [vote.series for vote in votes]
+    trigger, above, weight, urgent = map(np.array, zip(*(vote[1:] for vote in votes), strict=True))
+    height = np.log(np.maximum(trigger / table.lows(series), FLOOR))
+
+    step, goal = _move(height, above, weight, urgent, STEP, 0)
+    height -= goal  # refinements answer for what the monitor's line cannot mend
+    refined = []
+    for factors, names in (
+        (table.variables, [one.variable for one in series]),
+        (table.entities, [one.entity for one in series]),
+    ):
+        groups: defaultdict[str, list[int]] = defaultdict(list)
+        for index, name in enumerate(names):
+            groups[name].append(index)
+        moved = dict(factors)
+        for name, own in groups.items():
+            if len(own) >= EVIDENCE:
+                shift, goal = _move(height[own], above[own], weight[own], urgent[own], STEP / 2, EVIDENCE)
+                if shift:
+                    moved[name] = min(max(factors.get(name, 1) * exp(shift), 1 / REFINED), REFINED)
+                    height[own] -= goal
+        refined.append(moved)
     return ThresholdTable(
-        monitor=_scaled(table.monitor, _factor(pull / (weight + MONITOR_PRIOR), STEP)),
-        variables=_refined(table.variables, votes, "variable", pull / weight, VARIABLE_PRIOR),
-        entities=_refined(table.entities, votes, "entity", pull / weight, ENTITY_PRIOR),
+        monitor=_scaled(table.monitor, exp(step)), variables=refined[0], entities=refined[1]
     )
 
 
-def _votes(table: ThresholdTable, lesson: Lesson) -> Iterator[Vote]:
+def _move(
+    height: Floats, above: Flags, weight: Floats, urgent: Flags, limit: float, least: float
+) -> tuple[float, float]:
+    """The step for a line that lies at height zero, and the goal that it is a step toward."""
+    # The farther a mistake lies from the line, the less a step can do about it.
+    wrong = urgent & (above != (height > 0))
+    pull = float((np.where(above, -weight, weight) * np.exp(-np.abs(height)))[wrong].sum())
+    if not pull:
+        return 0, 0
+    ahead = height > 0 if pull > 0 else height <= 0
+    distances, position = np.unique(np.abs(height[ahead]), return_inverse=True)
+    mended = np.bincount(position, np.where(above == (pull < 0), weight, -weight)[ahead]).cumsum()
+    best = int(mended.argmax())
+    if mended[best] <= 0 or mended[best] < least:
+        return 0, 0
+    room = np.diff(distances, append=np.inf)[best]
+    goal = float(distances[best] + min(room / 2, MARGIN))
+    return copysign(min(goal, limit, MISTAKE * abs(pull)), pull), copysign(goal, pull)
+
+
+# Lessons never change, and each is read by many updates.
+_voted: WeakKeyDictionary[Lesson, list[Vote]] = WeakKeyDictionary()
+
+
+def _votes(lesson: Lesson) -> list[Vote]:
+    if lesson not in _voted:
+        _voted[lesson] = [] if lesson.reason else _read(lesson)
+    return _voted[lesson]
+
+
+def _read(lesson: Lesson) -> list[Vote]:
+    """An incident is alerted if any member is, so the member with the highest trigger stands for it."""
     traces = lesson.case.traces
-    alarms = traces.column("level") == ALARM
-    heights = traces.peak(traces.column("score")) / table.lows(traces.series)
-    # The line may have moved since: an alarm that it no longer raises is mended already.
-    raised = (traces.peak(alarms.astype(float)) > 0) & (heights > 1)
-    alerted = np.array(lesson.case.alerted, bool)
-    # An alerted incident is judged by its alerted members.
-    members = np.flatnonzero((alerted | ~alerted.any()) & (heights > 0))
-    for member in members.tolist():
-        height = float(heights[member])
-        pull, holds = 0.0, 0
-        if lesson.significant and raised[member]:
-            holds = int(height < exp(STEP))
-            if lesson.kind == "modified" and lesson.window:
-                times = traces.times[alarms]
-                too_wide = np.sign([lesson.window.start - times.min(), times.max() - lesson.window.end])
-                pull = EDGE * float(too_wide.sum())
-        elif lesson.significant:
-            pull = -min(height, 1)  # the farther from the line, the less a step can do about it
-        elif raised[member] and alerted[member]:
-            pull = 1 / height
-        else:
-            holds = -int(exp(-STEP) < height <= 1)
-        yield Vote(traces.series[member], 1 / len(members), pull, holds)
-
-
-def _tally(votes: Sequence[Vote]) -> tuple[float, float]:
-    """The net pull and the weight. Agreements that a step would undo can stop it, but start none."""
-    pull = sum(vote.weight * vote.pull for vote in votes)
-    direction = 1 if pull > 0 else -1
-    held = sum(vote.weight for vote in votes if vote.holds == direction)
-    return direction * max(abs(pull) - held, 0), sum(vote.weight for vote in votes)
-
-
-def _factor(pull: float, limit: float) -> float:
-    return exp(min(max(GAIN * pull, -limit), limit))
-
-
-def _refined(
-    factors: Mapping[str, float], votes: Sequence[Vote], level: str, pooled: float, prior: float
-) -> dict[str, float]:
-    """Each variable or entity moves by how far its own votes differ from everyone's."""
-    groups: defaultdict[str, list[Vote]] = defaultdict(list)
-    for vote in votes:
-        groups[getattr(vote.series, level)].append(vote)
-    moved = dict(factors)
-    for name, own in groups.items():
-        pull, weight = _tally(own)
-        factor = factors.get(name, 1) * _factor((pull - pooled * weight) / (weight + prior), STEP / 2)
-        moved[name] = round(min(max(factor, 1 / REFINED), REFINED), 4)
-    return {name: factor for name, factor in moved.items() if factor != 1}
+    values = triggers(traces)
+    if np.isnan(values).all():
+        return []
+    top = int(np.nanargmax(values))
+    member = int(traces.owner[top])
+    series, alerted = traces.series[member], any(lesson.case.alerted)
+    edges = []
+    alarms = (traces.owner == member) & (traces.column("level") == ALARM)
+    if lesson.kind == "modified" and lesson.window and alarms.any():
+        inside = (lesson.window.start <= traces.times) & (traces.times <= lesson.window.end)
+        first, last = traces.times[alarms][[0, -1]]
+        if (alarms & ~inside).any():
+            edges.append(Vote(series, float(values[alarms & ~inside].max()), False, EDGE, True))
+        if lesson.window.start < first or last < lesson.window.end:
+            left_out = (traces.owner == member) & inside & ((traces.times < first) | (last < traces.times))
+            edges.append(Vote(series, float(values[left_out].max(initial=0)), True, EDGE, True))
+    weight = 1 - EDGE * len(edges)
+    return [
+        Vote(series, float(values[top]), lesson.significant, weight, alerted != lesson.significant),
+        *edges,
+    ]
