@@ -16,7 +16,7 @@ from kpiloop.domain.arrays import Floats, Ints, kernel
 from kpiloop.domain.monitor import Duration, Settings
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY
-from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
+from kpiloop.domain.traces import ALARM, CANDIDATE
 
 MOST_SLOTS = 1440  # samples under a minute apart share a slot
 NEAR = 0.8  # what would be an anomaly at this share of the thresholds is a candidate
@@ -26,8 +26,9 @@ LARGEST = float(np.finfo(np.float32).max)
 USUAL, ANOMALOUS, BORDER = 0, 1, 2
 # What a series remembers beside its profiles. All are zero when it has shown nothing yet.
 AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, PHASE, QUIET, PREVIOUS = range(9)
-# What the kernels know of each time. OWN and OTHER are its places in the profile, by kind of day.
-SLOT, ENDS_SLOT, OWN, OTHER = range(4)
+# What the kernels know of each time. ENDED is the slot that it ends, else a spare one. OWN and OTHER
+# are its places in the profile, by kind of day.
+SLOT, ENDED, OWN, OTHER = range(4)
 
 
 class Paper(Detector):
@@ -47,7 +48,7 @@ class Paper(Detector):
             return self
 
     kind = "kpi"
-    signals = ("trigger",)  # the `low` below which this sample confirms an anomaly; zero if far off
+    signals = ("trigger",)  # the `low` below which a sample confirms an anomaly; zero if far off
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
         super().__init__(step, variables, options)
@@ -64,7 +65,7 @@ class Paper(Detector):
             # Each slot's mean on working days, then on days off; and the training samples behind each.
             "profile": np.full((*series, 2 * self._slots), np.nan, np.float32),
             "counts": np.zeros((*series, 2 * self._slots), np.uint16),
-            "yesterday": np.zeros((*series, self._slots), np.float32),  # each slot's last d
+            "yesterday": np.zeros((*series, self._slots + 1), np.float32),  # each slot's last d
             # The latest samples near an alert: when each was, and the `low` below which it is an
             # alert, and below which it is a medium or high one.
             "alerts": np.zeros((*series, self.options.max_lag, 3)),
@@ -80,11 +81,12 @@ class Paper(Detector):
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
         shape, clock, options = samples.values.shape, samples.clock, self.options
-        score, trigger, expected, spread = (np.empty(shape, np.float32) for _ in range(4))
-        level = np.empty(shape, np.int8)
+        score, expected, spread = (np.empty(shape, np.float32) for _ in range(3))
+        level, trigger = np.zeros(shape, np.int8), np.zeros(shape, np.float32)  # seldom written
         slot = clock.slot // self._per_slot
         calendar = np.empty((shape[1], 4), np.uint16)
-        calendar[:, SLOT], calendar[:, ENDS_SLOT] = slot, (clock.slot + 1) % self._per_slot == 0
+        calendar[:, SLOT] = slot
+        calendar[:, ENDED] = np.where((clock.slot + 1) % self._per_slot, self._slots, slot)
         calendar[:, OWN] = slot + self._slots * clock.day_off
         calendar[:, OTHER] = slot + self._slots * ~clock.day_off
         _scan(
@@ -128,28 +130,31 @@ def _train(given: Given, known: Known, out: Results, first: int, start: int, ste
     """Learn one series until it is trained or reset, and say at which time that was."""
     values, marks, calendar, thresholds = given
     memory, profile, counts, _, _ = known
-    scores, levels, _, expecteds, spreads = out
-    for t in range(start, len(calendar)):
+    scores, _, _, expecteds, spreads = out
+    age, seen, zeros, mean, squares = memory[AGE], memory[SEEN], memory[ZEROS], memory[MEAN], memory[SQUARES]
+    end = len(calendar)
+    for t in range(start, end):
         at = np.uint64(first + t * thresholds.shape[1])
         if marks[at] & RESET and t > start:
-            return t
-        scores[at], levels[at], expecteds[at], spreads[at] = np.nan, NORMAL, np.nan, np.nan
-        value, own = np.float64(values[at]), calendar[t, OWN]
+            end = t
+            break
+        scores[at] = expecteds[at] = spreads[at] = np.nan
+        value, own = np.float64(values[at]), calendar[np.uint64(t), OWN]
         if abs(value) <= LARGEST and not marks[at] & EXCLUDE:
-            memory[SEEN] += 1
-            memory[ZEROS] += value == 0
-            change = value - memory[MEAN]
-            memory[MEAN] += change * (1 / memory[SEEN])
-            memory[SQUARES] += change * (value - memory[MEAN])
-            counts[own] = min(counts[own] + 1, 65_535)
-            profile[own] = profile[own] + (value - profile[own]) / counts[own] if counts[own] > 1 else value
-        memory[AGE] += memory[SEEN] > 0
-        if memory[AGE] >= steps and memory[SEEN] >= max(steps / 4, 2):  # mostly gaps are not enough
-            deviation, size = np.sqrt(memory[SQUARES] / memory[SEEN]), abs(memory[MEAN])
+            seen, zeros, change = seen + 1, zeros + (value == 0), value - mean
+            mean += change * (1 / seen)
+            squares += change * (value - mean)
+            count = counts[own] = min(counts[own] + 1, 65_535)
+            profile[own] = profile[own] + (value - profile[own]) / count if count > 1 else value
+        age += seen > 0
+        if age >= steps and seen >= max(steps / 4, 2):  # mostly gaps are not enough
+            deviation = np.sqrt(squares / seen)
             # A constant series has no deviation, so it takes 1% of its value, or one unit.
-            memory[WIDTH] = 2 * k * deviation if deviation > 1e-7 * size else (0.01 * size or 1.0)
-            return t + 1
-    return len(calendar)
+            memory[WIDTH] = 2 * k * deviation if deviation > 1e-7 * abs(mean) else (0.01 * abs(mean) or 1.0)
+            end = t + 1
+            break
+    memory[AGE], memory[SEEN], memory[ZEROS], memory[MEAN], memory[SQUARES] = age, seen, zeros, mean, squares
+    return end
 
 
 @kernel
@@ -171,11 +176,23 @@ def _watch(
     width, previous, phase, quiet = memory[WIDTH], memory[PREVIOUS], int(memory[PHASE]), int(memory[QUIET])
     age, max_lag = int(memory[AGE]) - start, len(alerts)
     scale, near, spread = 1 / width, NEAR * low, min(low * width, LARGEST)
-    end = len(calendar)
-    for t in range(start, end):
-        at, now = np.uint64(first + t * thresholds.shape[1]), np.uint64(t)
-        if marks[at] & RESET:
-            end = t
+    t, end, stride = start, len(calendar), thresholds.shape[1]
+    while True:
+        # Most samples are calm, and a loop of their own keeps them in the processor's registers.
+        while t < end and phase == USUAL:
+            at, now = np.uint64(first + t * stride), np.uint64(t)
+            own = calendar[now, OWN]
+            usual = profile[own]
+            change = values[at] - usual
+            distance = abs(change) * scale
+            if marks[at] or not (counts[own] and distance <= near):
+                break
+            scores[at], expecteds[at], spreads[at] = distance, usual, spread
+            profile[own], previous = usual + weight * change, distance
+            yesterday[calendar[now, ENDED]] = distance
+            t += 1
+        at, now = np.uint64(first + t * stride), np.uint64(t)
+        if t == end or marks[at] & RESET:
             break
         value, own, slot = np.float64(values[at]), calendar[now, OWN], calendar[now, SLOT]
         present, learn = abs(value) <= LARGEST, not marks[at] & EXCLUDE
@@ -189,12 +206,12 @@ def _watch(
             if np.isnan(mean) and present and learn:
                 mean = profile[own] = value
 
-        d, trigger, level = np.nan, 0.0, NORMAL
+        d = np.nan
         if present:
             d = min(abs(value - expected) * scale, FARTHEST)
             if d > near or phase != USUAL:
                 alert = min(d, max(abs(d - previous), abs(d - yesterday[slot])))
-                strong = min(alert, d * low / medium)
+                strong, trigger = min(alert, d * low / medium), 0.0
                 if alert > near:
                     for past in range(max_lag):
                         lag = age + t - alerts[past, 0]
@@ -211,16 +228,16 @@ def _watch(
                     quiet += value != 0 or 2 * memory[ZEROS] > memory[SEEN]
                     phase = USUAL if quiet >= max_lag else BORDER
                 if phase == ANOMALOUS:
-                    level = ALARM
+                    levels[at] = ALARM
                 elif phase == BORDER or alert > low or trigger > near:
-                    level = CANDIDATE
+                    levels[at] = CANDIDATE
+                triggers[at] = trigger
             if phase == USUAL and learn:
                 # Bounded, or one absurd sample would spoil its slot for months.
                 profile[own] = mean + weight * min(max(value - mean, -width), width)
             previous = d
-            if calendar[now, ENDS_SLOT]:
-                yesterday[slot] = d
-        scores[at], levels[at], expecteds[at], spreads[at] = d, level, expected, spread
-        triggers[at] = trigger
-    memory[AGE], memory[PREVIOUS], memory[PHASE], memory[QUIET] = age + end, previous, phase, quiet
-    return end
+            yesterday[calendar[now, ENDED]] = d
+        scores[at], expecteds[at], spreads[at] = d, expected, spread
+        t += 1
+    memory[AGE], memory[PREVIOUS], memory[PHASE], memory[QUIET] = age + t, previous, phase, quiet
+    return t
