@@ -1,0 +1,77 @@
+import { MINUTE, SECOND } from '../common/time';
+import { ApiError } from './error';
+import type { paths } from './schema';
+import type { Opinion, QueueFilter, Series, Span } from './types';
+
+export type Transport = (request: {
+  method: 'GET' | 'POST';
+  path: string;
+  body?: object;
+  signal: AbortSignal;
+}) => Promise<unknown>;
+
+type Json<T> = T extends { content: { 'application/json': infer Body } } ? Body : never;
+type Reply<Operation> = Operation extends { responses: { 200: infer Ok } } ? Json<Ok> : unknown;
+type Query<Operation> = Operation extends { parameters: { query?: infer Given } } ? Given : never;
+type Body<Operation> = Operation extends { requestBody?: infer Given } ? Json<Given> : never;
+
+export type Api = ReturnType<typeof createApi>;
+
+const POINTS = 1000;
+const PATIENCE = 30 * SECOND;
+const LEARNING = 5 * MINUTE;
+
+export function createApi(transport: Transport) {
+  async function send(method: 'GET' | 'POST', path: string, body?: object, patience = PATIENCE) {
+    const signal = AbortSignal.timeout(patience);
+    const reply = await transport({ method, path: path.slice('/v1/'.length), body, signal }).catch(
+      (error) => {
+        throw ApiError.from(error);
+      },
+    );
+    if (typeof reply !== 'object') {
+      // A login page in the backend's place must not pass for "saved".
+      throw new ApiError(401, { message: 'The reply was not from kpiloop. Sign in again' });
+    }
+    return reply;
+  }
+
+  const fill = (path: string, id?: number) => path.replace(/\{\w+\}/, String(id));
+
+  function get<Path extends keyof paths>(path: Path, query?: Query<paths[Path]['get']>, id?: number) {
+    const pairs = Object.entries(query ?? {}).flatMap(([key, given]) =>
+      [given ?? []].flat().map((value) => [key, String(value)]),
+    );
+    const search = pairs.length ? `?${new URLSearchParams(pairs)}` : '';
+    return send('GET', fill(path, id) + search) as Promise<Reply<paths[Path]['get']>>;
+  }
+
+  function post<Path extends keyof paths>(
+    path: Path,
+    { body, id, patience }: { body?: Body<paths[Path]['post']>; id?: number; patience?: number },
+  ) {
+    return send('POST', fill(path, id), body ?? {}, patience) as Promise<Reply<paths[Path]['post']>>;
+  }
+
+  return {
+    session: () => get('/v1/session'),
+    queue: (filter: QueueFilter) => get('/v1/queue', filter),
+    incident: (id: number) => get('/v1/incidents/{number}', undefined, id),
+    chart: (series: Series, span?: Span) => get('/v1/chart', { ...series, ...span, points: POINTS }),
+    entities: async (monitor: string, search: string) =>
+      (await get('/v1/entities', { monitor, search })).entities,
+    rationale: (monitor: string, text: string) => get('/v1/rationale', { monitor, text }),
+    judge: (verdicts: Opinion[], queue?: QueueFilter) => post('/v1/verdicts', { body: { verdicts, queue } }),
+    undo: (id: number) => post('/v1/verdicts/{number}/undo', { id }),
+    progress: (monitor: string) => get('/v1/progress', { monitor }),
+    update: (monitor: string) => post('/v1/updates', { body: { monitor }, patience: LEARNING }),
+    rollback: (monitor: string, version: number) => post('/v1/rollback', { body: { monitor, version } }),
+    status: () => get('/v1/status'),
+    works: async (monitor: string) => (await get('/v1/works', { monitor })).works,
+    plan: (body: Body<paths['/v1/works']['post']>) => post('/v1/works', { body }),
+    cancel: (id: number) => post('/v1/works/{number}/cancel', { id }),
+    doubts: async () => (await get('/v1/doubts')).doubts,
+    settle: (id: number, verdict: Opinion | null) => post('/v1/doubts/{number}', { id, body: { verdict } }),
+    advance: () => post('/v1/advance', { patience: LEARNING }),
+  };
+}

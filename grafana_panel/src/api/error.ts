@@ -1,0 +1,26 @@
+export class ApiError extends Error {
+  /** The status is 0 or less if nothing answered. */
+  constructor(
+    readonly status: number,
+    body?: { message?: unknown } | null,
+  ) {
+    super();
+    const said = typeof body?.message === 'string' && !this.unreachable && body.message;
+    this.message =
+      said || (this.unreachable ? 'The backend does not answer' : `The backend answered ${status}`);
+  }
+
+  static from(error: unknown): ApiError {
+    return error instanceof ApiError ? error : new ApiError(0);
+  }
+
+  /** 502 and 504 come from a proxy in the backend's place. */
+  get unreachable(): boolean {
+    return this.status <= 0 || this.status === 502 || this.status === 504;
+  }
+
+  /** The same request may succeed later. */
+  get passing(): boolean {
+    return this.status < 400 || this.status >= 500 || [401, 408, 429].includes(this.status);
+  }
+}

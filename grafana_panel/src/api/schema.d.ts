@@ -1,0 +1,1618 @@
+// Generated from the backend's OpenAPI spec by `npm run types`. Do not edit.
+
+export interface paths {
+    "/v1/session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Who is calling, and which monitors there are.
+         * @description Takes the right to read.
+         */
+        get: operations["session"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/queue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Incidents in the order in which to review them.
+         * @description Takes the right to read.
+         */
+        get: operations["list_incidents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/incidents/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * One incident. The id of one that was merged gives the incident that holds it now.
+         * @description Takes the right to read.
+         */
+        get: operations["incident"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/chart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * A series against its expected behaviour. With no times, its latest stretch.
+         * @description Takes the right to read.
+         */
+        get: operations["chart"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/entities": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Entities whose name holds some text.
+         * @description Takes the right to read.
+         */
+        get: operations["entities"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/verdicts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Store verdicts, all or none.
+         * @description Takes the right to review.
+         */
+        post: operations["give_verdicts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/verdicts/{number}/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Take a verdict back. The opinion before it stands again.
+         * @description Takes the right to review.
+         */
+        post: operations["undo"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/rationale": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * What a rationale would teach.
+         * @description Takes the right to read.
+         */
+        get: operations["rationale"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/progress": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Verdict counts, model versions and misses found.
+         * @description Takes the right to read.
+         */
+        get: operations["progress"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/updates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Learn from the new verdicts now.
+         * @description Takes the right to review.
+         */
+        post: operations["update"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/rollback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Put an earlier model version back in force.
+         * @description Takes the right to administer.
+         */
+        post: operations["rollback"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Each monitor's last cycle, the series that are not scored, and the deliveries.
+         * @description Takes the right to read.
+         */
+        get: operations["health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/works": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Planned works that are to come, or ended in the last 30 days.
+         * @description Takes the right to read.
+         */
+        get: operations["list_works"];
+        put?: never;
+        /**
+         * Mute entities for a time. The same works sent twice count once.
+         * @description Takes the right to review.
+         */
+        post: operations["plan_works"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/works/{number}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stop muting.
+         * @description Takes the right to review.
+         */
+        post: operations["cancel_works"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/doubts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Tagged annotations that cannot be read as a verdict without asking.
+         * @description Takes the right to read.
+         */
+        get: operations["list_doubts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/doubts/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Say what an annotation meant.
+         * @description Takes the right to review.
+         */
+        post: operations["resolve_doubt"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/advance": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * In a demo or a review of files: learn from the verdicts, and move on a day.
+         * @description Takes the right to review.
+         */
+        post: operations["advance"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /**
+         * Chart
+         * @description One series, thinned so that its spikes survive.
+         */
+        Chart: {
+            /** Unit */
+            unit: string;
+            /** Step */
+            step: number;
+            /** Times */
+            times: number[];
+            /** Observed */
+            observed: (number | null)[];
+            /** Expected */
+            expected: (number | null)[];
+            /** Lower */
+            lower: (number | null)[];
+            /** Upper */
+            upper: (number | null)[];
+            /** Regions */
+            regions: components["schemas"]["Region"][];
+            /**
+             * Note
+             * @description Why the chart is incomplete, if it is
+             */
+            note: string;
+        };
+        /** Contribution */
+        Contribution: {
+            /** Variable */
+            variable: string;
+            /** Unit */
+            unit: string;
+            /** Share */
+            share: number;
+            /** Expected */
+            expected: number | null;
+            /** Observed */
+            observed: number | null;
+        };
+        /** DayCounts */
+        DayCounts: {
+            /** Day */
+            day: number;
+            /** Confirmed */
+            confirmed: number;
+            /** Dismissed */
+            dismissed: number;
+            /** Modified */
+            modified: number;
+            /** Added */
+            added: number;
+        };
+        /** Delivery */
+        Delivery: {
+            /** Name */
+            name: string;
+            /** Last Success */
+            last_success: number | null;
+            /** Backlog */
+            backlog: number;
+            /** Error */
+            error: string;
+        };
+        /** Detail */
+        Detail: {
+            item: components["schemas"]["Item"];
+            /**
+             * Members
+             * @description The strongest 200, strongest first
+             */
+            members: components["schemas"]["Member"][];
+            /**
+             * Why
+             * @description Why it was alerted or held back
+             */
+            why: string;
+            /**
+             * Verdicts
+             * @description Every opinion, latest first
+             */
+            verdicts: components["schemas"]["VerdictView"][];
+            /** Similar */
+            similar: components["schemas"]["Similar"][];
+        };
+        /** Done */
+        Done: Record<string, never>;
+        /**
+         * Doubt
+         * @description A tagged annotation that cannot be read as a verdict without asking.
+         */
+        Doubt: {
+            /** Annotation */
+            annotation: number;
+            /**
+             * Problem
+             * @enum {string}
+             */
+            problem: "conflict" | "which_series" | "which_detection";
+            /** Message */
+            message: string;
+            /** Monitor */
+            monitor: string | null;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Text */
+            text: string;
+            /**
+             * Choices
+             * @description The incidents that fit
+             */
+            choices: components["schemas"]["Item"][];
+        };
+        /** Doubts */
+        Doubts: {
+            /** Doubts */
+            doubts: components["schemas"]["Doubt"][];
+        };
+        /** Entities */
+        Entities: {
+            /**
+             * Entities
+             * @description The first 100, by name
+             */
+            entities: components["schemas"]["EntityView"][];
+        };
+        /** EntityView */
+        EntityView: {
+            /** Name */
+            name: string;
+            /** Tags */
+            tags: {
+                [key: string]: string;
+            };
+        };
+        /** Filter */
+        Filter: {
+            /**
+             * Monitor
+             * @description None means all
+             * @default []
+             */
+            monitor?: string[];
+            /**
+             * View
+             * @default queue
+             * @enum {string}
+             */
+            view?: "queue" | "held_back" | "reviewed";
+            /**
+             * Start
+             * @default null
+             */
+            start?: number | null;
+            /**
+             * End
+             * @default null
+             */
+            end?: number | null;
+            /**
+             * Tag
+             * @description key:value. Values of one key are alternatives.
+             * @default []
+             */
+            tag?: string[];
+            /**
+             * Variable
+             * @default []
+             */
+            variable?: string[];
+            /**
+             * Limit
+             * @default 50
+             */
+            limit?: number;
+            /**
+             * Offset
+             * @default 0
+             */
+            offset?: number;
+        };
+        /** Health */
+        Health: {
+            /** Monitors */
+            monitors: components["schemas"]["MonitorStatus"][];
+            /** Deliveries */
+            deliveries: components["schemas"]["Delivery"][];
+        };
+        /**
+         * Item
+         * @description An incident in a list. The entity, variable and means are its strongest member's.
+         */
+        Item: {
+            /** Id */
+            id: number;
+            /** Monitor */
+            monitor: string;
+            /** Group */
+            group: string;
+            /** Entity */
+            entity: string;
+            /**
+             * Variable
+             * @description Empty for telemetry and for missing data
+             */
+            variable: string;
+            /**
+             * Cause
+             * @enum {string}
+             */
+            cause: "deviation" | "silent" | "dead_feed";
+            /** Unit */
+            unit: string;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Expected */
+            expected: number | null;
+            /** Observed */
+            observed: number | null;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "low" | "medium" | "high";
+            /** Members */
+            members: number;
+            /**
+             * Alerted
+             * @description False if held back
+             */
+            alerted: boolean;
+            /**
+             * Firing
+             * @description Its alert is on now
+             */
+            firing: boolean;
+            /** Status */
+            status: "unreviewed" | ("confirmed" | "dismissed" | "modified" | "added");
+            /**
+             * Disputed
+             * @description Experts disagree, so it is asked again
+             */
+            disputed: boolean;
+            /**
+             * Why Asked
+             * @default
+             */
+            why_asked: string;
+        };
+        /** Member */
+        Member: {
+            /** Id */
+            id: number;
+            /** Entity */
+            entity: string;
+            /** Variable */
+            variable: string;
+            /**
+             * Cause
+             * @enum {string}
+             */
+            cause: "deviation" | "silent" | "dead_feed";
+            /** Unit */
+            unit: string;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Expected */
+            expected: number | null;
+            /** Observed */
+            observed: number | null;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "low" | "medium" | "high";
+            /** Alerted */
+            alerted: boolean;
+            /**
+             * Contributions
+             * @description Telemetry only, greatest first
+             */
+            contributions: components["schemas"]["Contribution"][];
+        };
+        /** MonitorStatus */
+        MonitorStatus: {
+            /** Name */
+            name: string;
+            /** Last Cycle */
+            last_cycle: number | null;
+            /** Seconds */
+            seconds: number | null;
+            /** Newest */
+            newest: number | null;
+            /**
+             * Progress
+             * @description 0 to 1 while history is being read
+             */
+            progress: number | null;
+            /** Error */
+            error: string;
+            /** Series */
+            series: number;
+            /** Unscored Count */
+            unscored_count: number;
+            /**
+             * Unscored
+             * @description The first 200
+             */
+            unscored: components["schemas"]["Unscored"][];
+        };
+        /** MonitorView */
+        MonitorView: {
+            /** Name */
+            name: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "kpi" | "telemetry";
+            /** Step */
+            step: number;
+            /**
+             * Tags
+             * @description The keys of its entities' tags, which dashboard variables may match
+             */
+            tags: string[];
+            /** Variables */
+            variables: components["schemas"]["VariableView"][];
+            /**
+             * Newest
+             * @description The end of the newest period that was scored
+             */
+            newest: number | null;
+        };
+        /** NewWorks */
+        NewWorks: {
+            /**
+             * Start
+             * @description Milliseconds since 1970, UTC
+             */
+            start: number;
+            /**
+             * End
+             * @description Milliseconds since 1970, UTC
+             */
+            end: number;
+            /** Monitor */
+            monitor: string;
+            /**
+             * Tags
+             * @description None means every entity
+             */
+            tags: {
+                [key: string]: string;
+            };
+            /**
+             * Note
+             * @default
+             */
+            note?: string;
+        };
+        /** OfMonitor */
+        OfMonitor: {
+            /** Monitor */
+            monitor: string;
+        };
+        /**
+         * Opinion
+         * @description A verdict on its way to the store.
+         */
+        Opinion: {
+            /**
+             * Key
+             * @description Chosen by the sender. A key that is sent twice counts once.
+             */
+            key: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "confirmed" | "dismissed" | "modified" | "added";
+            /**
+             * Incident
+             * @description For every kind but added
+             * @default null
+             */
+            incident?: number | null;
+            /**
+             * Members
+             * @description Judge only these anomalies, apart from the rest
+             * @default []
+             */
+            members?: number[];
+            /**
+             * Monitor
+             * @description For added
+             * @default null
+             */
+            monitor?: string | null;
+            /**
+             * Entity
+             * @description For added
+             * @default null
+             */
+            entity?: string | null;
+            /**
+             * Variable
+             * @description For added, on a kpi monitor
+             * @default null
+             */
+            variable?: string | null;
+            /**
+             * @description The true times for modified and added; for confirmed, where the rationale applies
+             * @default null
+             */
+            window?: components["schemas"]["Window"] | null;
+            /**
+             * Reason
+             * @description For dismissed
+             * @default null
+             */
+            reason?: ("expected" | "new_normal") | null;
+            /**
+             * Rationale
+             * @default
+             */
+            rationale?: string;
+        };
+        /** Opinions */
+        Opinions: {
+            /** Verdicts */
+            verdicts: components["schemas"]["Opinion"][];
+            /**
+             * @description Which queue to send back, re-ranked by these verdicts
+             * @default null
+             */
+            queue?: components["schemas"]["Filter"] | null;
+        };
+        /** Problem */
+        Problem: {
+            /** Message */
+            message: string;
+        };
+        /** Progress */
+        Progress: {
+            /** Days */
+            days: components["schemas"]["DayCounts"][];
+            /**
+             * Versions
+             * @description Latest first
+             */
+            versions: components["schemas"]["VersionView"][];
+            /**
+             * Precision
+             * @description Significant among the reviewed alerts of the last 30 days
+             */
+            precision: number | null;
+            /** Reviewed Alerts */
+            reviewed_alerts: number;
+            /**
+             * Misses Found
+             * @description Added, or held back and then confirmed, in the last 30 days
+             */
+            misses_found: number;
+            /**
+             * Pending
+             * @description Verdicts that the next update will learn from
+             */
+            pending: number;
+            /** Next Update */
+            next_update: number | null;
+            /** Alerts By Day */
+            alerts_by_day: [
+                number,
+                number
+            ][];
+        };
+        /** Queue */
+        Queue: {
+            /** Items */
+            items: components["schemas"]["Item"][];
+            /** Total */
+            total: number;
+            /**
+             * Questions Left
+             * @description Of today's budget
+             */
+            questions_left: number;
+        };
+        /** Recorded */
+        Recorded: {
+            /** Verdicts */
+            verdicts: components["schemas"]["VerdictView"][];
+            queue: components["schemas"]["Queue"] | null;
+        };
+        /** Region */
+        Region: {
+            /** Incident */
+            incident: number;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Status */
+            status: "unreviewed" | ("confirmed" | "dismissed" | "modified" | "added");
+            /** Alerted */
+            alerted: boolean;
+        };
+        /** Resolution */
+        Resolution: {
+            /** @description Null if the annotation is no verdict after all */
+            verdict: components["schemas"]["Opinion"] | null;
+        };
+        /** Rollback */
+        Rollback: {
+            /** Monitor */
+            monitor: string;
+            /** Version */
+            version: number;
+        };
+        /** Session */
+        Session: {
+            /** Login */
+            login: string;
+            /** Can Review */
+            can_review: boolean;
+            /** Can Administer */
+            can_administer: boolean;
+            /** Simulated */
+            simulated: boolean;
+            /** Can Advance */
+            can_advance: boolean;
+            /** Now */
+            now: number;
+            /**
+             * Store
+             * @description Differs between stores, so that an unsent verdict never reaches another
+             */
+            store: string;
+            /** Monitors */
+            monitors: components["schemas"]["MonitorView"][];
+        };
+        /** Similar */
+        Similar: {
+            item: components["schemas"]["Item"];
+            verdict: components["schemas"]["VerdictView"];
+            /** Similarity */
+            similarity: number;
+        };
+        /**
+         * Understood
+         * @description What a rationale's text teaches. The rest is kept as a comment.
+         */
+        Understood: {
+            /** Clauses */
+            clauses: string[];
+            /** Comment */
+            comment: string;
+        };
+        /** Unscored */
+        Unscored: {
+            /** Entity */
+            entity: string;
+            /** Variable */
+            variable: string;
+            /** Why */
+            why: string;
+        };
+        /** VariableView */
+        VariableView: {
+            /** Name */
+            name: string;
+            /** Unit */
+            unit: string;
+        };
+        /** VerdictView */
+        VerdictView: {
+            /** Id */
+            id: number;
+            /** Key */
+            key: string;
+            /** Incident */
+            incident: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "confirmed" | "dismissed" | "modified" | "added";
+            /** Reason */
+            reason: ("expected" | "new_normal") | null;
+            /**
+             * Author
+             * @description Empty for a tag verdict: Grafana does not record who edited a tag
+             */
+            author: string;
+            /** At */
+            at: number;
+            window: components["schemas"]["Window"] | null;
+            /** Rationale */
+            rationale: string;
+            /** Undone */
+            undone: boolean;
+        };
+        /** VersionView */
+        VersionView: {
+            /** Number */
+            number: number;
+            /** At */
+            at: number;
+            /** Author */
+            author: string;
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "initial" | "adopted" | "unproven" | "rejected" | "restored";
+            /** Why */
+            why: string;
+            /**
+             * Verdicts
+             * @description How many new verdicts lie behind it
+             */
+            verdicts: number;
+            /** Low */
+            low: number;
+            /** Medium */
+            medium: number;
+            /** High */
+            high: number;
+            /** Current */
+            current: boolean;
+        };
+        /**
+         * Window
+         * @description The times of the first and last sample.
+         */
+        Window: {
+            /**
+             * Start
+             * @description Milliseconds since 1970, UTC
+             */
+            start: number;
+            /**
+             * End
+             * @description Milliseconds since 1970, UTC
+             */
+            end: number;
+        };
+        /** WorksList */
+        WorksList: {
+            /** Works */
+            works: components["schemas"]["WorksView"][];
+        };
+        /** WorksView */
+        WorksView: {
+            /**
+             * Id
+             * @description None if it comes from the config
+             */
+            id: number | null;
+            /** Monitor */
+            monitor: string;
+            /** Tags */
+            tags: {
+                [key: string]: string;
+            };
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Note */
+            note: string;
+            /** Author */
+            author: string;
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_incidents: {
+        parameters: {
+            query?: {
+                monitor?: string[];
+                view?: "queue" | "held_back" | "reviewed";
+                start?: number;
+                end?: number;
+                tag?: string[];
+                variable?: string[];
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Queue"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    incident: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Detail"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    chart: {
+        parameters: {
+            query: {
+                monitor: string;
+                entity: string;
+                variable: string;
+                start?: number;
+                end?: number;
+                points?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Chart"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    entities: {
+        parameters: {
+            query: {
+                monitor: string;
+                search?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Entities"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    give_verdicts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Opinions"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Recorded"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    undo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VerdictView"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rationale: {
+        parameters: {
+            query: {
+                monitor: string;
+                text: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Understood"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    progress: {
+        parameters: {
+            query: {
+                monitor: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Progress"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    update: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["OfMonitor"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Progress"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rollback: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Rollback"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Progress"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_works: {
+        parameters: {
+            query?: {
+                monitor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorksList"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    plan_works: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWorks"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorksView"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancel_works: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_doubts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Doubts"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    resolve_doubt: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Resolution"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    advance: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description Refused (4xx), or worth trying again (503) */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+}

@@ -1,0 +1,31 @@
+import type { components, paths } from './schema';
+
+type Schemas = components['schemas'];
+
+export type Chart = Schemas['Chart'];
+export type Contribution = Schemas['Contribution'];
+export type Detail = Schemas['Detail'];
+export type Doubt = Schemas['Doubt'];
+export type Entity = Schemas['EntityView'];
+export type Health = Schemas['Health'];
+export type Item = Schemas['Item'];
+export type Member = Schemas['Member'];
+export type Monitor = Schemas['MonitorView'];
+export type MonitorStatus = Schemas['MonitorStatus'];
+export type Opinion = Schemas['Opinion'];
+export type Progress = Schemas['Progress'];
+export type Queue = Schemas['Queue'];
+export type QueueFilter = NonNullable<paths['/v1/queue']['get']['parameters']['query']>;
+export type Region = Schemas['Region'];
+export type Session = Schemas['Session'];
+export type Span = Schemas['Window'];
+export type Understood = Schemas['Understood'];
+export type Verdict = Schemas['VerdictView'];
+export type Version = Schemas['VersionView'];
+export type Works = Schemas['WorksView'];
+
+export interface Series {
+  monitor: string;
+  entity: string;
+  variable: string;
+}

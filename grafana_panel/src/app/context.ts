@@ -1,0 +1,44 @@
+import { createContext, type RefObject, useContext } from 'react';
+
+import type { Api } from '../api/client';
+import type { ApiError } from '../api/error';
+import type { Monitor, Session, Span } from '../api/types';
+import type { Outbox } from '../outbox/outbox';
+
+/** All that differs between the panel, the app's page and the backend's page. */
+export interface Host {
+  api: Api;
+  /** What to do when the backend is down or refuses to talk. */
+  advise: (error: ApiError) => string;
+  timeZone: string;
+  /** The incident to open first. */
+  incident?: number;
+  /** It shares the page and the keyboard with other panels. */
+  embedded?: boolean;
+  /** The dashboard's time range. Its name stays the same while "Last 6 hours" moves on. */
+  range?: Span & { name: string };
+  /** The values chosen in the dashboard variable of this name. */
+  chosen?: (name: string) => string[];
+  /** Rises with each refresh of the dashboard. */
+  refreshes?: number;
+}
+
+export interface AppState extends Host {
+  session: Session;
+  /** Those that the dashboard asks for. Never empty. */
+  monitors: [Monitor, ...Monitor[]];
+  outbox: Outbox;
+  root: RefObject<HTMLElement>;
+  size: { width: number; height: number };
+}
+
+export const AppContext = createContext<AppState | null>(null);
+
+export function useApp(): AppState {
+  return useContext(AppContext) as AppState;
+}
+
+export function useMonitor(name: string | null | undefined): Monitor {
+  const { session, monitors } = useApp();
+  return session.monitors.find((monitor) => monitor.name === name) ?? monitors[0];
+}

@@ -1,0 +1,114 @@
+import { colorManipulator, dateTimeFormat, type GrafanaTheme2 } from '@grafana/data';
+import uPlot from 'uplot';
+
+import { formatValue } from '../common/format';
+import { DAY, MINUTE, SECOND } from '../common/time';
+
+export interface Line {
+  label: string;
+  /** A name from Grafana's palette. */
+  color: string;
+  /** A band is two lines: its upper edge, then its lower. */
+  draw?: 'dashed' | 'steps' | 'bars' | 'upper' | 'lower';
+}
+
+export function colorOf(theme: GrafanaTheme2, name: string, alpha = 1): string {
+  return colorManipulator.alpha(theme.visualization.getColorByName(name), alpha);
+}
+
+export interface Look {
+  lines: Line[];
+  unit: string;
+  /** The values are whole numbers from zero. */
+  counts: boolean;
+  theme: GrafanaTheme2;
+  timeZone: string;
+}
+
+/** The look of Grafana's time series panel. */
+export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
+  const grid = { stroke: theme.isDark ? 'rgba(240, 250, 255, 0.09)' : 'rgba(0, 10, 23, 0.09)', width: 1 };
+  const axis: uPlot.Axis = {
+    font: `12px ${theme.typography.fontFamily}`,
+    stroke: theme.colors.text.secondary,
+    grid,
+    ticks: { ...grid, size: 4 },
+    gap: 3,
+  };
+  const zone = timeZone === 'utc' ? 'UTC' : timeZone;
+  return {
+    ms: 1,
+    tzDate: (time) => (zone && zone !== 'browser' ? uPlot.tzDate(new Date(time), zone) : new Date(time)),
+    legend: { show: false },
+    padding: [8, 16, 0, 0],
+    cursor: {
+      y: false,
+      drag: { x: false, y: false },
+      points: { show: false },
+      bind: { dblclick: () => null },
+    },
+    scales: { x: { auto: false }, y: counts ? { range: (_, __, most) => [0, Math.max(most * 1.1, 2)] } : {} },
+    axes: [
+      {
+        ...axis,
+        size: 22,
+        space: (plot) => (lengthOf(plot) > DAY ? 84 : 70),
+        values: (plot, ticks, _, __, gap) =>
+          ticks.map((time) => dateTimeFormat(time, { timeZone, format: tickFormat(gap, lengthOf(plot)) })),
+      },
+      {
+        ...axis,
+        space: 26,
+        ...(counts && { incrs: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((ten) => [ten, 2 * ten, 5 * ten]) }),
+        size: (_, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length)),
+        values: (_, ticks) => ticks.map((value) => formatValue(value, unit)),
+      },
+    ],
+    series: [{}, ...lines.map((line) => seriesOptions(line, theme))],
+    bands: lines.flatMap(({ draw, color }, index): uPlot.Band[] =>
+      draw === 'upper' ? [{ series: [index + 1, index + 2], fill: colorOf(theme, color, 0.14) }] : [],
+    ),
+  } satisfies Partial<uPlot.Options>;
+}
+
+function seriesOptions({ color, draw }: Line, theme: GrafanaTheme2): uPlot.Series {
+  const stroke = colorOf(theme, color);
+  const points = { show: false };
+  switch (draw) {
+    case 'upper':
+    case 'lower':
+      return { stroke: 'transparent', points };
+    case 'dashed':
+      return { stroke, dash: [4 * devicePixelRatio, 3 * devicePixelRatio], points };
+    case 'steps':
+      return { stroke, width: 2, paths: uPlot.paths.stepped?.({ align: 1 }), points };
+    case 'bars':
+      return {
+        stroke,
+        fill: colorOf(theme, color, 0.5),
+        paths: uPlot.paths.bars?.({ size: [0.7, 32] }),
+        points,
+      };
+    default:
+      return { stroke, width: 1.5, points: { show: false, filter: loneSamples, size: 4, fill: stroke } };
+  }
+}
+
+/** A sample between two gaps has no line to lie on. */
+function loneSamples(plot: uPlot, series: number): number[] {
+  const values = Array.from(plot.data[series] ?? []);
+  return values.flatMap((value, at) =>
+    value != null && values[at - 1] == null && values[at + 1] == null ? [at] : [],
+  );
+}
+
+function lengthOf(plot: uPlot): number {
+  return (plot.scales.x?.max ?? 0) - (plot.scales.x?.min ?? 0);
+}
+
+function tickFormat(gap: number, length: number): string {
+  if (gap < MINUTE) {
+    return gap < SECOND ? 'mm:ss.SSS' : 'HH:mm:ss';
+  }
+  return gap >= DAY ? 'MMM D' : length > DAY ? 'MM/DD HH:mm' : 'HH:mm';
+}

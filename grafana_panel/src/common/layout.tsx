@@ -1,0 +1,68 @@
+import { css } from '@emotion/css';
+import type { GrafanaTheme2 } from '@grafana/data';
+import { Stack, Text, useStyles2 } from '@grafana/ui';
+import type { PropsWithChildren, ReactNode } from 'react';
+
+/** Fills what is left of its parent, and scrolls. */
+export function Body({ children }: PropsWithChildren) {
+  return <div className={useStyles2(getStyles).body}>{children}</div>;
+}
+
+/** Stays in view below a Body. */
+export function Footer({ children }: PropsWithChildren) {
+  return <div className={useStyles2(getStyles).footer}>{children}</div>;
+}
+
+/** As many equal columns as fit. */
+export function Columns({ least, children }: PropsWithChildren<{ least: number }>) {
+  const gridTemplateColumns = `repeat(auto-fit, minmax(min(${least}px, 100%), 1fr))`;
+  return (
+    <div className={useStyles2(getStyles).columns} style={{ gridTemplateColumns }}>
+      {children}
+    </div>
+  );
+}
+
+export function Section({ title, aside, children }: PropsWithChildren<{ title: string; aside?: ReactNode }>) {
+  return (
+    <section aria-label={title} className={useStyles2(getStyles).section}>
+      <Stack justifyContent="space-between" alignItems="center">
+        <Text element="h3" variant="h6" truncate>
+          {title}
+        </Text>
+        {aside}
+      </Stack>
+      {children}
+    </section>
+  );
+}
+
+export function Hint({ children }: { children: NonNullable<ReactNode> }) {
+  return (
+    <Text variant="bodySmall" color="secondary">
+      {children}
+    </Text>
+  );
+}
+
+const column = { display: 'flex', flexDirection: 'column', minWidth: 0 } as const;
+
+const getStyles = (theme: GrafanaTheme2) => ({
+  body: css(column, {
+    flex: 1,
+    minHeight: 0,
+    gap: theme.spacing(1.5),
+    padding: theme.spacing(1.5, 2),
+    overflowY: 'auto',
+    scrollbarWidth: 'thin',
+    overflowWrap: 'anywhere',
+    '& > *': { flexShrink: 0 },
+  }),
+  footer: css(column, {
+    gap: theme.spacing(1),
+    padding: theme.spacing(1, 2),
+    borderTop: `1px solid ${theme.colors.border.weak}`,
+  }),
+  columns: css({ display: 'grid', gap: theme.spacing(1.5, 3) }),
+  section: css(column, { gap: theme.spacing(0.5) }),
+});

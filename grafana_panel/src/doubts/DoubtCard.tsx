@@ -1,0 +1,86 @@
+import { Box, Button, RadioButtonList, Stack, Text } from '@grafana/ui';
+import { useState } from 'react';
+
+import { useAction } from '../api/queries';
+import type { Doubt } from '../api/types';
+import { useApp, useMonitor } from '../app/context';
+import { formatMoment } from '../common/format';
+import { Hint } from '../common/layout';
+import { addition, SeriesPicker } from '../common/SeriesPicker';
+import { Failure } from '../common/states';
+import { title } from '../common/words';
+import { type Draft, randomId } from '../outbox/outbox';
+
+/** The backend keeps a doubt until it is settled, so an answer needs no outbox. */
+export function DoubtCard({ doubt }: { doubt: Doubt }) {
+  const { api, session, timeZone } = useApp();
+  const { problem, choices, start, end } = doubt;
+  const [key] = useState(randomId);
+  const [picked, setPicked] = useState<number>();
+  const [series, setSeries] = useState({ monitor: useMonitor(doubt.monitor).name, entity: '', variable: '' });
+  const monitor = useMonitor(series.monitor);
+  const settle = useAction((draft: Draft | null) => api.settle(doubt.annotation, draft && { ...draft, key }));
+
+  const incident = choices.length === 1 ? choices[0]?.id : picked;
+  const named = series.entity && (series.variable || monitor.kind === 'telemetry');
+  const drawn = { window: { start, end }, rationale: doubt.text };
+  const answer = (label: string, ready: unknown, draft: Draft) => (
+    <Button disabled={!ready || settle.isPending} onClick={() => settle.mutate(draft)}>
+      {label}
+    </Button>
+  );
+
+  return (
+    <Box
+      display="flex"
+      direction="column"
+      gap={1}
+      padding={2}
+      backgroundColor="secondary"
+      borderRadius="default"
+    >
+      <Text weight="medium">{doubt.message}</Text>
+      <Hint>
+        {formatMoment(start, timeZone)} to {formatMoment(end, timeZone)}
+        {doubt.text && ` · “${doubt.text}”`}
+      </Hint>
+      {choices.length > 0 && (
+        <RadioButtonList
+          name={`doubt-${key}`}
+          options={choices.map((item) => ({
+            value: item.id,
+            label: `${title(item)}, ${formatMoment(item.start, timeZone)}`,
+          }))}
+          value={incident}
+          onChange={setPicked}
+        />
+      )}
+      {session.can_review && (
+        <Stack wrap="wrap">
+          {problem === 'conflict' && choices.length > 0 ? (
+            <>
+              {answer('Confirm', incident, { kind: 'confirmed', incident })}
+              {answer('Dismiss', incident, { kind: 'dismissed', incident })}
+            </>
+          ) : problem === 'which_detection' && choices.length > 0 ? (
+            answer('Give it these times', incident, { kind: 'modified', incident, ...drawn })
+          ) : (
+            <>
+              <SeriesPicker series={series} onChange={setSeries} />
+              {answer('Add the anomaly', named, { ...addition(series, monitor), ...drawn })}
+            </>
+          )}
+          <Button
+            variant="secondary"
+            fill="outline"
+            disabled={settle.isPending}
+            onClick={() => settle.mutate(null)}
+          >
+            No verdict
+          </Button>
+        </Stack>
+      )}
+      <Failure title="The answer was not saved" error={settle.error} />
+    </Box>
+  );
+}

@@ -1,0 +1,48 @@
+import { PanelPlugin, type PanelProps } from '@grafana/data';
+import { RefreshEvent } from '@grafana/runtime';
+import { useEffect, useReducer } from 'react';
+
+import { App } from '../app/App';
+import { throughGrafana } from './proxy';
+import { chosenValues } from './variables';
+
+interface Options {
+  monitor: string;
+}
+
+function Panel({ options, timeRange, timeZone, replaceVariables, eventBus, height }: PanelProps<Options>) {
+  // A panel without queries learns of a refresh, or of a changed variable, only from this event.
+  const [refreshes, refresh] = useReducer((count: number) => count + 1, 0);
+  useEffect(() => {
+    const subscription = eventBus.subscribe(RefreshEvent, refresh);
+    return () => subscription.unsubscribe();
+  }, [eventBus]);
+
+  return (
+    <div style={{ height }}>
+      <App
+        {...throughGrafana}
+        embedded
+        timeZone={timeZone}
+        range={{
+          start: Math.max(timeRange.from.valueOf(), 0),
+          end: timeRange.to.valueOf(),
+          name: JSON.stringify(timeRange.raw),
+        }}
+        refreshes={refreshes}
+        chosen={(name) =>
+          name === 'monitor' && options.monitor ? [options.monitor] : chosenValues(name, replaceVariables)
+        }
+      />
+    </div>
+  );
+}
+
+export const plugin = new PanelPlugin<Options>(Panel).setNoPadding().setPanelOptions((builder) =>
+  builder.addTextInput({
+    path: 'monitor',
+    name: 'Monitor',
+    description: 'Leave empty to follow the variable $monitor, or to show every monitor if there is none',
+    defaultValue: '',
+  }),
+);

@@ -1,0 +1,90 @@
+import assert from 'node:assert/strict';
+import { afterEach, beforeEach, mock, test } from 'node:test';
+import { setImmediate as settle } from 'node:timers/promises';
+
+import { ApiError } from '../api/error';
+import { type Batch, Outbox } from './outbox';
+
+class Shelf extends Map<string, string> {
+  get length() {
+    return this.size;
+  }
+  key = (index: number) => [...this.keys()][index] ?? null;
+  getItem = (key: string) => this.get(key) ?? null;
+  setItem = (key: string, value: string) => void this.set(key, value);
+  removeItem = (key: string) => void this.delete(key);
+}
+
+function setUp({ shelf = new Shelf(), prefix = 'ann/', failures = [] as number[] } = {}) {
+  const delivered: Batch[] = [];
+  const outbox = new Outbox(shelf, prefix, async (batch) => {
+    const status = failures.shift();
+    if (status) {
+      throw new ApiError(status, { message: 'no' });
+    }
+    delivered.push(batch);
+  });
+  const confirm = (incident: number) => outbox.add(`${incident}`, [{ kind: 'confirmed', incident }]);
+  return { shelf, outbox, delivered, confirm };
+}
+
+beforeEach(() => mock.timers.enable({ apis: ['setTimeout'] }));
+afterEach(() => mock.timers.reset());
+
+test('verdicts wait out a failure, and arrive in order with their first keys', async () => {
+  const { shelf, delivered, confirm } = setUp({ failures: [502] });
+  const given = [confirm(1), confirm(2)];
+  await settle();
+  assert.equal(delivered.length, 0);
+  mock.timers.tick(3000);
+  await settle();
+  assert.deepEqual(
+    delivered.map(({ opinions }) => opinions),
+    given.map(({ opinions }) => opinions),
+  );
+  assert.equal(shelf.size, 0);
+});
+
+test('after a reload, unsent verdicts are sent for their author alone', async () => {
+  const { shelf, confirm } = setUp({ failures: [500] });
+  const batch = confirm(1);
+  await settle();
+  assert.deepEqual(setUp({ shelf, prefix: 'bob/' }).outbox.pending(), []);
+  const reloaded = setUp({ shelf });
+  await reloaded.outbox.flush();
+  assert.deepEqual(reloaded.delivered[0]?.opinions, batch.opinions);
+});
+
+test('a refused verdict is kept, and does not hold up the next', async () => {
+  const { outbox, delivered, confirm } = setUp({ failures: [422] });
+  confirm(1);
+  confirm(2);
+  await settle();
+  assert.deepEqual(
+    delivered.map(({ label }) => label),
+    ['2'],
+  );
+  assert.deepEqual(
+    outbox.pending().map(({ label, refused, problem }) => [label, refused, problem]),
+    [['1', true, 'no']],
+  );
+});
+
+test('an undo that overtakes its verdict is still delivered', async () => {
+  const { outbox, delivered, confirm } = setUp();
+  outbox.undo(confirm(1));
+  await settle();
+  assert.deepEqual(
+    delivered.map(({ undo }) => undo),
+    [undefined, true],
+  );
+});
+
+test('a verdict is sent even if browser storage is full', async (context) => {
+  context.mock.method(console, 'warn', () => {});
+  const { shelf, delivered, confirm } = setUp();
+  shelf.setItem = () => assert.fail('full');
+  confirm(1);
+  await settle();
+  assert.equal(delivered.length, 1);
+});

@@ -1,0 +1,132 @@
+import { ApiError } from '../api/error';
+import type { Opinion, QueueFilter } from '../api/types';
+
+export type Draft = Omit<Opinion, 'key'>;
+
+/** The verdicts of one action. They are saved together or not at all. */
+export interface Batch {
+  id: string;
+  at: number;
+  label: string;
+  opinions: Opinion[];
+  /** The list that was on screen: the reply brings it up to date. */
+  filter?: QueueFilter;
+  undo?: boolean;
+  /** Why the last attempt failed. */
+  problem?: string;
+  /** Sending it again would not help, so it waits for the user. */
+  refused?: boolean;
+}
+
+type Shelf = Pick<Storage, 'length' | 'key' | 'getItem' | 'setItem' | 'removeItem'>;
+
+const RETRY_AFTER = 3000;
+
+/**
+ * Keeps verdicts in the browser until the backend has them, and sends them in order.
+ * Every opinion has a key that counts once, so it is always safe to send one again.
+ */
+export class Outbox {
+  private batches: Batch[];
+  private listeners = new Set<() => void>();
+  private sending = false;
+  private timer?: ReturnType<typeof setTimeout>;
+
+  constructor(
+    private shelf: Shelf,
+    private prefix: string,
+    private deliver: (batch: Batch) => Promise<void>,
+  ) {
+    // One entry for each batch, so that two tabs never write over each other's.
+    // A refused one gets another try: the token or the user's role may have changed.
+    this.batches = Array.from({ length: shelf.length }, (_, index) => shelf.key(index) ?? '')
+      .filter((key) => key.startsWith(prefix))
+      .map((key): Batch => ({ ...JSON.parse(shelf.getItem(key) as string), refused: false }))
+      .sort((one, other) => one.at - other.at);
+  }
+
+  pending = (): Batch[] => this.batches;
+
+  subscribe = (listener: () => void) => {
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
+  };
+
+  add(label: string, opinions: Draft[], filter?: QueueFilter): Batch {
+    const id = randomId();
+    const keyed = opinions.map((opinion, index) => ({ ...opinion, key: `${id}-${index}` }));
+    const batch = { id, at: Date.now(), label, opinions: keyed, filter };
+    this.put(batch);
+    void this.flush();
+    return batch;
+  }
+
+  /** A failed request may have been stored all the same, so only a refused batch is simply dropped. */
+  undo(batch: Batch) {
+    if (this.batches.some(({ id, refused }) => id === batch.id && refused)) {
+      this.discard(batch);
+    } else {
+      this.put({ ...batch, undo: true });
+      void this.flush();
+    }
+  }
+
+  retry(batch: Batch) {
+    this.put({ ...batch, refused: false });
+    void this.flush();
+  }
+
+  discard({ id }: Batch) {
+    this.shelf.removeItem(this.prefix + id);
+    this.publish(this.batches.filter((batch) => batch.id !== id));
+  }
+
+  async flush() {
+    if (this.sending) {
+      return;
+    }
+    this.sending = true;
+    clearTimeout(this.timer);
+    for (let batch; (batch = this.batches.find(({ refused }) => !refused));) {
+      const error = await this.deliver(batch).then(() => null, ApiError.from);
+      if (!this.batches.includes(batch)) {
+        continue; // undone or discarded on its way
+      }
+      if (!error) {
+        this.discard(batch);
+        continue;
+      }
+      this.put({ ...batch, problem: error.message, refused: !error.passing });
+      if (error.passing) {
+        this.timer = setTimeout(() => this.flush(), RETRY_AFTER);
+        break;
+      }
+    }
+    this.sending = false;
+  }
+
+  private put(batch: Batch) {
+    const known = this.batches.some(({ id }) => id === batch.id);
+    this.publish(
+      known ? this.batches.map((old) => (old.id === batch.id ? batch : old)) : [...this.batches, batch],
+    );
+    try {
+      this.shelf.setItem(this.prefix + batch.id, JSON.stringify(batch));
+    } catch (error) {
+      console.warn(
+        'kpiloop: browser storage is full, so unsent verdicts last only while this tab is open',
+        error,
+      );
+    }
+  }
+
+  private publish(batches: Batch[]) {
+    this.batches = batches;
+    this.listeners.forEach((listener) => listener());
+  }
+}
+
+/** crypto.randomUUID is missing where Grafana is served over plain HTTP. */
+export function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join('');
+}

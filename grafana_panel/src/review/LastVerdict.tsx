@@ -1,0 +1,37 @@
+import { Button, Icon, Stack, Text } from '@grafana/ui';
+
+import { usePending } from '../outbox/OutboxStrip';
+import { KeyButton } from './KeyButton';
+import type { Review } from './useReview';
+
+/** The last verdict, with its undo. A confirmation invites its rationale once more. */
+export function LastVerdict({ review }: { review: Review }) {
+  const { last } = review;
+  const unsaved = usePending().some(({ id }) => id === last?.id);
+  if (!last) {
+    return null;
+  }
+  const [opinion, ...others] = last.opinions;
+  const unexplained =
+    opinion?.kind === 'confirmed' &&
+    !opinion.rationale &&
+    !opinion.members?.length &&
+    !others.length &&
+    opinion.incident;
+  return (
+    <Stack alignItems="center" gap={0.5} minWidth={0} role="status">
+      <Text color={unsaved ? 'secondary' : 'success'}>
+        <Icon name={unsaved ? 'clock-nine' : 'check'} title={unsaved ? 'Not saved yet' : 'Saved'} />
+      </Text>
+      <Text variant="bodySmall" color="secondary" truncate element="p">
+        {last.label}
+      </Text>
+      {unexplained && (
+        <Button size="sm" fill="text" onClick={() => review.explain(unexplained)}>
+          Say why
+        </Button>
+      )}
+      <KeyButton size="sm" variant="primary" fill="text" label="Undo" digit={0} onPress={review.undo} />
+    </Stack>
+  );
+}

@@ -1,0 +1,74 @@
+import { Checkbox, Stack } from '@grafana/ui';
+
+import type { Detail, Member } from '../api/types';
+import { useApp } from '../app/context';
+import { SeverityBars } from '../common/badges';
+import { formatTime, formatValue } from '../common/format';
+import { Hint } from '../common/layout';
+import { Table } from '../common/Table';
+import { subject } from '../common/words';
+
+interface Props {
+  detail: Detail;
+  shown?: Member;
+  ticked: number[];
+  onPick: (id: number) => void;
+  onTick: (ids: number[]) => void;
+}
+
+/** The LTE paper's table, with a row for each anomaly of the incident. */
+export function MembersTable({ detail: { item, members }, shown, ticked, onPick, onTick }: Props) {
+  const { session, timeZone } = useApp();
+  const several = members.length > 1;
+  const measured = members.some(({ expected, observed }) => expected !== null || observed !== null);
+  const tick = (member: Member) => (
+    <Checkbox
+      aria-label={`Judge ${member.entity} ${subject(member)} apart`}
+      value={ticked.includes(member.id)}
+      onChange={({ currentTarget: { checked } }) =>
+        onTick(checked ? [...ticked, member.id] : ticked.filter((id) => id !== member.id))
+      }
+    />
+  );
+  return (
+    <Stack direction="column" gap={0.5}>
+      <Table
+        label="Anomalies"
+        rows={members}
+        active={several ? shown : undefined}
+        onPick={several ? ({ id }) => onPick(id) : undefined}
+        columns={[
+          several && session.can_review && { header: '', kind: 'control', cell: tick },
+          several && {
+            header: '',
+            kind: 'control',
+            cell: ({ severity }) => <SeverityBars severity={severity} />,
+          },
+          members.some(({ entity }) => entity !== item.entity) && {
+            header: 'Entity',
+            cell: ({ entity }) => entity,
+          },
+          { header: members.some(({ variable }) => variable) ? 'KPI' : 'Anomaly', cell: subject },
+          { header: 'Start', cell: ({ start }) => formatTime(start, timeZone) },
+          { header: 'End', cell: ({ end }) => formatTime(end, timeZone) },
+          measured && {
+            header: 'Expected mean',
+            kind: 'number',
+            cell: ({ expected, unit }) => formatValue(expected, unit),
+          },
+          measured && {
+            header: 'Observed mean',
+            kind: 'number',
+            cell: ({ observed, unit }) => formatValue(observed, unit),
+          },
+        ]}
+      />
+      {several && (
+        <Hint>
+          {item.members > members.length && `The strongest ${members.length} of ${item.members}. `}
+          Click a row to chart it{session.can_review && ', or tick rows to judge them apart from the rest'}.
+        </Hint>
+      )}
+    </Stack>
+  );
+}
