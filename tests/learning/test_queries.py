@@ -107,9 +107,9 @@ def test_dismissals_with_a_reason_do_not_change_what_is_believed():
     lessons = [lesson(case, truth[case]) for case in cases[:20]]
     real = [case for case in cases[20:70] if truth[case]]
     planned = [lesson(case, False, reason="expected") for case in real]
-    before = ask(MODEL, cases[70:], lessons, settings, 5)
-    assert ask(MODEL, cases[70:], lessons + planned, settings, 5) == before
-    assert ask(MODEL, cases[70:], lessons + [lesson(case, False) for case in real], settings, 5) != before
+    before = ask(MODEL, cases[70:], lessons, settings, 50)
+    assert ask(MODEL, cases[70:], lessons + planned, settings, 50) == before
+    assert ask(MODEL, cases[70:], lessons + [lesson(case, False) for case in real], settings, 50) != before
 
 
 def test_a_rationale_separates_what_the_detector_cannot():

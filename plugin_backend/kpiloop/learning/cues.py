@@ -4,8 +4,8 @@ The window gives a cue its time scale and its size: "altitude falls and throttle
 a fall that deep and that quick, at the same time as that much throttle.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from statistics import median
 from typing import NamedTuple, get_args
 from weakref import WeakKeyDictionary
@@ -54,13 +54,8 @@ def cues(lessons: Sequence[Lesson]) -> tuple[Cue, ...]:
 def shown(cues: Sequence[Cue], traces: Traces) -> Floats:
     """Rows x cues, 0 to 1: how fully each trace has shown each cue up to that row."""
     result = np.zeros((len(traces.rows), len(cues)), np.float32)
-    lift = 2.0 * traces.owner  # makes one running maximum start afresh in each trace
     for at, cue in enumerate(cues):
-        parts = [
-            _strength(clause, cue.span, traces) / size
-            for clause, size in zip(cue.clauses, cue.sizes, strict=True)
-        ]
-        result[:, at] = np.maximum.accumulate(np.minimum(np.min(parts, axis=0), 1) + lift) - lift
+        result[:, at] = _shown(cue, traces)
     return result
 
 
@@ -69,12 +64,26 @@ def shown_by(cues: Sequence[Cue], cases: Sequence[Case]) -> Floats:
     result = np.zeros((len(cases), len(cues)), np.float32)
     for at, cue in enumerate(cues):
         known = _peaks(cue)
-        if new := [case for case in cases if case not in known]:
-            starts = np.cumsum([0, *(len(case.traces.rows) for case in new[:-1])])
-            rows = shown([cue], Traces.join([case.traces for case in new]))[:, 0]
-            known.update(zip(new, np.maximum.reduceat(rows, starts).tolist(), strict=True))
-        result[:, at] = [known[case] for case in cases]
+        peaks = np.array([known.get(case, np.nan) for case in cases])
+        if new := [cases[index] for index in np.flatnonzero(np.isnan(peaks)).tolist()]:
+            found = peaks[np.isnan(peaks)] = greatest(new, partial(_shown, cue))
+            known.update(zip(new, found.tolist(), strict=True))
+        result[:, at] = peaks
     return result
+
+
+def greatest(cases: Sequence[Case], measure: Callable[[Traces], Floats]) -> Floats:
+    """For each case, the greatest that any of its rows measures."""
+    starts = np.cumsum([0, *(len(case.traces.rows) for case in cases[:-1])])
+    return np.nan_to_num(np.fmax.reduceat(measure(Traces.join([case.traces for case in cases])), starts))
+
+
+def _shown(cue: Cue, traces: Traces) -> Floats:
+    parts = [
+        _strength(one, cue.span, traces) / size for one, size in zip(cue.clauses, cue.sizes, strict=True)
+    ]
+    lift = 2.0 * traces.owner  # makes one running maximum start afresh in each trace
+    return np.asarray(np.maximum.accumulate(np.minimum(np.min(parts, axis=0), 1) + lift) - lift)
 
 
 @lru_cache(maxsize=8 * MOST_CUES)

@@ -10,11 +10,10 @@ import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.monitor import Learning
-from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import Case, Lesson, Question
 from kpiloop.learning import features
 from kpiloop.learning.bootstrap import first_questions
-from kpiloop.learning.cues import cues, shown_by
+from kpiloop.learning.cues import cues, greatest, shown_by
 from kpiloop.learning.model import Model
 from kpiloop.learning.strategies import CHECKS, FLOW, WHY, crossed, following, ranked
 from kpiloop.learning.svm import Svm
@@ -131,9 +130,7 @@ def _believed(model: Model, cases: Sequence[Case]) -> Floats:
     """The model's greatest belief in each case."""
     new = [case for case in cases if case not in _beliefs or _beliefs[case][0] is not model]
     if new:
-        traces = Traces.join([case.traces for case in new])
-        starts = np.cumsum([0, *(len(case.traces.rows) for case in new[:-1])])
-        peaks = np.nan_to_num(np.fmax.reduceat(model.judge(traces).belief, starts))
+        peaks = greatest(new, lambda traces: model.judge(traces).belief)
         _beliefs.update({case: (model, peak) for case, peak in zip(new, peaks.tolist(), strict=True)})
     return np.array([_beliefs[case][1] for case in cases])
 

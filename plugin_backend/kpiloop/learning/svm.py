@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from kpiloop.domain.arrays import Flags, Floats
 
 SOFTNESS = 0.05  # scikit-learn's C: a few dozen verdicts, some of them wrong, call for a wide margin
-LEAST_SCALE = 0.1  # a feature that hardly varied among the verdicts is not blown up
+LEAST_SCALE = 0.5  # features come in like sizes, and one that hardly varies is not blown up
 REACH = 4.0  # in standard deviations: one wild feature must not outvote the rest
 
 
