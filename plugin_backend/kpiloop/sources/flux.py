@@ -71,7 +71,7 @@ class FluxSource(InfluxSource):
     def field_types(self) -> dict[str, str]:
         if self.monitor.flux is True:
             return super().field_types()
-        found = {}
+        found: dict[str, str] = {}
         for table, types in self._sample():
             columns = dict.fromkeys(table["_field"], "_value") if "_field" in table else _value_columns(types)
             found |= {

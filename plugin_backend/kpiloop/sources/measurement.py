@@ -181,7 +181,9 @@ class InfluxSource(ABC):
         samples = samples[:, [self.fields.index(field) for field in sources]]
         volumes = range(len(parts), len(sources))
         for pair in map(list, zip(ratios, volumes, strict=True)):
-            samples[np.ix_(~np.isfinite(samples[:, pair]).all(axis=1), pair)] = np.nan
+            samples[:, pair] = np.where(
+                np.isfinite(samples[:, pair]).all(1, keepdims=True), samples[:, pair], np.nan
+            )
         placed = place(rows, periods, samples, shape, summed={*ratios, *volumes})
         values = np.ascontiguousarray(placed[..., : len(parts)])
         for index, column in zip(ratios, volumes, strict=True):

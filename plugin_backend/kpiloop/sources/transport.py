@@ -3,7 +3,6 @@
 import base64
 import http.client
 import io
-import re
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -136,8 +135,9 @@ class Transport:
             except InfluxDBError as error:
                 status = getattr(error, "status", None)
                 if not status:
-                    raise self.failure(f"could not be reached: {getattr(error, 'reason', '')}") from None
-                raise self._refusal(status, str(error.message).encode(), error.retry_after) from None
+                    raise OSError(getattr(error, "reason", "")) from None
+                said = error.message if isinstance(error.message, bytes) else str(error.message).encode()
+                raise self._refusal(status, said, error.retry_after) from None
             except exceptions.ProtocolError:
                 raise http.client.HTTPException from None
             except exceptions.NewConnectionError as error:
@@ -166,12 +166,12 @@ class Transport:
         except TimeoutError:
             waited = format_duration(self.settings.timeout)
             raise self.failure(f"did not answer within {waited} (influxdb.timeout)") from None
-        except ssl.SSLCertVerificationError as error:
-            problem = f"has a certificate that is not trusted: {error.verify_message}"
-            raise self.failure(f"{problem}; for a private CA, set influxdb.ca_file") from None
         except (http.client.HTTPException, ConnectionResetError, BrokenPipeError):
             raise self.failure(CUT_OFF, pause=0) from None
         except OSError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                problem = f"has a certificate that is not trusted: {error}"
+                raise self.failure(f"{problem}; for a private CA, set influxdb.ca_file") from None
             raise self.failure(f"could not be reached: {error.strerror or error}", pause=0) from None
 
     def _refusal(self, status: int, body: bytes, retry_after: str | None) -> Failure:
@@ -182,7 +182,7 @@ class Transport:
             document = orjson.loads(body)
             said = document.get("error") or document.get("message") or said
         except (orjson.JSONDecodeError, AttributeError):
-            said = "a web page" if re.match("<", said) else said
+            said = "a web page" if said.startswith("<") else said
         problem = f"answered {status}" + (f" ({HINTS[status]})" if status in HINTS else "")
         pause = float(retry_after) if retry_after and retry_after.isdecimal() else 0
         return self.failure(

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files import formats
+from kpiloop.sources.files import formats, spacing
 from kpiloop.sources.files.sheet import FileOptions, NotATable, Sheet, listed
 from kpiloop.sources.files.tables import Table, grids
 from kpiloop.sources.files.tidy import tidy
@@ -53,7 +53,7 @@ def read(
             sheets += _sheets(path, names[path], replace(options, date_order=next(iter(orders))))
         else:
             raise result
-    return sheets
+    return sheets if options.step else spacing.with_shared_step(sheets)
 
 
 def _files(paths: Iterable[Path]) -> list[Path]:
@@ -87,7 +87,7 @@ def _entity_names(files: list[Path]) -> dict[Path, str]:
     namesakes = defaultdict(list)
     for path in files:
         namesakes[EXTENSIONS.sub("", path.name)].append(path)
-    names = {}
+    names: dict[Path, str] = {}
     for stem, paths in namesakes.items():
         root = os.path.commonpath([path.absolute().parent for path in paths])
         whole = [path.absolute().relative_to(root).as_posix() for path in paths]
@@ -99,21 +99,18 @@ def _entity_names(files: list[Path]) -> dict[Path, str]:
 def _sheets(path: Path, name: str, options: FileOptions) -> list[Sheet]:
     try:
         tables, unused = formats.load(path, options)
-        sheets, refusals = {}, []
+        found, refusals = [], []
         for cells in tables:
+            entity = f"{name}/{cells.worksheet}" if len(tables) > 1 else name
             try:
-                sheets[cells.worksheet] = cells, tidy(path, name, cells, options)
+                found.append(tidy(path, entity, cells, options))
             except NotATable as error:
                 refusals.append(error)
                 unused.append(cells.worksheet or "")
-        if not sheets:
+        if not found:
             raise refusals[0]
-        found = [
-            tidy(path, f"{name}/{worksheet}", cells, options)
-            if len(sheets) > 1 and not options.entity_column
-            else sheet
-            for worksheet, (cells, sheet) in sheets.items()
-        ]
+        if len(found) == 1 < len(tables) and found[0].frame["entity"][0].startswith(f"{name}/"):
+            found = [replace(found[0], frame=found[0].frame.with_columns(entity=pl.lit(name)))]
     except InvalidInput as error:
         raise type(error)(f"{path}: {error}") from None
     if unused:

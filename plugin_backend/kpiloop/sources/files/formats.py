@@ -8,26 +8,26 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files import times
-from kpiloop.sources.files.sheet import FileOptions, NotATable, count, quoted
+from kpiloop.sources.files import columns, times
+from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, count, quoted
 
 MOST_BYTES = 2 << 30  # of one file, once unpacked
 MOST_WORKBOOK_BYTES = 512 << 20
 MOST_CELLS = 250_000_000
 MOST_WORKSHEET_CELLS = 30_000_000
 MOST_COLUMNS = 10_000
-HEAD_ROWS = 120  # the header is looked for among these
+HEAD_ROWS = 80  # the header is looked for among these
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-NAMELESS = "\0"  # starts the name given to a column that has none
 BEYOND = NAMELESS + "beyond"  # what a CSV line holds past its last column
 NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 NO_TABLE = "found no header row with rows of times and numbers under it"
@@ -46,6 +46,16 @@ class Cells:
     worksheet: str | None = None
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """The top of a CSV file, as it reads under one separator."""
+
+    separator: str
+    heads: dict[str, tuple[str, ...]]  # each column's first cells
+    above: int  # lines before the header
+    below: int  # lines up to its end
+
+
 def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
     """The tables in a file, and the worksheets that hold none. The format is told from the content."""
     try:
@@ -56,7 +66,7 @@ def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
             return [_parquet(content)], []
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise InvalidInput("is an old or password-protected Excel file; save it as XLSX or CSV")
-        return [_delimited(content, options.encoding)], []
+        return [_delimited(content, options)], []
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, pl.exceptions.PolarsError) as error:
         raise InvalidInput(f"is damaged or cut short: {quoted(str(error).splitlines()[0])}") from None
     except OSError as error:
@@ -69,56 +79,66 @@ def _check(size: int, limit: int, unit: str) -> None:
 
 
 def _content(path: Path) -> bytes:
-    _check(path.stat().st_size, MOST_BYTES, "bytes")
+    size = path.stat().st_size
+    _check(size, MOST_BYTES, "bytes")
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        content = io.BytesIO()
-        while block := stream.read(1 << 22):
-            _check(content.tell() + len(block), MOST_BYTES, "bytes")
-            content.write(block)
-    if not content.tell():
+        blocks, total = [], 0
+        while block := stream.read(max(size, 1 << 22)):
+            _check(total := total + len(block), MOST_BYTES, "bytes")
+            blocks.append(block)
+    if not blocks:
         raise InvalidInput("is empty")
-    return content.getvalue()
+    return b"".join(blocks)
 
 
-def _delimited(content: bytes, encoding: str | None) -> Cells:
+def _delimited(content: bytes, options: FileOptions) -> Cells:
     try:
-        text = content.decode(encoding or "utf-8-sig").removeprefix("\ufeff")
+        text = content.decode(options.encoding or "utf-8-sig").removeprefix("\ufeff")
     except UnicodeError:
-        text = "\0"
-    head = text[: 1 << 22]
-    if "\0" in head:
+        text = None
+    if text is None or "\0" in text[:10]:
         raise InvalidInput(
-            f"is not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+            f"is not {options.encoding or 'UTF-8'} text; name its encoding with --encoding, "
+            "such as cp1252 or utf-16"
         )
+    head = text[: 1 << 20]
     ending = "\n" if "\n" in head else "\r"
     lines = list(islice(io.StringIO(head, newline=ending), HEAD_ROWS))
-    found = [(header, mark) for mark in SEPARATORS if (header := _csv_header(lines, mark))]
-    if not found:
+    layouts = [layout for separator in SEPARATORS if (layout := _layout(lines, separator))]
+    if not layouts:
         raise NotATable(NO_TABLE)
-    (names, above, below), separator = max(found, key=lambda one: len(one[0][0]))
-    schema = dict.fromkeys([*names, BEYOND], pl.String)
-    try:
-        frame = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            skip_lines=below,
-            separator=separator,
-            eol_char=ending,
-            schema=schema,
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-        )
-    except pl.exceptions.PolarsError:
-        odd = (number for number, line in enumerate(text.split(ending), 1) if line.count('"') % 2)
-        raise InvalidInput(f"a quotation mark is out of place, from line {next(odd, below)} on") from None
-    how = f"CSV with {SEPARATORS[separator]}" + (f", under {count(above, 'title line')}" if above else "")
-    return Cells(frame, how, below + 1, separator)
+    layout = max(layouts, key=lambda one: len(one.heads))
+    how = f"CSV with {SEPARATORS[layout.separator]}"
+    if layout.above:
+        how += f", under {count(layout.above, 'title line')}"
+
+    # Clean numbers are read as numbers at once. If one turns out not to be, all is read again as text.
+    pointed = options.decimal == "." or (options.decimal is None and layout.separator == ",")
+    measures = {
+        name: pl.Float64
+        for name, cells in layout.heads.items()
+        if pointed and columns.is_plain_measure(name, cells, options)
+    }
+    for types in (measures, {}) if measures else ({},):
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                text.encode() if options.encoding else content,
+                has_header=False,
+                skip_lines=layout.below,
+                separator=layout.separator,
+                eol_char=ending,
+                schema={name: types.get(name, pl.String) for name in (*layout.heads, BEYOND)},
+                truncate_ragged_lines=True,
+                missing_columns="insert",
+                extra_columns="ignore",
+            )
+            return Cells(frame, how, layout.below + 1, layout.separator)
+    odd = (number for number, line in enumerate(text.split(ending), 1) if line.count('"') % 2)
+    raise InvalidInput(f"a quotation mark is out of place, from line {next(odd, layout.below)} on")
 
 
-def _csv_header(lines: list[str], separator: str) -> tuple[list[str], int, int] | None:
-    """The column names under this separator, with the lines before and up to the end of the header."""
+def _layout(lines: list[str], separator: str) -> _Layout | None:
     if not any(separator in line for line in lines):
         return None
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -127,7 +147,11 @@ def _csv_header(lines: list[str], separator: str) -> tuple[list[str], int, int] 
     except csv.Error:
         return None
     header = _header(rows)
-    return None if header is None else (_names(rows[header]), ends[header - 1] if header else 0, ends[header])
+    if header is None:
+        return None
+    heads = (cells[1:] for cells in zip_longest(*rows[header:], fillvalue=""))
+    named = dict(zip(_names(rows[header]), heads, strict=False))
+    return _Layout(separator, named, ends[header - 1] if header else 0, ends[header])
 
 
 def _header(head: Rows) -> int | None:
@@ -227,6 +251,6 @@ def _check_workbook(content: bytes) -> None:
         for part in archive.infolist():
             xml = archive.read(part)
             rows = max(map(int, set(re.findall(rb"r=[\"'][A-Z]{1,3}(\d{1,9})", xml))), default=0)
-            columns = set(re.findall(rb"r=[\"']([A-Z]{1,3})\d", xml))
-            widths = (sum(26**at * (letter - 64) for at, letter in enumerate(one[::-1])) for one in columns)
+            letters = set(re.findall(rb"r=[\"']([A-Z]{1,3})\d", xml))
+            widths = (sum(26**at * (letter - 64) for at, letter in enumerate(one[::-1])) for one in letters)
             _check(rows * max(widths, default=0), MOST_WORKSHEET_CELLS, "cells in a worksheet")

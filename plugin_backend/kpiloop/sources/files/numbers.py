@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files.sheet import Mark, quoted
+from kpiloop.sources.files.sheet import Mark, count, quoted
 
 MISSING = (
     r"(?i)^(?:nil|null|none|nan|n/?a|n\.a\.?|\\n|/0|#.*|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
 )
-ORNAMENT = r"""[\s'\u2019]|%$|^="|"$"""
+ORNAMENT = r"""['\u2019]|%$|^="|"$"""
 EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and something, or one and something
 WRITTEN_WITH: dict[Mark, str] = {
     ".": r"^[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$",
@@ -21,7 +21,7 @@ WRITTEN_WITH: dict[Mark, str] = {
 @dataclass(frozen=True)
 class Numbers:
     columns: dict[str, pl.Series]  # those that hold numbers, as Float64 with null for missing
-    unreadable: dict[str, pl.Series]  # their cells that are neither a number nor a usual word for none
+    unreadable: list[str]  # in words: their cells that are neither a number nor a usual word for none
     decimal_comma: bool
 
 
@@ -65,13 +65,19 @@ def parse(frame: pl.DataFrame, decimal: Mark | None, separator: str | None) -> N
         first, second = (",", ".") if mark == {","} else (".", ",")
         columns[name] = _read(cells, first).fill_null(_read(cells, second))  # type: ignore[arg-type]
     finite = pl.DataFrame(columns).select(pl.when(pl.all().is_finite()).then(pl.all()))
-    return Numbers(
-        finite.to_dict(), {name: cells for name, cells in unreadable.items() if len(cells)}, "," in in_file
-    )
+    lost = [
+        f"{count(len(cells), 'cell')} of {quoted(name)} such as {quoted(cells[0])}"
+        for name, cells in unreadable.items()
+        if len(cells)
+    ]
+    if len(lost) > 3:
+        lost[3:] = [f"cells of {count(len(lost) - 3, 'more column')}"]
+    return Numbers(finite.to_dict(), lost, decimal == "," or in_file == {","})
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    bare = cells.str.strip_chars().str.replace_all(ORNAMENT, "").str.replace("\u2212", "-", literal=True)
+    bare = cells.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace_all(ORNAMENT, "")
+    bare = bare.str.replace("\u2212", "-", literal=True)
     return bare.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
 
 

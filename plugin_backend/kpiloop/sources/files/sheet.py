@@ -12,6 +12,7 @@ from kpiloop.domain.time import DAY
 
 DateOrder = Literal["dmy", "mdy"]
 Mark = Literal[".", ","]
+NAMELESS = "\0"  # starts the name given to a column that has none
 KEYS = ("time", "entity", "group", "label")  # a sheet's columns that are not variables
 
 
@@ -29,6 +30,12 @@ class FileOptions:
     step: int | None = None
     variable_column: str | None = None  # of a long file
     value_column: str | None = None
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns named as saying when or what a row is."""
+        named = (self.time_column, self.entity_column, self.group_column, self.variable_column)
+        return [one for one in named if one]
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC" and self.timezone not in available_timezones():

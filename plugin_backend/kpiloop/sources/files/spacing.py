@@ -1,5 +1,7 @@
 """How a sheet's rows lie in time: their step, the clock that they keep, and those far from the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -30,7 +32,7 @@ def _commonest(numbers: Ints) -> tuple[int, float]:
     return int(distinct[counts.argmax()]), float(counts.max() / len(numbers))
 
 
-def _own_step(frame: pl.DataFrame) -> int | None:
+def own_step(frame: pl.DataFrame) -> int | None:
     """The usual time between an entity's rows, made to divide a day."""
     gaps = frame.select(pl.col("time").diff().filter(entity=pl.col("entity").shift())).to_series().to_numpy()
     if not len(gaps):
@@ -43,13 +45,23 @@ def _own_step(frame: pl.DataFrame) -> int | None:
     return next((step for step in USUAL_STEPS if step >= 0.92 * typical), DAY)
 
 
-def step_of(frame: pl.DataFrame, given: int | None) -> int:
-    own = _own_step(frame)
+def step_of(frame: pl.DataFrame, given: int | None) -> int | None:
+    own = own_step(frame)
     if given and own and own >= SPARSEST * given:
         raise InvalidInput(
             f"--step {format_duration(given)} is far below its own step, {format_duration(own)}"
         )
-    return given or own or HOUR
+    return given or own
+
+
+def with_shared_step(sheets: list[Sheet]) -> list[Sheet]:
+    """An export of one file a period shows its step only between the files."""
+    lone = [len(sheet.frame) == sheet.frame["entity"].n_unique() for sheet in sheets]
+    if not any(lone):
+        return sheets
+    rows = pl.concat(sheet.frame.select("entity", "time") for sheet in sheets)
+    step = own_step(rows.unique().sort("entity", "time")) or HOUR
+    return [replace(sheet, step=step) if alone else sheet for sheet, alone in zip(sheets, lone, strict=True)]
 
 
 def periods(sheet: Sheet) -> Ints:
@@ -59,14 +71,19 @@ def periods(sheet: Sheet) -> Ints:
     leaves no holes. Finer rows are gathered into periods that count from local midnight.
     """
     times, step = sheet.frame["time"].to_numpy(), sheet.step
-    if step > (_own_step(sheet.frame) or step):
-        return times - (times - Monitor.model_construct(step=step, timezone=sheet.timezone).floor(0)) % step
+    if step > (own_step(sheet.frame) or 0):
+        monitor = Monitor.model_validate({"name": "file", "step": f"{step}ms", "timezone": sheet.timezone})
+        return _floor(times, step, monitor.floor(0))
     offsets = times[:: len(times) // ENOUGH + 1] % step
     phase, share = _commonest(offsets)
     if share < 0.4:
         turn = np.angle(np.exp(2j * np.pi * offsets / step).mean()) / (2 * np.pi)
         phase = round(turn * 4) * step // 4
-    return times + step // 2 - (times + step // 2 - phase) % step
+    return _floor(times + step // 2, step, phase)
+
+
+def _floor(times: Ints, step: int, phase: int) -> Ints:
+    return times - (times - phase) % step
 
 
 def breaks(times: Ints, step: int) -> Ints:

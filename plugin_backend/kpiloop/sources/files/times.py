@@ -23,7 +23,7 @@ DATE = re.compile(
 )
 # A time of day in a column of its own. Excel puts it on its day zero; a range stands for its start.
 CLOCK = re.compile(r"(?i)^(?:1899-12-3\d |1900-01-00 )?(\d\d?:\d\d.*?)(?:\s*[-~]\s*\d\d?:\d\d)?$")
-NAME = re.compile(r"(?i)time|date|stamp|epoch|period|^(?:t|ts|ds|dt|day|index|start|begin|utc|fecha|datum)$")
+NAME = re.compile(r"(?i)time|date|stamp|epoch|period|^(?:t|ts|ds|dt|day|index|start|begin|fecha|datum)$")
 COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T _]?([0-2]\d)?:?([0-5]\d)?:?([0-5]\d)?(Z?)$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3})?(Z?)")
 EPOCHS = (("seconds", 1e11, 1e3), ("milliseconds", 1e14, 1), ("microseconds", 1e17, 1e-3))
@@ -40,6 +40,11 @@ class Times:
     local: pl.Series | bool  # whether a moment is still on the wall clock
     how: str = ""
     order: DateOrder | None = None
+
+    def described(self, timezone: str) -> str:
+        local = self.local if isinstance(self.local, bool) else self.local.any()
+        parts = [part for part in (self.how, local and timezone) if part]
+        return f" ({', '.join(parts)})" if parts else ""
 
 
 def parse(cells: pl.Series, options: FileOptions) -> Times:

@@ -1,0 +1,113 @@
+"""Which of a file's rows are samples. What is passed over is added to `skipped`, for the note."""
+
+import numpy as np
+import polars as pl
+
+from kpiloop.domain.arrays import Ints
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files.formats import BEYOND, Cells
+from kpiloop.sources.files.sheet import FileOptions, NotATable, count, listed, quoted
+from kpiloop.sources.files.spacing import ranks
+
+FEW = 1 / 20  # of a file's rows: more is no accident
+
+
+def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[str]) -> pl.Series:
+    """The rows that say when and what they are. A few that do not are footers; many are a mistake."""
+    known = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+    if BEYOND in cells.frame:
+        too_long = (known & (cells.frame[BEYOND].str.strip_chars() != "")).arg_true()
+        if len(too_long):
+            raise InvalidInput(
+                f"line {cells.first_line + too_long[0]} has more fields than the header; "
+                f"put quotation marks around values that hold {cells.separator!r}"
+            )
+    if len(known) and known.all():
+        return known
+    lost = (~known).arg_true()
+    has_text = pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
+    lost = lost.filter(cells.frame[lost].select(has_text).to_series())
+    # Totals and repeated headers have words where the time should be.
+    wordy = written[lost].cast(pl.String).str.contains(r"^\s*[^\d\s]").fill_null(False)
+    doubtful = lost.filter(~wordy) if len(lost) < known.sum() else lost
+    if len(doubtful) > max(3, FEW * (len(known) - len(lost))) or (len(doubtful) and not known.any()):
+        row = doubtful[0]
+        problem = "no " + next(
+            one.name for one in keys.select("time", pl.exclude("time")) if one[row] is None
+        )
+        if problem == "no time" and written[row] is not None:
+            problem = (
+                f"the time {quoted(written[row])}, which is not valid; check --time-column and --timezone"
+            )
+        raise InvalidInput(
+            f"{count(len(doubtful), 'row')} cannot be placed: line {cells.first_line + row} has {problem}"
+        )
+    if not known.any():
+        raise NotATable("has no rows under its header")
+    if len(lost):
+        first = cells.first_line + lost[0]
+        skipped.append(f"{count(len(lost), 'row')} with no valid time or name (from line {first})")
+    return known
+
+
+def kept(
+    keys: pl.DataFrame, values: pl.DataFrame, others: pl.DataFrame, options: FileOptions, skipped: list[str]
+) -> Ints | None:
+    """The rows to keep, by entity and time and with the last of each repeat; None for all as they stand."""
+    any_value = values.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    filled = (any_value | keys["label"] if "label" in keys else any_value).to_numpy()
+    times, identity = keys["time"].to_numpy(), _identity(keys)
+    # An empty row among the samples shows their step. One outside them is a dated footer.
+    within = (times >= times[filled].min()) & (times <= times[filled].max())
+    if within.all() and (np.diff(identity) > 0).all():
+        return None
+    rows: Ints = np.flatnonzero(within)
+    if len(rows) < len(within):
+        skipped.append(f"{count(len(within) - len(rows), 'row')} with no values")
+    rows = rows[np.argsort(identity[rows] * 2 + filled[rows], kind="stable")]
+    last = np.append(np.diff(identity[rows]) > 0, True)
+    if repeats := len(rows) - int(last.sum()):
+        if repeats >= max(2, FEW * len(rows)):
+            _refuse_mixed(
+                pl.Series(identity[rows]), repeats, values[rows], [one[rows] for one in others], options
+            )
+        skipped.append(f"{count(repeats, 'repeated row')} (the last is kept)")
+    return rows.compress(last)
+
+
+def _identity(keys: pl.DataFrame) -> Ints:
+    """A number for each row that sorts by entity, time and variable, and is the same only for repeats."""
+    entity, times = ranks(keys["entity"]).astype(np.int64), keys["time"].to_numpy()
+    variable = ranks(keys["variable"]).astype(np.int64) if "variable" in keys else np.zeros(1, np.int64)
+    variables, times = int(variable.max()) + 1, times - times.min()
+    if (int(entity.max()) + 1) * (int(times.max()) + 1) * variables >= 1 << 61:
+        times = np.unique(times, return_inverse=True)[1]
+    return (entity * (times.max() + 1) + times) * variables + variable  # type: ignore[no-any-return]
+
+
+def _refuse_mixed(
+    identity: pl.Series, repeats: int, values: pl.DataFrame, others: list[pl.Series], options: FileOptions
+) -> None:
+    """Times that repeat because the rows are of different things are not corrections of one another."""
+    total = len(identity)
+
+    def told_apart(*cells: pl.Series) -> int:
+        parts = {str(index): one for index, one in enumerate((identity, *cells))}
+        return pl.DataFrame(parts).n_unique() - (total - repeats)
+
+    likely = {one.name: told_apart(one) for one in others if 1 < one.n_unique() <= total / 2}
+    if repeats > total / 3:  # numbers may name them too
+        most = identity.unique_counts().max()
+        likely |= {
+            one.name: repeats for one in values if one.n_unique() == most and told_apart(one) == repeats
+        }
+    names = sorted((name for name in likely if likely[name] >= repeats / 2), key=lambda name: -likely[name])
+    if not names and told_apart(*values) <= total * 0.6:
+        return
+    raise InvalidInput(
+        f"times repeat in {repeats:,} of {total:,} rows, as if they were of different entities; "
+        "name the column that tells them apart with --entity-column"
+        + (f": likely {listed(names, 5)}" if names else "")
+        + (" (or several, with commas between)" if options.entity_column else "")
+        + ("; if it names variables, use --variable-column and --value-column" if values.width == 1 else "")
+    )
