@@ -16,6 +16,7 @@ from kpiloop.domain.time import DAY, SECOND
 
 Role = Literal["Viewer", "Editor", "Admin"]
 LARGEST_FILE = 1_000_000
+GRAFANA_TOKEN = "grafana-token"  # in data_dir, where `kpiloop provision --service-account` puts it
 
 
 def _web_address(url: str) -> str:
@@ -54,6 +55,7 @@ class Grafana(Service):
     poll: Duration = Field(10 * SECOND, gt=0)
     max_annotations: int = Field(200, ge=1)  # new ones an hour, for each monitor
     max_pages: int = Field(20, ge=1)  # firing at once, for each monitor
+    escalate: bool = False  # page again, under the new severity, when an incident's severity rises
 
 
 class Server(Settings):
@@ -100,9 +102,9 @@ class _Loader(yaml.BaseLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+    def construct_scalar(self, node: Any) -> Any:
         text = str(super().construct_scalar(node))
-        if isinstance(node, yaml.ScalarNode) and node.style is None:
+        if node.style is None:
             words = {"true": True, "false": False, "null": None, "~": None, "": None}
             if text.lower() in words:
                 return words[text.lower()]
@@ -138,7 +140,12 @@ def load(path: Path) -> Config:
     except ValidationError as error:
         raise InvalidInput(f"{path}: {explain(error, Config)}") from None
     # Relative to the file, so that the store is the same from any working directory.
-    return config.model_copy(update={"data_dir": path.parent / config.data_dir.expanduser()})
+    data_dir, grafana = path.parent / config.data_dir.expanduser(), config.grafana
+    if grafana and grafana.token is None and (data_dir / GRAFANA_TOKEN).is_file():
+        grafana = grafana.model_copy(
+            update={"token": SecretStr((data_dir / GRAFANA_TOKEN).read_text("utf-8").strip())}
+        )
+    return config.model_copy(update={"data_dir": data_dir, "grafana": grafana})
 
 
 def explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -> str:

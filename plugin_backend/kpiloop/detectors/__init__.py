@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from kpiloop.config import explain
 from kpiloop.detectors.contract import Detector
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.domain.monitor import DetectorChoice, Monitor
+from kpiloop.domain.monitor import DetectorChoice, Monitor, Settings
 
 GROUP = "kpiloop.detectors"
 # Named, not imported: a run loads only the detector that it uses.
@@ -38,7 +38,7 @@ def find(name: str) -> type[Detector]:
     return found
 
 
-def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
+def options_of(monitor: Monitor) -> Settings:
     choice = choice_of(monitor)
     detector = find(choice.name)
     if detector.kind != monitor.kind:
@@ -46,7 +46,10 @@ def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
             f"{monitor.name}: the detector {choice.name} needs a monitor of kind {detector.kind}"
         )
     try:
-        options = detector.Options.model_validate(choice.options)
+        return detector.Options.model_validate(choice.options)
     except ValidationError as error:
         raise InvalidInput(explain(error, detector.Options, f"{monitor.name}.detector")) from None
-    return detector(monitor.step, variables, options)
+
+
+def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
+    return find(choice_of(monitor).name)(monitor.step, variables, options_of(monitor))

@@ -6,8 +6,9 @@ trains as it goes, on the first samples of each series, and keeps all that it kn
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 
@@ -66,6 +67,12 @@ class Detector(ABC):
     @abstractmethod
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
         """Advance the state in place. Thresholds are float32, entities x series x (low, medium, high)."""
+
+    def only(self, variables: tuple[str, ...]) -> Self:
+        """A kpi detector for some of the variables, which scores each just as this one does."""
+        narrowed = copy(self)
+        narrowed.variables = variables
+        return narrowed
 
     def rewound(self, state: State) -> State:
         """A new state from which to score the past again. It may keep what is slow to train."""

@@ -15,3 +15,12 @@ class NotFound(InvalidInput):
 
 class Unavailable(KpiloopError):
     """InfluxDB, Grafana or the store failed. Trying again may help."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Fit to show to anyone. What we did not expect may hold anything, and stays in the log."""
+    return (
+        str(error)
+        if isinstance(error, KpiloopError)
+        else f"an unexpected {type(error).__name__}; see kpiloop's log"
+    )

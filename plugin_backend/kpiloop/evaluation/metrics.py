@@ -1,7 +1,7 @@
 """How good alerts are, sample by sample, with no point adjustment."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass
 from statistics import median
 
 import numpy as np
@@ -51,10 +51,10 @@ class Quality:
 
     @staticmethod
     def total(parts: Iterable["Quality"]) -> "Quality":
-        parts = list(parts)
+        columns = list(zip(*map(astuple, parts), strict=True))
         return Quality(
-            *(sum((getattr(x, field.name) for x in parts), field.default) for field in fields(Quality))
-        )  # type: ignore[arg-type]
+            *(sum(column, start) for column, start in zip(columns, astuple(Quality()), strict=False))
+        )
 
     @property
     def samples(self) -> int:

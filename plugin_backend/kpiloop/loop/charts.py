@@ -109,6 +109,5 @@ def _numbers(values: Floats) -> list[float | None]:
     wide = values.astype(np.float64)
     with np.errstate(all="ignore"):
         scale = 10 ** (6 - np.floor(np.log10(np.where(wide == 0, 1, np.abs(wide)))))
-        rounded = np.round(wide * scale) / scale
-    numbers: list[float | None] = np.where(np.isfinite(rounded), rounded, None).tolist()  # type: ignore[call-overload]
-    return numbers
+        rounded = np.round(wide * scale) / scale  # NaN where it was infinite
+    return [number if number == number else None for number in rounded.tolist()]

@@ -50,7 +50,7 @@ def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
 
 
 def restore(path: Path, fingerprint: str, stream: Stream, latest: int) -> State | None:
-    """Fill a new stream and give the state that runs share, if the checkpoint fits the config and the store."""
+    """If the checkpoint fits the config and the store, fill a new stream and give what runs share."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
             header = orjson.loads(saved["header"].tobytes())

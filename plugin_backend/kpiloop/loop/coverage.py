@@ -13,7 +13,7 @@ LISTED = 200
 def unscored(stream: Stream, guidance: Guidance, since: int) -> tuple[int, list[tuple[str, str, str]]]:
     """How many series have had no score since this time, and the entity, variable and reason of the first."""
     rows, columns = np.nonzero(stream.track[:, :, SCORED] < since)
-    listed = []
+    listed, training = [], format_duration(stream.detector.training)
     for row, column in zip(rows[:LISTED].tolist(), columns[:LISTED].tolist(), strict=True):
         entity, variable, seen = (
             stream.entities[row],
@@ -27,7 +27,7 @@ def unscored(stream: Stream, guidance: Guidance, since: int) -> tuple[int, list[
         ):
             why = "under planned works"
         elif seen >= since and seen != NEVER:
-            why = f"too little history: the detector trains on the first {format_duration(stream.detector.training)}"
+            why = f"too little history: the detector first trains on {training}"
         else:
             why = "no samples" if seen == NEVER else f"no samples since {iso(seen)}"
             if settings.denominator:

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from time import monotonic
 
 from kpiloop.domain.anomalies import FEED
-from kpiloop.domain.errors import KpiloopError
+from kpiloop.domain.errors import cause_of
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.time import DAY
 from kpiloop.loop import checkpoint
@@ -34,9 +34,8 @@ def cycle(watch: Watch) -> None:
             _note_coverage(watch, monotonic() - began)
             save_checkpoints(watch, CHECKPOINT_SECONDS)
         except Exception as error:
-            cause = str(error) if isinstance(error, KpiloopError) else f"{type(error).__name__}; see the log"
             with watch.store.write() as db:
-                monitors.note(db, watch.name, error=cause, progress=None)
+                monitors.note(db, watch.name, error=cause_of(error), progress=None)
             raise
 
 
@@ -132,6 +131,7 @@ def _scan(
         guidance = watch.guidance(db, grid.start, grid.end, sorted(set(groups.values())), feed.offset)
     _register(watch, feed, stream, grid)
     live = now is not None and feed.extent is None
+    stream.listeners = () if decided is None else watch.on_scores
     scan = stream.scan(grid, settle, now or grid.end, current.model, guidance, live)
     if decided is None:
         return

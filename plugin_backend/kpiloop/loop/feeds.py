@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from hashlib import sha256
+from zlib import crc32
 
 import numpy as np
 
@@ -27,9 +28,15 @@ class Feed:
 
     @staticmethod
     def of(grid: Grid, offset: int = 0) -> "Feed":
-        name = sha256(
-            repr((grid.start, sorted(entity.name for entity in grid.entities))).encode()
-        ).hexdigest()[:16]
+        """Named by its content, so that a file that has been edited is scored again."""
+        facts = (
+            grid.start,
+            grid.step,
+            grid.variables,
+            grid.entities,
+            crc32(np.ascontiguousarray(grid.values).data),
+        )
+        name = sha256(repr(facts).encode()).hexdigest()[:16]
         return Feed(Recording(grid), name, (grid.start, grid.end), offset)
 
     def floor(self, monitor: Monitor, moment: int) -> int:

@@ -102,8 +102,7 @@ def count_company(rows: Rows, entities: int, series: int) -> None:
 
 def in_order(rows: Rows) -> Rows:
     """By series. Each series' rows already come in the order of time."""
-    order = np.argsort(rows.key, kind="stable")
-    return Rows(*(column[order] for column in rows))
+    return rows.at(np.argsort(rows.key, kind="stable"))
 
 
 def starts(rows: Rows, reviewed: Sequence[tuple[int, int, float]]) -> Ints:

@@ -97,7 +97,9 @@ def _under_works(db: Connection, watch: Watch, taught: Sequence[Lesson]) -> set[
     starts = np.array([lesson.case.traces.times[0] for lesson in taught])
     spoilt = set()
     for works in planned:
-        for index in np.flatnonzero((works.start - watch.monitor.step < starts) & (starts < works.end)):
+        for index in np.flatnonzero(
+            (works.start - watch.monitor.step < starts) & (starts < works.end)
+        ).tolist():
             row = monitors.entity(db, watch.name, taught[index].case.traces.series[0].entity)
             if works.cover(Entity(row.name, row.tags)):
                 spoilt.add(taught[index].verdict)

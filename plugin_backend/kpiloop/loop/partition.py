@@ -1,6 +1,6 @@
 """A block of entities that is scored on one core, apart from the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import NamedTuple
@@ -21,6 +21,8 @@ NEVER = -(2**62)
 SEEN, SCORED, ACTIVE = 0, 1, 2
 STARTS, CONTINUES = 1, 2
 
+Listener = Callable[[Grid, Floats, Floats], None]  # told the samples, their expected values and spreads
+
 
 class Rows(NamedTuple):
     """The samples that lie in anomalies."""
@@ -29,6 +31,9 @@ class Rows(NamedTuple):
     times: Ints
     continues: Flags
     values: Floats
+
+    def at(self, index: Ints | Flags | slice) -> "Rows":
+        return Rows(self.key[index], self.times[index], self.continues[index], self.values[index])
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Scoring:
     directions: Floats  # for each series: 1 if only a rise is bad, -1 if only a fall, else 0
     gap: int  # missing samples for longer than this end an anomaly
     settle: int  # how many of the samples are final
+    listeners: Sequence[Listener]
 
 
 def take(state: State, rows: Ints | Flags | Sequence[int]) -> State:
@@ -82,6 +88,8 @@ class Partition:
             values, times = np.ascontiguousarray(grid.values[:, part]), grid.times[part]
             samples = Samples(values, np.ascontiguousarray(marks[:, part]), scoring.clock[part])
             scores = scoring.detector.score(state, samples, thresholds)
+            for listener in scoring.listeners:
+                listener(grid.between(times[0], times[-1] + 1), scores.expected, scores.spread)
             deviation = values, scores.expected, scores.spread, scoring.directions
             joins = _follow(track, times, scores.score, scores.level, *deviation, scoring.gap)
             entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)

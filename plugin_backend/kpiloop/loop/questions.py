@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, select
 
+from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.time import DAY
 from kpiloop.domain.verdicts import Case, Question
 from kpiloop.learning.queries import ask
@@ -73,7 +74,7 @@ def _shortlist(
     db: Connection, watch: Watch, layout: str, before: dict[tuple[int, int, int], Case]
 ) -> dict[tuple[int, int, int], Case]:
     """Keyed so that a case that has not grown stays the same object."""
-    found = {}
+    found: dict[tuple[int, int, int], Incident] = {}
     since = max(shelves.newest(db, watch.name, shelf) for shelf in SHORTLIST) - SHORTLIST_DAYS * DAY
     for shelf, counts in SHORTLIST.items():
         on_shelf = [table.c.monitor == watch.name, table.c.shelf == shelf, table.c.verdict.is_(None)]

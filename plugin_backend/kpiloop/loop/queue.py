@@ -40,7 +40,7 @@ def _entries(db: Connection, watch: Watch, wanted: Filter) -> tuple[list[Entry],
         return [((-(one.verdict or 0),), watch, one, "") for one in latest], total, left
     entries: dict[int, Entry] = {}
     if wanted.view == "queue":
-        # Through a function, so that the planner takes the small index of firing incidents and not the shelf's.
+        # Through a function, so that the planner takes the small index of firing incidents.
         firing = [*matching, incidents.c.firing, func.lower(incidents.c.shelf) == "queue"]
         for one in shelves.listed(db, firing, [incidents.c.severity.desc(), STRONGEST], most):
             entries[one.id] = (FIRING, -one.severity, -one.peak), watch, one, "Its alert is firing now."

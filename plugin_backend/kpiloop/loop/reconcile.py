@@ -103,10 +103,9 @@ class _Changes:
             return
         for incident in touched.values():
             incident.summarise()
-        for pair in regroup(incidents) if len(incidents) > 1 else ():
-            self.aliases.append(pair)
-            for incident in pair:
-                touched[id(incident)] = incident
+        for absorbed, keeper in regroup(incidents) if len(incidents) > 1 else ():
+            self.aliases.append((absorbed, keeper))
+            touched |= {id(absorbed): absorbed, id(keeper): keeper}
         for incident in touched.values():
             incident.summarise()
             incident.seen = incident.reach - self.cycle.offset

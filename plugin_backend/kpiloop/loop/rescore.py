@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from kpiloop import detectors
 from kpiloop.detectors.contract import Samples, Scores, State
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.loop.feeds import Feed
@@ -41,7 +40,7 @@ def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
         model = watch.current(db).model
         guidance = watch.guidance(db, grid.start, grid.end, [monitor.group_of(entity)], feed.offset)
     if monitor.kind == "kpi":
-        detector, series = detectors.build(monitor, grid.variables), grid.variables
+        detector, series = watch.detector.only(grid.variables), grid.variables
         state = detector.fresh(1)
     else:
         detector, series, stream = watch.detector, ("",), watch.streams.get(feed.name)

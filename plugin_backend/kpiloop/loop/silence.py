@@ -34,26 +34,21 @@ class Silence:
         return Silence(self.habit[kept], self.missed[kept], self.dead)
 
     def listen(self, grid: Grid, present: Flags, muted: Flags, clock: Clock, settle: int) -> tuple[Ints, int]:
-        """Each entity's missed steps in a row, before the grid and at each sample; and the feed's at the end."""
-        hours = _hours(clock, grid.step)
+        """Steps missed in a row: each entity's before the grid and at each sample, and the feed's at last."""
         runs = np.empty((len(self.missed), grid.length + 1), np.int32)
         runs[:, 0] = self.missed
-        state = self.habit, self.missed, self.dead
-        _listen(*state, present, muted, hours, min(grid.step / HOUR, 1.0), 0, settle, runs)
-        habit, missed, dead = (array.copy() for array in state)
-        _listen(
-            habit, missed, dead, present, muted, hours, min(grid.step / HOUR, 1.0), settle, grid.length, runs
-        )
+        heard = present, muted, _hours(clock, grid.step), min(grid.step / HOUR, 1.0)
+        _listen(self.habit, self.missed, self.dead, *heard, 0, settle, runs)
+        dead = self.dead.copy()
+        _listen(self.habit.copy(), self.missed.copy(), dead, *heard, settle, grid.length, runs)
         return runs, int(dead[0])
 
     def due(self, clock: Clock, step: int) -> int:
         """At how many of these times the feed usually has samples."""
-        usual = (self.habit[:, :, 0] >= RELIABLE).any(axis=0)
+        usual = self.habit[:, :, 0].max(axis=0, initial=0).reshape(2, 24) >= RELIABLE
         # Until both kinds of day have been watched, one stands in for the other.
-        for own, other in (usual.reshape(2, 24), usual.reshape(2, 24)[::-1]):
-            if not own.any():
-                own[:] = other
-        return int(usual[_hours(clock, step)].sum())
+        usual = np.where(usual.any(axis=1, keepdims=True), usual, usual[::-1])
+        return int(usual.ravel()[_hours(clock, step)].sum())
 
 
 def _hours(clock: Clock, step: int) -> Ints:

@@ -18,7 +18,7 @@ from kpiloop.learning.model import Model
 from kpiloop.loop import columns, findings
 from kpiloop.loop.findings import Finding, Scan
 from kpiloop.loop.guidance import Guidance
-from kpiloop.loop.partition import ACTIVE, SEEN, Partition, Rows, Scoring, take
+from kpiloop.loop.partition import ACTIVE, SEEN, Listener, Partition, Rows, Scoring, take
 from kpiloop.loop.silence import Silence, dead_feed, silent_entities
 
 CORES = os.cpu_count() or 1
@@ -42,6 +42,7 @@ class Stream:
         self.heard = start  # the time of the last cycle
         self.guided: tuple[int, ...] = (0, 0)  # the last verdict and planned works that its baselines know of
         self.saved = (start, -np.inf)  # `settled` at the last checkpoint, and when that was
+        self.listeners: Sequence[Listener] = ()
         self.partitions: list[Partition] = []
         self.silence = Silence()
         self.carried = replace(Traces.join([]), columns=columns.names(detector))  # open at `settled`
@@ -80,7 +81,13 @@ class Stream:
         bad = [DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables]
         clock = self.monitor.calendar.clock(grid.times, grid.step)
         scoring = Scoring(
-            self.detector, clock, guidance, np.array(bad, np.float32), self.gap, grid.index(settle)
+            self.detector,
+            clock,
+            guidance,
+            np.array(bad, np.float32),
+            self.gap,
+            grid.index(settle),
+            self.listeners,
         )
         thresholds = self._thresholds_of(model)
         rows, present = self._score(grid, thresholds, scoring)
@@ -180,13 +187,9 @@ class Stream:
         old = Rows(
             keys, carried.times, np.ones(len(keys), bool), carried.rows.reshape(-1, len(carried.columns))
         )
-        new = findings.concatenate(
-            [Rows(*(column[:0] for column in old)), *(x for found, _ in results for x in found)]
-        )
+        new = findings.concatenate([old.at(slice(0)), *(x for found, _ in results for x in found)])
         findings.count_company(new, len(self.entities), width)
-        return findings.in_order(
-            findings.concatenate([Rows(*(column[keys >= 0] for column in old)), new])
-        ), present
+        return findings.in_order(findings.concatenate([old.at(keys >= 0), new])), present
 
     def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
         active = np.concatenate([self.track[:0], *(partition.track for partition in self.partitions)])

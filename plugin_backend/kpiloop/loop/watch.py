@@ -17,6 +17,7 @@ from kpiloop.learning.model import Model
 from kpiloop.loop.feeds import Feed
 from kpiloop.loop.guidance import Guidance, Reviewed, Span
 from kpiloop.loop.nominal import Nominal
+from kpiloop.loop.partition import Listener
 from kpiloop.loop.stream import Stream
 from kpiloop.store import incidents, monitors, versions
 from kpiloop.store.database import Store
@@ -47,6 +48,7 @@ class Watch:
         self.streams: dict[str, Stream] = {}
         self.cycling, self.gathering, self.updating = Lock(), Lock(), Lock()
         self.stopping = Event()
+        self.on_scores: list[Listener] = []
         self._preparing = RLock()
         self._nominal: Nominal | None = None
         self._current: Current | None = None
@@ -75,7 +77,7 @@ class Watch:
             return self._nominal
 
     def _start_versions(self, detector: Detector) -> None:
-        """Scores and models of two layouts cannot be compared, so a new one learns again from every verdict."""
+        """Scores of two layouts cannot be compared, so a new one learns again from every verdict."""
         vector = detector.variables if detector.kind == "telemetry" else ()
         choice = detectors.choice_of(self.monitor).name, detector.options.model_dump_json()
         layout = digest(choice, detector.step, detector.signals, vector)

@@ -1,7 +1,7 @@
 """Opening the store, and its transactions. SQLite and PostgreSQL behave alike: one writer at a time."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import randbits
 from threading import RLock
@@ -11,6 +11,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
@@ -19,6 +20,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.store.tables import counters
 
+FILE = "kpiloop.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
 WRITER, SCHEDULER = 0x6B70_6901, 0x6B70_6902  # PostgreSQL's advisory locks
 Item = TypeVar("Item")
@@ -36,7 +38,7 @@ class Store:
         # Parameters are users' text, and stay out of errors and logs.
         shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
         if url is None:
-            address = URL.create("sqlite", database=str(data_dir / "kpiloop.db"))
+            address = URL.create("sqlite", database=str(data_dir / FILE))
             self.engine = create_engine(
                 address, connect_args={"timeout": 30, "isolation_level": None}, **shared
             )
@@ -50,10 +52,20 @@ class Store:
             except ImportError:
                 raise InvalidInput("store: PostgreSQL needs kpiloop's postgres extra; install it") from None
         self._writing = RLock()  # so that our own threads queue, and do not poll the database's lock
+        self._electing, self._leader = RLock(), FileLock(data_dir / "jobs.lock", thread_local=False)
+        self._session: Connection | None = None
         self._migrate()
+        self.remember("identity", randbits(52), replace=False)
+        self.identity = f"{self.recall('identity', 0):x}"
+
+    def remember(self, name: str, value: int, replace: bool = True) -> None:
         with self.write() as db:
-            upsert(db, counters, [{"name": "identity", "value": randbits(52)}], replace=False)
-            self.identity = f"{db.scalar(select(counters.c.value).where(counters.c.name == 'identity')):x}"
+            upsert(db, counters, [{"name": name, "value": value}], replace)
+
+    def recall(self, name: str, default: int) -> int:
+        with self.read() as db:
+            value: int | None = db.scalar(select(counters.c.value).where(counters.c.name == name))
+        return default if value is None else value
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -77,7 +89,40 @@ class Store:
                 db.execute(select(func.pg_advisory_xact_lock(WRITER)))
             yield db
 
+    def lead(self) -> bool:
+        """Whether this process runs the jobs. Of those that share a store, one does, until it ends."""
+        with self._electing:
+            if self.sqlite:
+                with suppress(Timeout):
+                    return self._leader.is_locked or bool(self._leader.acquire(blocking=False))
+                return False
+            try:
+                self._session = self._session or self.engine.connect().execution_options(
+                    isolation_level="AUTOCOMMIT"
+                )
+                return bool(self._session.scalar(select(func.pg_try_advisory_lock(SCHEDULER))))
+            except DBAPIError:
+                self._resign()
+                return False
+
+    def _resign(self) -> None:
+        self._leader.release()
+        if self._session is not None:
+            self._session.invalidate()  # the lock lasts as long as the session
+            self._session.close()
+            self._session = None
+
+    def back_up(self, path: Path) -> None:
+        """A consistent copy, taken while the service runs."""
+        if not self.sqlite:
+            raise InvalidInput("this store is in PostgreSQL; back it up with pg_dump")
+        if path.exists():
+            raise InvalidInput(f"{path} exists already; name a new file")
+        with self.read() as db:
+            db.exec_driver_sql("VACUUM INTO ?", (str(path),))
+
     def close(self) -> None:
+        self._resign()
         self.engine.dispose()
 
     def _migrate(self) -> None:

@@ -77,8 +77,8 @@ def get(db: Connection, number: int) -> tuple[str, Incident]:
 
 def on_series(
     db: Connection, monitor: str, group: str, series: Series, start: int, end: int
-) -> Sequence[Row[Any]]:
-    """The latest anomalies of a series and its entity's silences, with an expert's times where one gave them."""
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """The latest anomalies of a series and its entity's silences, with any times that an expert gave."""
     own = incidents.c.window_start.is_(None)
     times = (case((own, anomalies.c[edge]), else_=incidents.c[edge]).label(edge) for edge in ("start", "end"))
     query = select(anomalies.c.incident, *times, incidents.c.status, anomalies.c.alerted).where(

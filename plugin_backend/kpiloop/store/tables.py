@@ -35,7 +35,7 @@ def partial(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
-# Ids are given from here, and so never twice.
+# Named numbers. Ids are given from here, and so never twice.
 counters = Table("counters", metadata, key("name", Text), required("value", Whole))
 
 monitors = Table(

@@ -1,0 +1,36 @@
+"""Serving the app until a signal says to stop."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from flask import Flask
+from waitress.server import create_server
+
+from kpiloop.api.app import LARGEST_REQUEST
+from kpiloop.domain.errors import InvalidInput
+
+THREADS = 8
+
+
+def serve(
+    app: Flask, host: str, port: int, jobs: AbstractContextManager[None], ready: Callable[[str], None]
+) -> None:
+    """`ready` is told the address once it accepts connections."""
+    try:
+        # Twice the app's limit, so that the app, which says why, is usually the one to refuse.
+        server = create_server(
+            app, host=host, port=port, threads=THREADS, max_request_body_size=2 * LARGEST_REQUEST
+        )
+    except (OSError, ValueError) as error:
+        raise InvalidInput(
+            f"cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}; choose another port"
+        ) from None
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with jobs:
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        server.run()

@@ -1,0 +1,59 @@
+"""The command line: parse, call the loop, present. Commands import late, so that --help is quick."""
+
+import os
+import sys
+
+import typer
+
+from kpiloop.cli import check, detect, provision, replay, serve, simulate, transfer
+from kpiloop.domain.errors import KpiloopError
+
+app = typer.Typer(
+    help="Anomaly detection for network KPIs and telemetry that learns from your verdicts.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks can show secrets in local variables
+)
+for command in (
+    serve.demo,
+    detect.detect,
+    serve.review,
+    replay.replay,
+    serve.serve,
+    check.check,
+    provision.provision,
+    transfer.ingest,
+    transfer.export,
+    transfer.backup,
+    simulate.simulate,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"kpiloop {version('kpiloop')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", help="Show the version.", callback=_show_version, is_eager=True
+    ),
+) -> None:
+    # Our own threads already use every core, and the matrices are small.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+
+
+def main() -> None:
+    try:
+        app(prog_name="kpiloop")
+    except KpiloopError as error:
+        sys.exit(f"kpiloop: {error}")
+    except OSError as error:
+        sys.exit(f"kpiloop: {error.filename or 'cannot write'}: {error.strerror}")

@@ -1,0 +1,3 @@
+from kpiloop.cli import main
+
+main()

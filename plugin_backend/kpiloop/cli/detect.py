@@ -1,0 +1,135 @@
+"""kpiloop detect"""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths, reads_files
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.time import iso
+
+if TYPE_CHECKING:
+    from kpiloop.domain.anomalies import Incident
+    from kpiloop.loop.detect import Detection
+    from kpiloop.sources.files import FileOptions
+
+COLUMNS = "entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"
+SHOWN = 20
+
+
+@reads_files
+def detect(
+    paths: Paths,
+    files: "FileOptions",
+    format: Annotated[
+        Literal["table", "csv", "json"], typer.Option(help="A summary, or every anomaly.")
+    ] = "table",
+    kind: Kind = "kpi",
+    detector: DetectorName = None,
+    country: Country = None,
+    nominal_runs: NominalRuns = None,
+) -> None:
+    """Find anomalies in files."""
+    from kpiloop.cli.files import read_monitors
+    from kpiloop.cli.output import WRITERS, progress
+    from kpiloop.loop import detect as loop
+
+    monitors = read_monitors(
+        paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
+    )
+    total, done = sum(table.grid.values.size for _, tables in monitors for table in tables), 0
+    with progress("Scoring") as report:
+
+        def advance(values: int) -> None:
+            nonlocal done
+            report(done := done + values, total)
+
+        found = [
+            loop.detect(monitor, [table.grid for table in tables], advance) for monitor, tables in monitors
+        ]
+    scored = _say_what_was_not_scored(found)
+    incidents = sorted(
+        (one for part in found for one in part.incidents), key=lambda one: (one.start, one.group)
+    )
+    if format == "table":
+        _summarise(incidents, scored)
+        return
+    rows = [
+        (
+            *x.series,
+            iso(x.start),
+            iso(x.end),
+            SEVERITIES[x.severity],
+            _short(x.expected),
+            _short(x.observed),
+            x.cause,
+            number,
+        )
+        for number, incident in enumerate(incidents, 1)
+        for x in sorted(incident.members, key=lambda member: (member.start, member.series))
+    ]
+    WRITERS[format](sys.stdout, COLUMNS, rows)
+
+
+def _short(value: float | None) -> float | None:
+    """Samples have seven digits."""
+    return None if value is None else float(f"{value:.7g}")
+
+
+def _say_what_was_not_scored(found: Sequence["Detection"]) -> int:
+    """Gives how many series were."""
+    from kpiloop.cli.output import remark
+
+    series, missed = sum(part.series for part in found), sum(part.never_scored for part in found)
+    examples: dict[str, str] = {}
+    for entity, variable, why in (reason for part in found for reason in part.reasons):
+        examples.setdefault(why, f"{entity} {variable}".strip())
+    reasons = "; ".join(f"{why} (such as {example})" for why, example in examples.items())
+    if missed == series:
+        raise InvalidInput(f"nothing could be scored: {reasons or 'the files hold no samples'}")
+    if missed:
+        remark(f"{missed:,} of {series:,} series were not scored: {reasons}")
+    return series - missed
+
+
+def _summarise(incidents: Sequence["Incident"], series: int) -> None:
+    from kpiloop.cli.output import counted, number, plain, print_table
+
+    members = [member for incident in incidents for member in incident.members]
+    grades = Counter(SEVERITIES[incident.severity] for incident in incidents)
+    found = f"{counted(len(members), 'anomaly', 'anomalies')} in {counted(len(incidents), 'incident')}"
+    print(f"{found}, on {series:,} scored series.")
+    if not incidents:
+        return
+    print("By severity:", ", ".join(f"{grades[grade]:,} {grade}" for grade in reversed(SEVERITIES)))
+    for title, names in (
+        ("Most incidents", (x.group for x in incidents)),
+        ("Most anomalies", (x.variable for x in members)),
+    ):
+        if common := Counter(filter(None, names)).most_common(5):
+            print(f"{title}:", ", ".join(f"{plain(name)} ({count:,})" for name, count in common))
+    print(f"\nThe {SHOWN} strongest; --format csv lists every anomaly.\n" if len(incidents) > SHOWN else "")
+    strongest = sorted(incidents, key=lambda one: (-one.severity, -one.peak))[:SHOWN]
+    print_table(
+        ("Entity", "Variable", "Start (UTC)", "End (UTC)", "Severity", "Expected", "Observed"),
+        [
+            (
+                one.entity,
+                (one.variable or ("no data" if one.cause == "silent" else "all"))
+                + (f" +{one.size - 1}" if one.size > 1 else ""),
+                *(
+                    iso(at).replace("T", " ").removesuffix("Z").removesuffix(":00")
+                    for at in (one.start, one.end)
+                ),
+                SEVERITIES[one.severity],
+                number(one.expected),
+                number(one.observed),
+            )
+            for one in strongest
+        ],
+        right=("Expected", "Observed"),
+    )

@@ -1,0 +1,107 @@
+"""kpiloop replay"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Seed, duration_option, reads_files
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import WEEK, format_duration, iso
+
+if TYPE_CHECKING:
+    from kpiloop.evaluation.replay import Result
+    from kpiloop.sources.files import FileOptions
+
+
+@reads_files
+def replay(
+    folder: Annotated[Path, typer.Argument(help="Files with a label column: 1 where a sample is anomalous.")],
+    files: "FileOptions",
+    kind: Kind = "kpi",
+    warmup: Annotated[int | None, duration_option("Not scored. Default: 7d, and none for runs.")] = None,
+    budget: Annotated[int, typer.Option(min=0, max=200, help="The expert's actions a day.")] = 10,
+    seed: Seed = 0,
+    mistakes: Annotated[float, typer.Option(min=0, max=1, help="The share of verdicts that are wrong.")] = 0,
+    detector: DetectorName = None,
+    update: Annotated[Literal["bounded", "paper"], typer.Option(help="The threshold rule.")] = "bounded",
+    classifier: Annotated[
+        Literal["default", "svm", "none"], typer.Option(help="none: thresholds alone.")
+    ] = "default",
+    strategy: Annotated[
+        Literal["dynamic", "uncertain", "mlp", "random"] | None, typer.Option(help="What to ask.")
+    ] = None,
+    country: Country = None,
+    nominal_runs: NominalRuns = None,
+    alerts: Annotated[Path | None, typer.Option(help="Write the alerts to this CSV file.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write a report to this HTML file.")] = None,
+) -> None:
+    """Run the loop over labelled history with a simulated expert, and measure it."""
+    from kpiloop.cli.files import read_monitors
+    from kpiloop.cli.output import progress, write_csv
+    from kpiloop.evaluation import replay as evaluation
+
+    for output in filter(None, (alerts, report)):
+        if not output.parent.is_dir():
+            raise InvalidInput(f"cannot write {output}: its folder does not exist")
+    learning = {"update": update, "classifier": classifier} | ({"strategy": strategy} if strategy else {})
+    # With the late window of a live monitor, so that the figures hold for one.
+    settings = {"kind": kind, "detector": detector, "country": country, "learning": learning, "late": None}
+    (monitor, tables), *others = read_monitors([folder], files, True, nominal_runs, **settings)
+    if others:
+        one, other = tables[0].grid, others[0][1][0].grid
+        what = "step; pass --step" if one.step != other.step else "variables"
+        raise InvalidInput(
+            f"a replay is of one monitor, but {one.entities[0].name} and {other.entities[0].name} "
+            f"differ in their {what}"
+        )
+    data = [evaluation.Labelled(table.grid, table.labels) for table in tables if table.labels is not None]
+    if len(data) < len(tables):
+        name = next(table.grid.entities[0].name for table in tables if table.labels is None)
+        raise InvalidInput(
+            f"{name} has no label column, which the simulated expert needs; "
+            "`kpiloop simulate` writes files with one"
+        )
+    warmup = (0 if nominal_runs else WEEK) if warmup is None else warmup
+    with progress("Replaying") as done:
+        result = evaluation.replay(
+            monitor, data, warmup, budget, seed, mistakes, each_day=lambda _, day, days: done(day, days)
+        )
+    _summarise(result, budget)
+    if alerts:
+        with alerts.open("w", encoding="utf-8", newline="") as file:
+            rows = (
+                (entity, variable, iso(start), iso(end))
+                for entity, variable, start, end in result.alerts.intervals()
+            )
+            write_csv(file, ("entity", "variable", "start", "end"), rows)
+    if report:
+        from kpiloop.evaluation.report import write_report
+
+        write_report(result, report)
+
+
+def _summarise(result: "Result", budget: int) -> None:
+    from kpiloop.cli.output import counted, print_table
+
+    quality, delay = result.quality(), result.quality().median_delay
+    verdicts = sum(day.confirmed + day.dismissed + day.modified + day.added for day in result.progress.days)
+    print(
+        f"{counted(len(result.alerts.truths), 'entity', 'entities')} over {counted(result.days, 'day')}, "
+        f"after a warm-up of {format_duration(result.warmup)}. "
+        f"A simulated expert gave {counted(verdicts, 'verdict')}, at most {budget} a day.\n"
+    )
+    rows = [
+        ("Composite F1", f"{quality.composite_f1:.3f}"),
+        ("Sample F1", f"{quality.sample_f1:.3f}"),
+        ("Event recall", f"{quality.event_recall:.3f}"),
+        ("Events found", f"{len(quality.delays):,} of {quality.events:,}"),
+        ("False alarms", f"{quality.false_alarms:,}"),
+        ("Median delay", "none found" if delay is None else f"{delay:g} samples"),
+        ("Precision", f"{quality.precision:.3f}"),
+        ("Recall", f"{quality.recall:.3f}"),
+        ("Accuracy", f"{quality.accuracy:.4f}"),
+        ("Error rate", f"{quality.error_rate:.4f}"),
+        ("False positive rate", f"{quality.false_positive_rate:.4f}"),
+    ]
+    print_table(("Measure", "Value"), rows, right=("Value",))

@@ -1,0 +1,153 @@
+"""kpiloop serve, demo and review: the loop behind its API."""
+
+from contextlib import ExitStack, closing
+from hashlib import sha256
+from pathlib import Path
+from secrets import token_urlsafe
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kpiloop.cli.options import (
+    CONFIG,
+    ConfigFile,
+    Country,
+    DetectorName,
+    Kind,
+    NominalRuns,
+    Paths,
+    duration_option,
+    reads_files,
+)
+from kpiloop.domain.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kpiloop.evaluation.sandbox import Sandbox
+    from kpiloop.sources.files import FileOptions
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
+PORT = 8766  # beside the service's, so that both can run
+
+
+def serve(config: ConfigFile = CONFIG) -> None:
+    """Run the service: detection, annotations, alert state, learning and the API."""
+    import logging
+
+    from kpiloop.api import server
+    from kpiloop.api.access import Access
+    from kpiloop.api.app import create_app
+    from kpiloop.cli.output import start_logging
+    from kpiloop.config import load
+    from kpiloop.loop import service
+
+    start_logging()
+    settings, log = load(config), logging.getLogger(__name__)
+    loop = service.open_loop(settings)
+    with closing(loop.store):
+        app = create_app(loop, Access(service.api_token(settings), settings.server.reviewers))
+        jobs, watching = service.schedule_for(loop, settings), ", ".join(loop.watches)
+        server.serve(
+            app,
+            settings.server.host,
+            settings.server.port,
+            jobs,
+            lambda url: log.info("serving %s at %s", watching, url),
+        )
+    log.info("stopped")
+
+
+def demo(
+    port: Port = PORT,
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Keep the verdicts here. Default: until it stops.")
+    ] = None,
+) -> None:
+    """Try the whole loop on a simulated network, with no other server."""
+    from kpiloop.cli.output import remark
+    from kpiloop.evaluation import sandbox
+    from kpiloop.store.database import Store
+
+    _need_page()
+    remark("Simulating 13 cells and a fleet of drones. None of this data is real.")
+    with ExitStack() as stack:
+        folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kpiloop-demo-")))
+        _show(sandbox.demo(stack.enter_context(closing(Store(folder)))), port)
+
+
+@reads_files
+def review(
+    paths: Paths,
+    files: "FileOptions",
+    port: Port = PORT,
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Keep the verdicts here. Default: under kpiloop-data.")
+    ] = None,
+    hold_back: Annotated[
+        int | None, duration_option("Leave the last days to advance through, as in the demo.")
+    ] = None,
+    kind: Kind = "kpi",
+    detector: DetectorName = None,
+    country: Country = None,
+    nominal_runs: NominalRuns = None,
+) -> None:
+    """Review the anomalies in your own files. Verdicts are kept."""
+    from kpiloop.cli.files import read_monitors
+    from kpiloop.cli.output import remark
+    from kpiloop.evaluation.sandbox import Sandbox
+    from kpiloop.store.database import Store
+
+    _need_page()
+    monitors = read_monitors(
+        paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
+    )
+    # The same paths find their verdicts again, and other paths never see them.
+    name = sha256(repr(sorted(str(path.resolve()) for path in paths)).encode()).hexdigest()[:8]
+    folder = data_dir or Path("kpiloop-data", f"review-{name}")
+    remark(f"Verdicts are kept in {folder}; `kpiloop export --data-dir {folder}` writes them out.")
+    with closing(Store(folder)) as store:
+        _show(
+            Sandbox(
+                store, [(monitor, [x.grid for x in tables]) for monitor, tables in monitors], hold_back or 0
+            ),
+            port,
+        )
+
+
+def _need_page() -> None:
+    from kpiloop.api.app import NO_PAGE, PAGE
+    from kpiloop.cli.output import remark
+
+    if not PAGE.is_dir():
+        remark(NO_PAGE)
+
+
+def _show(sandbox: "Sandbox", port: int) -> None:
+    from kpiloop.api import server
+    from kpiloop.api.access import Access
+    from kpiloop.api.app import create_app
+    from kpiloop.cli.output import progress, remark, start_logging
+    from kpiloop.loop.schedule import Schedule
+    from kpiloop.loop.status import health
+
+    if not sandbox.loop.store.lead():
+        raise InvalidInput(
+            f"another kpiloop is using {sandbox.loop.store.data_dir}; stop it, or pass another --data-dir"
+        )
+    remark("Scoring the history. The first run also compiles the detectors, which takes a while.")
+    with progress("Scoring"):
+        sandbox.catch_up()
+    for state in health(sandbox.loop).monitors:
+        if state.unscored:
+            remark(f"{state.unscored_count:,} series are not scored: {state.unscored[0].why}")
+    start_logging()
+    token = token_urlsafe(24)
+
+    def ready(url: str) -> None:
+        # After the #, the token is never sent in a request line or logged.
+        print(f"Review page: {url}/#token={token}", flush=True)
+        remark("Press Ctrl+C to stop.")
+
+    server.serve(
+        create_app(sandbox.loop, Access(token), sandbox), "127.0.0.1", port, Schedule(sandbox.loop), ready
+    )

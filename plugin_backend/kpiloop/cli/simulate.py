@@ -1,0 +1,60 @@
+"""kpiloop simulate"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kpiloop.cli.options import Kind, Seed, duration_option
+from kpiloop.cli.transfer import MonitorName, target
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import HOUR, SECOND
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path("simulated"),
+    kind: Kind = "kpi",
+    entities: Annotated[int, typer.Option("--entities", "--cells", min=1, help="Cells, or flights.")] = 13,
+    days: Annotated[int, typer.Option(min=1, help="Of cells' history.")] = 28,
+    step: Annotated[int | None, duration_option("Of cells' KPIs. Default: 1h.")] = None,
+    seed: Seed = 0,
+    config: Annotated[
+        Path | None, typer.Option(help="Write cells to this config's InfluxDB, not to files.")
+    ] = None,
+    monitor: MonitorName = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="With --config: go on writing each new period.")
+    ] = False,
+) -> None:
+    """Write labelled files of a simulated network, or of simulated drone flights."""
+    from kpiloop.cli.output import counted
+    from kpiloop.evaluation import simulated
+
+    if config is None:
+        if follow:
+            raise InvalidInput("--follow needs --config")
+        written = (
+            simulated.write_cells(folder, entities, days, step or HOUR, seed)
+            if kind == "kpi"
+            else simulated.write_flights(folder, entities, seed)
+        )
+        runs = "" if kind == "kpi" else " --nominal-runs 'nominal-*'"
+        print(f"Wrote {counted(written, 'simulated file')} to {folder}. Next: kpiloop detect {folder}{runs}")
+        return
+
+    from kpiloop.config import load
+    from kpiloop.sources.influx import InfluxClient
+
+    settings = load(config)
+    chosen = target(settings, monitor)
+    if kind != "kpi" or not (chosen.measurement or "").startswith("simulated"):
+        raise InvalidInput(
+            "only cells can be written, and only to a measurement whose name starts with `simulated`"
+        )
+    for points in simulated.feed(InfluxClient(settings.influxdb), chosen, entities, days, seed):
+        if points:
+            print(f"Wrote {counted(points, 'simulated point')} to {chosen.measurement}.", flush=True)
+        if not follow:
+            return
+        time.sleep(min(chosen.step / SECOND, 10))

@@ -1,0 +1,114 @@
+"""kpiloop ingest, export and backup: data in and out."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from kpiloop.cli.options import CONFIG, ConfigFile, Paths, reads_files
+from kpiloop.domain.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kpiloop.config import Config
+    from kpiloop.domain.monitor import Monitor
+    from kpiloop.sources.files import FileOptions
+    from kpiloop.store.database import Store
+
+DataDir = Annotated[
+    Path | None, typer.Option(help="The folder of a demo or a review, in place of the config's store.")
+]
+MonitorName = Annotated[
+    str | None, typer.Option(help="Which monitor's measurement and tags, if there are several.")
+]
+
+
+def target(settings: "Config", name: str | None) -> "Monitor":
+    """The monitor that is to read what is written."""
+    found = [monitor for monitor in settings.monitors if name in (None, monitor.name)]
+    if len(found) != 1:
+        raise InvalidInput(
+            f"--monitor: name one of {', '.join(monitor.name for monitor in settings.monitors)}"
+        )
+    (monitor,) = found
+    if monitor.measurement is None or len(monitor.entity) > 1 or monitor.where:
+        raise InvalidInput(
+            f"to write for {monitor.name}, it needs a measurement, at most one entity tag and no `where`"
+        )
+    return monitor
+
+
+@reads_files
+def ingest(
+    paths: Paths, files: "FileOptions", config: ConfigFile = CONFIG, monitor: MonitorName = None
+) -> None:
+    """Load files into InfluxDB, where a monitor will read them. Doing it again is harmless."""
+    from kpiloop.cli.files import read_sheets
+    from kpiloop.cli.output import counted, progress, remark
+    from kpiloop.config import load
+    from kpiloop.domain.time import DAY, iso, now
+    from kpiloop.sources import ingest as loader
+    from kpiloop.sources.influx import InfluxClient
+
+    settings = load(config)
+    chosen, sheets = target(settings, monitor), read_sheets(paths, files)
+    tags = (*chosen.entity, sheets[0].entity_tag)[0], chosen.group if files.group_column else None
+    with progress("Writing") as report:
+        points = loader.ingest(
+            sheets, InfluxClient(settings.influxdb), chosen.measurement or "", *tags, report
+        )
+    print(f"Wrote {counted(points, 'point')} to {chosen.measurement} in {settings.influxdb.database}.")
+    oldest, newest = (
+        min(x.frame["time"].to_numpy().min() for x in sheets),
+        max(x.frame["time"].to_numpy().max() for x in sheets),
+    )
+    if newest < now() - 7 * DAY and (chosen.history or 0) < now() - oldest:
+        days = (now() - oldest) // DAY + 1
+        remark(
+            f"The data ends at {iso(newest)}. For the monitor to reach back to it, "
+            f"set history: {days}d before its first start."
+        )
+
+
+def _existing_store(config: Path, data_dir: Path | None) -> "Store":
+    from kpiloop.config import load
+    from kpiloop.store.database import FILE, Store
+
+    url = None
+    if data_dir is None:
+        settings = load(config)
+        data_dir, url = settings.data_dir, settings.store and settings.store.get_secret_value()
+    if not url and not (data_dir / FILE).is_file():
+        raise InvalidInput(f"there is no store in {data_dir}")
+    return Store(data_dir, url or None)
+
+
+def export(
+    what: Annotated[
+        Literal["verdicts", "labels"], typer.Argument(help="Every opinion, or the intervals that stand.")
+    ] = "verdicts",
+    format: Annotated[Literal["csv", "json"], typer.Option(help="Of the rows.")] = "csv",
+    config: ConfigFile = CONFIG,
+    data_dir: DataDir = None,
+) -> None:
+    """Write the verdicts, or the labels that follow from them, to standard output."""
+    from kpiloop.cli.output import WRITERS
+    from kpiloop.loop import exports
+
+    with closing(_existing_store(config, data_dir)) as store, store.read() as db:
+        if what == "verdicts":
+            WRITERS[format](sys.stdout, exports.VERDICT_COLUMNS, exports.verdict_rows(db))
+        else:
+            WRITERS[format](sys.stdout, exports.LABEL_COLUMNS, exports.label_rows(db))
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.")],
+    config: ConfigFile = CONFIG,
+    data_dir: DataDir = None,
+) -> None:
+    """Copy the store, also while the service runs."""
+    with closing(_existing_store(config, data_dir)) as store:
+        store.back_up(file)
+    print(f"Copied the store to {file}.")

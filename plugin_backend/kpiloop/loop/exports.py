@@ -1,0 +1,67 @@
+"""Verdicts, and the labels that follow from them, as rows."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection
+
+from kpiloop.domain.time import iso
+from kpiloop.store import incidents, verdicts
+from kpiloop.store.tables import incidents as table
+
+PLACE = ("entity", "variable", "start", "end")
+VERDICT_COLUMNS = (
+    *PLACE,
+    "monitor",
+    "incident",
+    "id",
+    "kind",
+    "reason",
+    "author",
+    "at",
+    "rationale",
+    "members",
+    "state",
+)
+LABEL_COLUMNS = (*PLACE, "label", "monitor", "incident", "kind")
+
+
+def verdict_rows(db: Connection) -> Iterator[tuple[object, ...]]:
+    """Every opinion ever given, with its strongest member, and whether it is standing, revised or undone."""
+    log = verdicts.where(db)
+    undone = {entry.undoes for entry in log}
+    standing = {entry.incident: entry.id for entry in log if entry.kind != "undo" and entry.id not in undone}
+    for verdict in log:
+        if verdict.kind != "undo":
+            lead = verdict.frozen[0]
+            span = verdict.window or lead
+            state = (
+                "undone"
+                if verdict.id in undone
+                else "standing"
+                if standing[verdict.incident] == verdict.id
+                else "revised"
+            )
+            given = verdict.kind, verdict.reason, verdict.author, iso(verdict.at), verdict.rationale
+            place = *lead.series, iso(span.start), iso(span.end)
+            yield *place, verdict.monitor, verdict.incident, verdict.id, *given, len(verdict.members), state
+
+
+def label_rows(db: Connection) -> Iterator[tuple[object, ...]]:
+    """An interval for each anomaly under a standing verdict: 1 if significant, 0 if dismissed."""
+    monitors = {verdict.id: verdict.monitor for verdict in verdicts.where(db)}
+    for incident in sorted(incidents.where(db, table.c.verdict.is_not(None)), key=lambda one: one.id):
+        judged = [x for x in incident.members if x.reviewed_end is not None and x.alerted == incident.alerted]
+        spans = ((member, member if incident.window_start is None else incident) for member in judged)
+        for series, start, end in dict.fromkeys(
+            (member.series, span.start, span.end) for member, span in spans
+        ):
+            label = int(incident.status != "dismissed")
+            yield (
+                *series,
+                iso(start),
+                iso(end),
+                label,
+                monitors[incident.verdict or 0],
+                incident.id,
+                incident.status,
+            )
