@@ -1,146 +1,228 @@
-"""The Inductive Monitoring System (Iverson, 2004): how far a vector lies from boxes of nominal ones."""
+"""IMS and MMS: how far a vector lies from nominal ones, and whether that is cause for alarm."""
 
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from kpiloop.detectors.contract import EXCLUDE, Detector, Samples, Scores, State
-from kpiloop.domain.arrays import Floats, kernel
+from kpiloop.detectors import boxes, deviations, mms
+from kpiloop.detectors.archive import NEVER, Archive, picked
+from kpiloop.detectors.contract import EXCLUDE, RESET, Detector, Samples, Scores, State
+from kpiloop.detectors.vectors import LOOKBACK, scale_of, scaled, with_changes
+from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Duration, Settings
 from kpiloop.domain.thresholds import Thresholds
-from kpiloop.domain.time import WEEK
+from kpiloop.domain.time import DAY, WEEK
 
-BOXES, KEPT = 128, 4096
-
-
-@kernel
-def _gaps(vectors: Floats, lower: Floats, upper: Floats) -> Floats:
-    gaps = np.zeros_like(vectors)
-    squares = np.empty(lower.shape[1], np.float32)
-    for at in range(len(vectors)):
-        squares[:] = 0
-        for variable in range(len(lower)):
-            value = vectors[at, variable]
-            if value == value:
-                for box in range(len(squares)):
-                    gap = value - min(max(value, lower[variable, box]), upper[variable, box])
-                    squares[box] += gap * gap
-        box = int(squares.argmin())
-        for variable in range(len(lower)):
-            value = vectors[at, variable]
-            if value == value:
-                gaps[at, variable] = value - min(max(value, lower[variable, box]), upper[variable, box])
-    return gaps
-
-
-@kernel
-def _forward(ratios: Floats, odds: Floats) -> Floats:
-    filtered = np.full_like(ratios, np.nan)
-    for at in range(len(ratios)):
-        if ratios[at] == ratios[at]:
-            odds[0] = (0.9 * odds[0] + 0.01) / (0.1 * odds[0] + 0.99) * ratios[at]
-            filtered[at] = odds[0]
-    return filtered
-
-
-def _boxes(vectors: Floats) -> tuple[Floats, Floats]:
-    parts = [vectors]
-    widths = [np.ptp(vectors, axis=0)]
-    while len(parts) < BOXES and max(sizes := [width.max() for width in widths]) > 0:
-        widest = int(np.argmax(sizes))
-        part, width = parts.pop(widest), widths.pop(widest)
-        column = part[:, width.argmax()]
-        below = column < column.max() - width.max() / 2
-        below[column.argmin()] = True
-        parts += [part[below], part[~below]]
-        widths += [np.ptp(half, axis=0) for half in parts[-2:]]
-    parts += parts[:1] * (BOXES - len(parts))
-    return np.array([p.min(0) for p in parts]).T.copy(), np.array([p.max(0) for p in parts]).T.copy()
+MOST_VARIABLES = 1000
+FEWEST = 32  # vectors to train on
+NEIGHBOURS = 0.01  # the default k, as a share of the training vectors
+CHANGE = 1.3  # the weight of a variable's change, against its value
+UNUSUAL = 0.8  # the height from which a vector waits before it is trained on
+# In periods, which are days unless training is shorter than a week.
+WAIT, RESCALED, REMEMBERED = 3, 7, 21
 
 
 class ImsMms(Detector):
+    """A stream is first trained after `training`, and from then on once a period.
+
+    `own` is one entity's part of the state, as views. Its `age` counts steps from its first sample.
+    """
+
     class Options(Settings):
-        training: Duration = Field(WEEK, gt=0)
+        training: Duration = Field(WEEK, gt=0, le=366 * DAY)
+        retrain: bool = True
+        weights: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field({})
+        boxes: int = Field(64, ge=4, le=256)
+        distance: Literal["neighbours", "nearest"] = "neighbours"
+        k: int | None = Field(None, ge=1)
+        cost: float = Field(1, ge=0.1, le=10)
+        persistence: int = Field(1, ge=1, le=5)
 
     kind = "telemetry"
-    signals = ("distance", "probability", "breadth")
+    signals = ("distance", "probability", *deviations.SIGNALS)
     thresholds = Thresholds(1.0, 2.0, 4.0)
+    narrowest = 0.5  # the least distance that can be unusual, however regular the nominal vectors are
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
         super().__init__(step, variables, options)
-        self.training, self.memory = options.training, 60 * step
-        self.steps = max(options.training // step, 16)
-        self.stride = -(-self.steps // KEPT)
+        if len(variables) > MOST_VARIABLES:
+            raise InvalidInput(
+                f"{len(variables):,} variables are over the limit of {MOST_VARIABLES:,} in one vector; "
+                "list those that matter under `variables`"
+            )
+        if unknown := sorted(options.weights.keys() - set(variables)):
+            raise InvalidInput(
+                f"detector.weights: no variable is called {unknown[0]!r}; use {', '.join(variables)}"
+            )
+        weights = np.array([options.weights.get(name, 1) for name in variables], np.float32)
+        if variables and not weights.any():
+            raise InvalidInput("detector.weights: at least one variable needs a weight above 0")
+        self.weights = np.concatenate([weights, CHANGE * weights])
+        steps = max(options.training // step, 2 * FEWEST)
+        self.training, self.memory = steps * step, 4 * deviations.LATELY * step
+        self.period = max(min(DAY // step, steps // 7), 8)
+        self.archive = Archive(max(steps, REMEMBERED * self.period), WAIT * self.period)
+        self.mms = mms.Mms(options.cost, options.persistence)
 
-    def fresh(self, entities: int, kept: int = KEPT) -> State:
-        width = len(self.variables)
-        return {
-            "seen": np.zeros(entities, np.int64),
-            "kept": np.full((entities, min(kept, self.steps), width), np.nan, np.float32),
-            "centre": np.zeros((entities, width), np.float32),
-            "scale": np.ones((entities, width), np.float32),
-            "lower": np.zeros((entities, width, BOXES), np.float32),
-            "upper": np.zeros((entities, width, BOXES), np.float32),
-            "line": np.zeros(entities),
-            "odds": np.zeros((entities, 1)),
-        }
+    def fresh(self, entities: int) -> State:
+        own = {**self._untrained(), **self.archive.blank(len(self.weights)), **self._calm()}
+        return {name: np.repeat(array[None], entities, axis=0) for name, array in own.items()}
 
     def rewound(self, state: State) -> State:
-        return {name: array * 0 if name == "odds" else array.copy() for name, array in state.items()}
+        """The same model, with no archive: small, and never trained again."""
+        kept = {name: array[:, :0] if name in ("archive", "ripe") else array for name, array in state.items()}
+        past = {name: array.copy() for name, array in kept.items()}
+        for name, array in {**self._calm(), "due": NEVER, "frozen": True}.items():
+            past[name][:] = array
+        return past
 
-    def trained(self, nominal: Sequence[Floats]) -> State:
-        state = self.fresh(1, 0)
-        self._fit(state, 0, np.concatenate([np.empty((0, len(self.variables))), *nominal]))
-        if not state["line"][0]:
-            raise InvalidInput("the nominal data holds too few samples to train on")
-        state["seen"][0] = self.steps
+    def trained(self, nominal: Sequence[Floats], anomalous: Sequence[Floats] = ()) -> State:
+        """Only a RESET trains it again. Anomalous stretches move MMS's edge, and leave IMS as it is."""
+        state = self.fresh(1)
+        own = {name: array[0, ...] for name, array in state.items()}
+        vectors = np.concatenate([own["archive"][:0], *map(self._vectors, nominal)])
+        stride = max(-(-len(vectors) // len(own["ripe"])), 1)
+        vectors = vectors[picked(np.arange(len(vectors)), stride)]
+        if len(vectors) < FEWEST:
+            raise InvalidInput(
+                f"the nominal data holds {len(vectors)} samples; training needs at least {FEWEST}"
+            )
+        own["archive"][: len(vectors)], own["ripe"][: len(vectors)] = vectors, 0
+        held_out = self._calibrate(own, vectors, self.period // stride)
+        self._fit(own, vectors)
+        if anomalous:
+            examples = [scaled(self._vectors(one), own["scale"], self.weights) for one in anomalous]
+            distances = [self.measure(own, example)[0] for example in examples]
+            own["nominal"][:] = self.mms.adjusted(own["nominal"], held_out, distances)
+        own["due"][...], own["frozen"][...] = NEVER, True
         return state
 
-    def _fit(self, state: State, entity: int, vectors: Floats) -> None:
-        vectors = np.ma.masked_invalid(vectors[~np.isnan(vectors).all(axis=1)])
-        if len(vectors) < 8:
-            return
-        centre, scale = vectors.mean(0).filled(0), vectors.std(0).filled(0)
-        scale = np.where(scale > 0, scale, 1)
-        scaled = ((vectors - centre) / scale).filled(0).astype(np.float32)
-        half = len(scaled) // 2
-        unseen = np.linalg.norm(_gaps(scaled[half:], *_boxes(scaled[:half])), axis=1)
-        state["centre"][entity], state["scale"][entity] = centre, scale
-        state["lower"][entity], state["upper"][entity] = _boxes(scaled)
-        state["line"][entity] = max(2 * np.quantile(unseen, 0.95), 1)
-
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
-        values = samples.values
-        distance, odds = np.full((2, *values.shape[:2]), np.nan)
-        gaps = np.full_like(values, np.nan)
-        for entity, vectors in enumerate(values):
-            present = np.flatnonzero(~np.isnan(vectors).all(axis=1))
-            seen = state["seen"][entity] + np.arange(len(present))
-            state["seen"][entity] += len(present)
-            keep = (seen < self.steps) & (seen % self.stride == 0)
-            clean = np.where(samples.marks[entity] & EXCLUDE, np.nan, vectors)
-            state["kept"][entity, seen[keep] // self.stride] = clean[present[keep]]
-            if self.steps - 1 in seen:
-                self._fit(state, entity, state["kept"][entity])
-            if state["line"][entity]:
-                rows = present[seen >= self.steps]
-                scaled = (vectors[rows] - state["centre"][entity]) / state["scale"][entity]
-                gaps[entity, rows] = _gaps(scaled, state["lower"][entity], state["upper"][entity])
-                distance[entity] = np.linalg.norm(gaps[entity], axis=1) / state["line"][entity]
-                odds[entity] = _forward(np.clip(distance[entity], 0.1, 3) ** 3, state["odds"][entity])
-        score = np.cbrt(odds).astype(np.float32)[..., None]
-        low = thresholds[:, None, :, 0]
-        squares = gaps**2 + 1e-12
-        shares = squares / squares.sum(axis=2, keepdims=True)
-        signals = np.stack([distance, odds / (1 + odds), 1 / (shares**2).sum(axis=2)], axis=2)
-        scale = state["scale"][:, None]
-        return Scores(
-            score,
-            (score > low).astype(np.int8) + (score > low / 4),
-            signals[:, :, None].astype(np.float32),
-            values - gaps * scale,
-            (gaps * 0 + scale * state["line"][:, None, None]).astype(np.float32),
-            shares,
+        entities, length, _ = shape = samples.values.shape
+        scores = Scores(
+            np.full((entities, length, 1), np.nan, np.float32),
+            np.zeros((entities, length, 1), np.int8),
+            np.zeros((entities, length, 1, len(self.signals)), np.float32),
+            *(np.full(shape, np.nan, np.float32) for _ in range(3)),
         )
+        for entity in range(entities):
+            own = {name: array[entity, ...] for name, array in state.items()}
+            out = Scores(*(array[entity] for array in vars(scores).values()))
+            self._advance(
+                own, samples.values[entity], samples.marks[entity], float(thresholds[entity, 0, 0]), out
+            )
+        return scores
+
+    def learn(self, vectors: Floats) -> State:
+        """A model of these scaled vectors, in arrays whose shapes do not depend on their number."""
+        return boxes.enclose(vectors, self.options.boxes)
+
+    def measure(self, model: State, vectors: Floats) -> tuple[Floats, Floats]:
+        """Each scaled vector's distance, and its nearest nominal point."""
+        k = self.options.k or max(NEIGHBOURS * model["counts"].sum(), 1)
+        return boxes.locate(model, vectors, 1 if self.options.distance == "nearest" else k)
+
+    def _untrained(self) -> State:
+        return {
+            "age": np.array(0),
+            "due": np.array(self.training // self.step),  # the age of the next training
+            "fits": np.array(0),  # since the scale was set
+            "frozen": np.array(not self.options.retrain),
+            "scale": np.zeros((3, len(self.weights)), np.float32),
+            "nominal": np.zeros(len(mms.RANKS) + 1),
+            **self.learn(np.zeros((1, len(self.weights)), np.float32)),
+            **deviations.blank(len(self.variables)),
+        }
+
+    def _calm(self) -> State:
+        return {
+            "before": np.full((LOOKBACK, len(self.variables)), np.nan, np.float32),
+            "odds": np.zeros(1),
+            "excused": np.full(2, np.nan),  # the count and the sum of distances since a RESET
+        }
+
+    def _vectors(self, values: Floats) -> Floats:
+        vectors = with_changes(self._calm()["before"], values.astype(np.float32))
+        return vectors[np.isfinite(values).any(axis=1)]
+
+    def _advance(self, own: State, values: Floats, marks: Ints, line: float, out: Scores) -> None:
+        """In stretches that no training and no RESET interrupts."""
+        vectors, present = (
+            with_changes(own["before"], values),
+            np.flatnonzero(np.isfinite(values).any(axis=1)),
+        )
+        marked = np.bitwise_or.reduce(marks, axis=1) if marks.any() else np.zeros(len(marks), np.uint8)
+        resets = np.append(np.flatnonzero(marked & RESET), len(values))
+        first = 0 if own["age"] or own["fits"] else int(present.min(initial=len(values)))
+        while first < len(values):
+            if own["age"] >= own["due"]:
+                self._train(own)
+            if marked[first] & RESET and own["fits"]:
+                self._reset(own)
+            last = min(first + int(own["due"] - own["age"]), resets[np.searchsorted(resets, first, "right")])
+            rows = present[slice(*np.searchsorted(present, [first, last]))]
+            ages, unusual = rows - first + own["age"], np.zeros(len(rows), bool)
+            if own["fits"] and len(rows):
+                unusual = self._judge(own, vectors[rows], ages, line, out, rows)
+            if own["due"] != NEVER:
+                kept = marked[rows] & EXCLUDE == 0
+                kept &= picked(ages, self.archive.stride)
+                self.archive.add(own, ages[kept], vectors[rows[kept]], unusual[kept])
+            own["age"] += last - first
+            first = last
+
+    def _reset(self, own: State) -> None:
+        """Watch the new normal for a period, and then train on it beside the old."""
+        self.archive.release(own)
+        own["excused"][:] = own["odds"][:] = 0
+        own["due"][...], own["fits"][...] = own["age"] + self.period, RESCALED
+
+    def _train(self, own: State) -> None:
+        vectors = self.archive.ripe(own)
+        if len(vectors) >= FEWEST:
+            if own["fits"] in (0, RESCALED):
+                self._calibrate(own, vectors, self.period // self.archive.stride)
+            self._fit(own, vectors)
+        own["due"][...] = NEVER if own["frozen"] and own["fits"] else own["age"] + self.period
+        own["excused"][:] = np.nan
+
+    def _calibrate(self, own: State, vectors: Floats, period: int) -> Floats:
+        """Set the scale, and MMS's nominal distribution: of each period's distances from its neighbours."""
+        own["scale"][:], own["fits"][...] = scale_of(vectors), 0
+        units = scaled(vectors, own["scale"], self.weights)
+        odd = np.arange(len(units)) // max(min(period, len(units) // 7), 1) % 2 == 1
+        held_out = np.empty(len(units))
+        for half in odd, ~odd:
+            held_out[half] = self.measure(self.learn(units[~half]), units[half])[0]
+        own["nominal"][:] = mms.distribution(held_out, self.narrowest)
+        return held_out
+
+    def _fit(self, own: State, vectors: Floats) -> None:
+        for name, array in self.learn(scaled(vectors, own["scale"], self.weights)).items():
+            own[name][...] = array
+        own["fits"] += 1
+
+    def _judge(self, own: State, vectors: Floats, ages: Ints, line: float, out: Scores, rows: Ints) -> Flags:
+        """Fill in these rows of one entity's scores, and say which vectors are unusual."""
+        units = scaled(vectors, own["scale"], self.weights)
+        distances, nearest = self.measure(own, units)
+        distances, excused = distances.astype(np.float64), own["excused"]
+        if new_normal := not np.isnan(excused[0]):
+            # Until the new normal is learnt, only what lies twice as far as it does can count.
+            count = excused[0] + 1 + np.arange(len(rows))
+            total = excused[1] + np.cumsum(np.maximum(distances - own["nominal"][mms.MEDIAN], 0))
+            distances, excused[:] = distances - 2 * total / count, (count[-1], total[-1])
+        heights = mms.heights(own["nominal"], distances)
+        score, odds = self.mms.follow(own["nominal"], distances, own["odds"], line)
+        expected, shares, signals = deviations.describe(
+            own, vectors, units, nearest, self.weights, heights, ages, self.period
+        )
+        assert out.shares is not None
+        out.score[rows, 0], out.level[rows, 0] = score, mms.levels(score, odds, line)
+        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), signals])
+        out.expected[rows], out.shares[rows] = expected, shares
+        out.spread[rows] = own["scale"][1, : len(self.variables)] / 2
+        return (heights > UNUSUAL) & (not new_normal)

@@ -1,0 +1,48 @@
+"""The bounded sample of its own past that a telemetry stream is trained on, again and again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiloop.detectors.contract import State
+from kpiloop.domain.arrays import Flags, Floats, Ints
+
+NEVER = 2**62
+MOST = 4096  # vectors
+
+
+def picked(ages: Ints, stride: int) -> Flags:
+    """One age in each stride. Not the same one in each, which would always or never see a periodic job."""
+    stretch, offset = np.divmod(ages, stride)
+    chosen: Flags = offset == (stretch**2 % 4099 * 2531 + stretch) % 4099 * stride // 4099
+    return chosen
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A ring of vectors. Ages and spans are in steps, and an entity's first sample has the age 0."""
+
+    span: int
+    wait: int  # before an unusual vector may be trained on: a fault passes, and a new normal stays
+
+    @property
+    def stride(self) -> int:
+        return -(-self.span // MOST)
+
+    def blank(self, columns: int) -> State:
+        slots = -(-self.span // self.stride)
+        return {"archive": np.zeros((slots, columns), np.float32), "ripe": np.full(slots, NEVER)}
+
+    def add(self, own: State, ages: Ints, vectors: Floats, unusual: Flags) -> None:
+        """Each takes the place of the vector from one span earlier. An archive with no slots keeps none."""
+        if len(own["ripe"]):
+            slots = ages // self.stride % len(own["ripe"])
+            own["archive"][slots], own["ripe"][slots] = vectors, ages + self.wait * unusual
+
+    def release(self, own: State) -> None:
+        """Let the vectors that wait be trained on."""
+        own["ripe"][own["ripe"] != NEVER] = 0
+
+    def ripe(self, own: State) -> Floats:
+        vectors: Floats = own["archive"][own["ripe"] <= own["age"]]
+        return vectors

@@ -1,0 +1,62 @@
+"""Telemetry as vectors: each variable's value and its latest change, on one common scale."""
+
+import numpy as np
+
+from kpiloop.domain.arrays import Floats, kernel
+
+LOOKBACK = 3  # a change is from the median of this many samples, so that a spike leaves no echo
+TINY, HUGE = 1e-20, 1e18  # beyond any measurement, and their ratio still fits float32
+RARE = 0.01  # the share of values at each end that the usual range leaves out
+FENCE = 30  # a rare value this many usual ranges away does not stretch the unit any further
+FARTHEST = 1e3  # units
+STEADY = 1e-3  # a constant has no spread, so its unit is this share of its value
+BROKEN_CONSTANT = 16.0  # and no move of it counts as more units than this
+
+
+def with_changes(before: Floats, values: Floats) -> Floats:
+    """Time x (values, changes). `before` holds the LOOKBACK samples that came last, and is advanced."""
+    past = np.concatenate([before, np.where(np.isinf(values), np.nan, values.clip(-HUGE, HUGE))])
+    before[:] = past[-LOOKBACK:]
+    first, second, third, now = past[:-3], past[1:-2], past[2:-1], past[3:]
+    median = np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+    return np.hstack([now, now - median])
+
+
+def scale_of(vectors: Floats) -> Floats:
+    """Each column's centre, unit, and reach in units. A column that was hardly seen has no centre."""
+    columns = np.ascontiguousarray(np.sort(vectors.T))
+    return np.array([_scale(ordered[~np.isnan(ordered)]) for ordered in columns], np.float32).T
+
+
+def _scale(ordered: Floats) -> tuple[float, float, float]:
+    """The unit is the geometric mean of the standard deviation and a sixth of the range. The first
+    alone lets a spiky variable drown the rest; the second alone lets one old spike silence it."""
+    if len(ordered) < 4:
+        return np.nan, 1, 0
+    rare = int(len(ordered) * RARE)
+    # One absurd reading at either end is left out, however short the column.
+    lowest, low, centre, high, highest = ordered[[1, rare, len(ordered) // 2, -1 - rare, -2]].tolist()
+    if low < high:
+        lowest, highest = max(lowest, low - FENCE * (high - low)), min(highest, high + FENCE * (high - low))
+    if lowest == highest:
+        return centre, max(abs(centre) * STEADY, TINY), BROKEN_CONSTANT
+    deviation = ordered.clip(lowest, highest).std(dtype=np.float64)
+    return centre, max(np.sqrt(deviation * (highest - lowest) / 6), TINY), FARTHEST
+
+
+def scaled(vectors: Floats, scale: Floats, weights: Floats) -> Floats:
+    """In weighted units from the centre."""
+    units = np.empty_like(vectors)
+    _apply(vectors, scale[0], scale[1], scale[2], weights, units)
+    return units
+
+
+@kernel
+def _apply(
+    vectors: Floats, centre: Floats, unit: Floats, reach: Floats, weights: Floats, out: Floats
+) -> None:
+    for at in range(len(vectors)):
+        for column in range(len(weights)):
+            value, most = (vectors[at, column] - centre[column]) / unit[column], reach[column]
+            value = most if value > most else value  # unlike min and max, this keeps NaN
+            out[at, column] = weights[column] * (-most if value < -most else value)
