@@ -32,6 +32,7 @@ class Anomaly:
     observed: float | None
     alerted: bool  # the model called for an alert at some time; else it is held back
     open: bool
+    reach: int = 0  # the last sample of its trace, which may trail on faintly after its end
     id: int = 0
     incident: int = 0
     firing: bool = False  # the last word of the decision log
@@ -40,6 +41,9 @@ class Anomaly:
     merged_into: int | None = None
     reviewed_end: int | None = None  # how it stood when its verdict was given
     reviewed_peak: float | None = None
+
+    def __post_init__(self) -> None:
+        self.reach = max(self.reach, self.end)
 
     @property
     def series(self) -> Series:
@@ -83,7 +87,7 @@ class Incident:
     cause: Cause = "deviation"
     start: int = 0
     end: int = 0
-    reach: int = 0  # the latest end of any member
+    reach: int = 0  # the latest of any member
     severity: int = 0
     peak: float = 0.0
     expected: float | None = None
@@ -111,7 +115,7 @@ class Incident:
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
         self.alerted, self.severity, self.peak = lead.strength
         self.expected, self.observed = lead.expected, lead.observed
-        self.reach = max(member.end for member in present)
+        self.reach = max(member.reach for member in present)
         # Held-back members do not stretch an alert: they are common enough to chain for ever.
         core = [member for member in present if member.alerted == self.alerted]
         self.start, self.end = min(member.start for member in core), max(member.end for member in core)

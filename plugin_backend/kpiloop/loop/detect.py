@@ -42,9 +42,9 @@ def detect(
         found: dict[tuple[str, str, str, int], tuple[str, Anomaly]] = {}
         for grid in Reader(feed, monitor, whole.values[:, 0].size).slices(whole.start, whole.end):
             scan = stream.scan(grid, grid.end, grid.end, model, Guidance(), live=False)
-            for anomaly, _, _ in scan.findings(model, monitor.step, held_back=False):
+            for anomaly, _, onset, _ in scan.findings(model, monitor.step, held_back=False):
                 group = monitor.group_of(stream.entities[stream.rows[anomaly.entity]])
-                found[*anomaly.series, anomaly.cause, anomaly.start] = group, anomaly
+                found[*anomaly.series, anomaly.cause, onset] = group, anomaly
             advance(whole.values[:, 0].size * grid.length)
         for group, anomaly in found.values():
             incident = Incident(group, members=[anomaly])

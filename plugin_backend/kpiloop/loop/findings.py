@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Floats, Ints
@@ -19,6 +20,7 @@ MUCH_STRONGER = 2.0
 class Finding(NamedTuple):
     anomaly: Anomaly
     switches: Sequence[tuple[int, bool]]  # when the model turns its alert on and off
+    onset: int  # the first sample of its trace
     trace: int | None = None  # missing data leaves none
 
 
@@ -40,34 +42,40 @@ class Scan:
             return list(self.silences)
         alert, score = model.judge(traces).alert, traces.column("score")
         peak, alerted = traces.peak(score), np.logical_or.reduceat(alert, traces.first)
-        chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
-        severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
-        expected, observed = (
-            [
-                mean if np.isfinite(mean) else None
-                for mean in traces.mean(traces.column(name))[chosen].tolist()
-            ]
-            for name in ("expected", "observed")
+        start, end, inside = self._extent(
+            alert | (score >= np.fmin(self.thresholds[:, 0], peak / 2)[traces.owner])
         )
-        columns = (
-            traces.times[traces.first],
-            traces.times[traces.last],
+        expected, observed = (
+            traces.mean(np.where(inside, traces.column(x), np.nan)) for x in ("expected", "observed")
+        )
+        severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
+        chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
+        facts = (
+            start,
+            end,
             severity,
             np.nan_to_num(peak),
+            _known(expected),
+            _known(observed),
             alerted,
+            self.ongoing,
         )
-        listed = (column[chosen].tolist() for column in (*columns, self.ongoing))
-        switches = self._switches(alert, step)
-        found = []
-        for index, start, end, grade, top, raised, still, *means in zip(
-            chosen.tolist(), *listed, expected, observed, strict=True
-        ):
-            entity, variable = traces.series[index]
-            anomaly = Anomaly(
-                entity, variable, "deviation", start, end, grade, top, means[0], means[1], raised, still
-            )
-            found.append(Finding(anomaly, switches.get(index, ()), index))
+        columns = (
+            x[chosen].tolist() for x in (traces.times[traces.first], *facts, traces.times[traces.last])
+        )
+        switches, found = self._switches(alert, step), []
+        for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
+            anomaly = Anomaly(*traces.series[index], "deviation", *row)
+            found.append(Finding(anomaly, switches.get(index, ()), onset, index))
         return [*found, *self.silences]
+
+    def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
+        """From each trace's first notable sample to its last. A faint lead-in or tail would blur its means."""
+        traces = self.traces
+        notable = notable | ~np.logical_or.reduceat(notable, traces.first)[traces.owner]
+        start = np.minimum.reduceat(np.where(notable, traces.times, traces.times.max()), traces.first)
+        end = np.maximum.reduceat(np.where(notable, traces.times, traces.times.min()), traces.first)
+        return start, end, (start[traces.owner] <= traces.times) & (traces.times <= end[traces.owner])
 
     def _switches(self, alert: Flags, step: int) -> dict[int, list[tuple[int, bool]]]:
         traces = self.traces
@@ -82,6 +90,10 @@ class Scan:
         for owner in np.flatnonzero(alert[traces.last] & ~self.ongoing).tolist():
             switches[owner].append((int(traces.times[traces.last[owner]]) + step, False))
         return switches
+
+
+def _known(means: Floats) -> NDArray[np.object_]:
+    return np.where(np.isfinite(means), means, np.array(None))
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:

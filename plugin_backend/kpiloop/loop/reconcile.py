@@ -77,7 +77,7 @@ class _Changes:
             found = finding.anomaly
             rivals = unclaimed.get((found.entity, found.variable, found.cause), [])
             overlapping = [
-                pair for pair in rivals if pair[0].start <= found.end and found.start <= pair[0].end
+                pair for pair in rivals if pair[0].start <= found.reach and finding.onset <= pair[0].reach
             ]
             overlapping.sort(key=lambda pair: (not pair[1].verdict, pair[0].id))
             if not overlapping:
@@ -114,15 +114,20 @@ class _Changes:
 
     def _was_scanned(self, anomaly: Anomaly, entities: Container[str]) -> bool:
         scan = self.cycle.scan
-        reaches = anomaly.open or anomaly.end >= scan.start
+        reaches = anomaly.open or anomaly.reach >= scan.start
         return reaches and anomaly.entity in entities and (anomaly.start < scan.end or anomaly.entity == FEED)
 
     def _revise(self, anomaly: Anomaly, incident: Incident, finding: Finding) -> bool:
         found, before = finding.anomaly, stored.anomaly_row(anomaly)
         # What began before this scan may have been rebuilt from less history than it was found with.
-        if anomaly.start >= self.cycle.scan.start or found.start < anomaly.start:
+        if anomaly.start >= self.cycle.scan.start or finding.onset <= anomaly.start:
             anomaly.start = found.start
-        anomaly.end, anomaly.open, anomaly.peak = found.end, found.open, found.peak
+        anomaly.end, anomaly.reach, anomaly.open, anomaly.peak = (
+            found.end,
+            found.reach,
+            found.open,
+            found.peak,
+        )
         anomaly.severity, anomaly.expected, anomaly.observed = found.severity, found.expected, found.observed
         anomaly.alerted |= found.alerted
         switches = finding.switches
@@ -130,7 +135,7 @@ class _Changes:
             switches = ()
         elif incident.verdict and not incident.alerted and not anomaly.alerted:
             # Held back, but an expert says that it is real.
-            switches = [(found.start, True), *([] if found.open else [(found.end + 1, False)])]
+            switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
         self._decide(anomaly, switches)
         if anomaly.id and stored.anomaly_row(anomaly) == before:
             return False

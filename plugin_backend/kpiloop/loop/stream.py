@@ -217,6 +217,10 @@ class Stream:
                 anomalies.append(dead_feed(grid.end - dead * grid.step, now - grid.step))
         wait = (grace - 1) * grid.step
         return [
-            Finding(one, [(one.start + wait, True), *([] if one.open else [(one.end + grid.step, False)])])
+            Finding(
+                one,
+                [(one.start + wait, True), *([] if one.open else [(one.end + grid.step, False)])],
+                one.start,
+            )
             for one in anomalies
         ]

@@ -137,6 +137,7 @@ anomalies = Table(
     Column("observed", Double),
     required("alerted", Boolean),
     required("open", Boolean),
+    required("reach", Whole),
     required("firing", Boolean),
     required("decided", Whole),
     required("withdrawn", Boolean),

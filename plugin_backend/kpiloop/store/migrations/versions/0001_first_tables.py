@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("observed", sa.Double(), nullable=True),
         sa.Column("alerted", sa.Boolean(), nullable=False),
         sa.Column("open", sa.Boolean(), nullable=False),
+        sa.Column("reach", WHOLE, nullable=False),
         sa.Column("firing", sa.Boolean(), nullable=False),
         sa.Column("decided", WHOLE, nullable=False),
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
