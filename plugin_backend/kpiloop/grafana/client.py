@@ -14,8 +14,8 @@ PASSING = (429, 502, 503, 504)
 ADVICE = {
     401: "check grafana.token",
     403: "the token's service account needs the Editor role, in the organization of grafana.org_id",
-    429: "it is limiting requests",
 }
+LOGIN_ADVICE = {401: "check the user and password", 403: "the user must be an Admin of the organization"}
 
 
 class Refused(Unavailable):
@@ -33,15 +33,18 @@ class _Broken(Unavailable):
 class GrafanaClient:
     """Paths start after `/api`, as in `get("/health")`. Replies are parsed JSON."""
 
-    def __init__(self, settings: Grafana) -> None:
+    def __init__(self, settings: Grafana, login: tuple[str, str] | None = None) -> None:
+        """A user and a password stand in for the token, for what only an admin may do."""
         from grafana_client import GrafanaApi
 
         self.settings = settings
-        self._token = settings.token.get_secret_value().strip() if settings.token else None
+        token = settings.token.get_secret_value().strip() if settings.token else None
+        self._secret, self._advice = (login[1], LOGIN_ADVICE) if login else (token, ADVICE)
         address = urlsplit(settings.url)
         # Its annotation helpers neither escape tags nor leave out empty ones, so only its client is used.
         self._client = GrafanaApi(
-            self._token,
+            # Grafana reads a login as UTF-8, and the library would send text as Latin-1.
+            (login[0].encode(), login[1].encode()) if login else token,
             host=address.netloc,
             url_path_prefix=f"{address.path}/".lstrip("/"),
             protocol=address.scheme,
@@ -114,6 +117,8 @@ class GrafanaClient:
 
     def _reason(self, error: Any) -> str:
         said = str(error.response.get("message", "")) if isinstance(error.response, dict) else ""
-        said = " ".join((said.replace(self._token, "***") if self._token else said).split())[:200]
-        advice = ADVICE.get(error.status_code)
+        said = " ".join((said.replace(self._secret, "***") if self._secret else said).split())[:200]
+        advice = (
+            "it is limiting requests" if error.status_code == 429 else self._advice.get(error.status_code)
+        )
         return (f" ({said})" if said else "") + (f"; {advice}" if advice else "")

@@ -7,10 +7,19 @@ are, so that `cell:$cell` in a dashboard matches. The rest are percent-encoded, 
 import re
 from collections.abc import Iterable
 from hashlib import sha256
+from typing import get_args
+
+from kpiloop.domain.grid import Entity
+from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.verdicts import VerdictKind
 
 MARKER = "kpiloop"
-SUMMARY = "status:summary"
-UNCLEAR = "status:unclear"
+SUMMARY, UNCLEAR, IGNORED = "status:summary", "status:unclear", "status:ignored"
+PLANNED, WITHDRAWN = "status:planned", "status:withdrawn"
+STATUSES = {SUMMARY, UNCLEAR, IGNORED, PLANNED, WITHDRAWN} | {
+    f"status:{status}" for status in ("unreviewed", *get_args(VerdictKind))
+}
+SEVERITY_TAGS = [f"severity:{severity}" for severity in SEVERITIES]
 
 # In bytes. Grafana's columns hold 100 characters, and by default a whole list may take 500 bytes.
 LONGEST_KEY, LONGEST_VALUE, LONGEST_LIST = 50, 100, 500
@@ -22,8 +31,8 @@ WORDS = {
     "planned": "works",
 }
 # A query for a bare key matches it with any value.
-SPELLINGS = [*WORDS, "verdict"]
-OUR_KEYS = {MARKER, "monitor", "entity", "kpi", "severity", "status", *SPELLINGS}
+SPELLINGS = [case(key) for key in (*WORDS, "verdict") for case in (str.lower, str.capitalize, str.upper)]
+OUR_KEYS = {MARKER, "monitor", "entity", "kpi", "severity", "status", "verdict", *WORDS}
 UNSAFE = re.compile(r"[:\x00-\x1f\x7f-\x9f]|%(?=[0-9A-Fa-f]{2}|~)|\A\s|\s\Z")
 
 
@@ -41,6 +50,14 @@ def entity_key(key: str) -> str:
 
 def entity_tag(key: str, value: str) -> str:
     return tag(entity_key(key), value)
+
+
+def entity_tags(entity: Entity) -> list[str]:
+    return [entity_tag(*pair) for pair in entity.tags.items()] or [tag("entity", entity.name)]
+
+
+def status_in(tags: Iterable[str]) -> str | None:
+    return next((one for one in tags if one in STATUSES), None)
 
 
 def split(typed: str) -> tuple[str, str]:

@@ -1,0 +1,140 @@
+"""Grafana's annotations, as its API gives and takes them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kpiloop.domain.errors import Unavailable
+from kpiloop.grafana import tags
+from kpiloop.grafana.client import GrafanaClient, Refused
+from kpiloop.grafana.tags import MARKER
+
+PAGE = 500
+# Grafana cannot page through annotations that cover one instant, so those take a longer page.
+LONG_PAGE = 5000
+SEARCHES = 6
+
+
+@dataclass(frozen=True)
+class Annotation:
+    id: int
+    start: int
+    end: int
+    text: str
+    tags: list[str]
+    created: int
+    updated: int
+    data: dict[str, Any]  # people neither see nor edit it
+
+    @staticmethod
+    def of(row: Mapping[str, Any]) -> "Annotation":
+        """Grafana leaves out what is zero or empty."""
+        data = row.get("data")
+        return Annotation(
+            row["id"],
+            row.get("time", 0),
+            row.get("timeEnd", 0),
+            row.get("text", "").replace("\0", ""),
+            row.get("tags") or [],
+            row.get("created", 0),
+            row.get("updated", 0),
+            data if isinstance(data, dict) else {},
+        )
+
+    @property
+    def words(self) -> set[str]:
+        return {word for word in map(tags.word, self.tags) if word}
+
+    def key_for(self, store: str) -> str | None:
+        """What that store knows it by, or None if the store has no business with it.
+
+        An id alone would not do: a Grafana that is set up afresh gives the same ids again.
+        """
+        if not any(map(tags.is_marker, self.tags)):
+            return None
+        owner, _, key = str(self.data.get(MARKER, f"{store}/{self.id}-{self.created}")).partition("/")
+        return key if owner == store else None
+
+
+def claim(store: str, key: str) -> dict[str, str]:
+    """The `data` that makes an annotation one store's own."""
+    return {MARKER: f"{store}/{key}"}
+
+
+def find(
+    client: GrafanaClient,
+    tagged: Sequence[str] = (),
+    match_any: bool = False,
+    span: tuple[int, int] | None = None,
+    limit: int = PAGE,
+) -> list[Annotation]:
+    """Those that end last, of all or of those that overlap a span."""
+    query: dict[str, Any] = {"type": "annotation", "limit": limit, "tags": list(tagged)}
+    if match_any:
+        query["matchAny"] = "true"
+    if span:
+        query["from"], query["to"] = (max(moment, 1) for moment in span)  # a zero turns the filter off
+    rows = client.get("/annotations", query)
+    if not isinstance(rows, list):
+        raise Unavailable(
+            f"{client.settings.url} does not list annotations as Grafana does; check grafana.url"
+        )
+    return [Annotation.of(row) for row in rows]
+
+
+def fetch(client: GrafanaClient, number: int, span: tuple[int, int]) -> Annotation | None:
+    """None if it has been deleted. The span is one that it overlaps."""
+    try:
+        return Annotation.of(client.get(f"/annotations/{number}"))
+    except Refused as error:
+        if error.status not in (403, 404, 500):
+            raise
+    # Grafana's permission check answers for an unknown id just as it does for a fault, but a list tells.
+    return next((one for one in find(client, span=span, limit=LONG_PAGE) if one.id == number), None)
+
+
+def create(client: GrafanaClient, fields: Mapping[str, Any]) -> int:
+    return int(client.post("/annotations", fields)["id"])
+
+
+def change(client: GrafanaClient, number: int, fields: Mapping[str, Any]) -> None:
+    """What is not named stays as it is. A list of tags replaces the whole list."""
+    client.patch(f"/annotations/{number}", fields)
+
+
+def delete(client: GrafanaClient, number: int) -> None:
+    client.delete(f"/annotations/{number}")
+
+
+def search(client: GrafanaClient) -> tuple[list[Annotation], bool]:
+    """Those with a verdict tag in a usual spelling, or a doubt, and whether that is all of them.
+
+    One request does, unless other people's annotations with such a tag fill the page. Grafana cannot ask
+    for the marker and any of several tags, so the tag that crowds the page is then asked for apart.
+    """
+    wanted, found, whole = [*tags.SPELLINGS, tags.UNCLEAR], [], True
+    for _ in range(SEARCHES):
+        page = find(client, wanted, match_any=True)
+        found += page
+        if len(page) < PAGE:
+            return found, whole
+        counts = Counter(name for one in page for x in one.tags for name in {x, tags.split(x)[0]})
+        # On MySQL, tags match in any case.
+        crowd = max(wanted, key=lambda name: (counts[name], counts[name.lower()]))
+        wanted.remove(crowd)
+        found += (page := find(client, [MARKER, crowd]))
+        whole &= len(page) < PAGE
+    return found, False
+
+
+def sweep(client: GrafanaClient, cursor: int) -> tuple[list[Annotation], int]:
+    """A page of all with the marker, back in time, and the next cursor. A round starts and ends at zero."""
+    for limit in (PAGE, LONG_PAGE):
+        page = find(client, [MARKER], span=(1, cursor) if cursor else None, limit=limit)
+        if len(page) < limit:
+            return page, 0
+        reached = min(one.end for one in page)
+        if not cursor or reached < cursor:
+            return page, max(reached, 0)
+    return page, max(min(max(one.start for one in page), cursor) - 1, 0)
