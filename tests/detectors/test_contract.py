@@ -56,7 +56,7 @@ class Trial:
 
     @property
     def series(self):
-        return len(VARIABLES) if self.detector.kind == "kpi" else 1
+        return self.values.shape[2] if self.detector.kind == "kpi" else 1
 
 
 @cache
@@ -172,6 +172,18 @@ def test_cuts_between_entities_change_nothing(name):
         for part in (slice(0, 1), slice(1, 1), slice(1, 3))
     ]
     assert_same(joined(parts, axis=0), trial.run(state, later))
+
+
+@pytest.mark.parametrize("name", [one for one in detectors.BUILT_IN if detectors.find(one).kind == "kpi"])
+def test_one_kpi_alone_scores_as_it_does_among_the_others(name):
+    trial = eventful(name)
+    state, later = trial.detector.fresh(3), slice(trial.settled + 4, None)
+    trial.run(state, slice(later.start))
+    alone = Trial(
+        trial.detector.only(VARIABLES[:1]), trial.values[..., :1], trial.marks[..., :1], trial.clock, 0
+    )
+    found = alone.run({key: array[:, :1].copy() for key, array in state.items()}, later)
+    assert_same(found, {key: array[:, :, :1] for key, array in trial.run(state, later).items()})
 
 
 def test_later_samples_never_change_earlier_results(name):

@@ -13,13 +13,18 @@ USUAL, UNIT = np.tile([9.0, 15.0], 12), 18
 LOW, STRONG = 0.3, 0.6
 
 
-def score(values, marks=0, **options):
+def score(values, marks=0, after=None, **options):
+    """From a fresh state, or from one that has seen the values `after` and is rewound."""
     monitor = Monitor(name="cells", step="1h", detector={"name": "paper", **options})
     detector = detectors.build(monitor, ("kpi",))
-    values = np.array(values, np.float32)[None, :, None]
-    clock = monitor.calendar.clock(MONDAY + HOUR * np.arange(values.shape[1]), HOUR)
-    samples = Samples(values, np.resize(np.uint8(marks), values.shape), clock)
-    return detector.score(detector.fresh(1), samples, np.array([[detector.thresholds]], np.float32))
+    state = detector.fresh(1)
+    for stretch in (values,) if after is None else (after, values):
+        shaped = np.array(stretch, np.float32)[None, :, None]
+        clock = monitor.calendar.clock(MONDAY + HOUR * np.arange(len(stretch)), HOUR)
+        samples = Samples(shaped, np.resize(np.uint8(marks), shaped.shape), clock)
+        scores = detector.score(state, samples, np.array([[detector.thresholds]], np.float32))
+        state = detector.rewound(state)
+    return scores
 
 
 def levels(values, **options):
@@ -109,6 +114,12 @@ def test_excluded_samples_stay_out_of_training():
     values, marks = np.tile(USUAL, 8), np.zeros(192)
     values[24:48], marks[24:48] = 500, EXCLUDE
     assert score(values, marks).spread[0, -1, 0] == pytest.approx(0.27 * UNIT)
+
+
+def test_a_rewound_series_keeps_its_scale_and_learns_its_profile_again():
+    scores = score(np.tile(2 * USUAL, 8), after=np.tile(USUAL, 8))
+    assert scores.spread[0, -1, 0] == pytest.approx(0.27 * UNIT)
+    assert scores.expected[0, -1, 0] == 30
 
 
 def test_thresholds_that_do_not_rise_are_refused():

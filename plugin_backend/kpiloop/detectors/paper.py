@@ -25,7 +25,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 USUAL, ANOMALOUS, BORDER = 0, 1, 2
 # What a series remembers beside its profiles. All are zero when it has shown nothing yet.
-AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, PHASE, QUIET, PREVIOUS = range(9)
+AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, TRAINED, PHASE, QUIET, PREVIOUS = range(10)
 # What the kernels know of each time. ENDED is the slot that it ends, else a spare one. OWN and OTHER
 # are its places in the profile, by kind of day.
 SLOT, ENDED, OWN, OTHER = range(4)
@@ -54,7 +54,7 @@ class Paper(Detector):
         super().__init__(step, variables, options)
         self.thresholds = Thresholds(options.low, options.medium, options.high)
         self.training = max(-(-options.training // step), 2) * step
-        self.memory = 3 * self.training
+        self.memory = 6 * self.training  # by then under 2% of a working day's mean is from training
         self._per_slot = -(-(DAY // step) // MOST_SLOTS)
         self._slots = -(-(DAY // step) // self._per_slot)
 
@@ -72,11 +72,9 @@ class Paper(Detector):
         }
 
     def rewound(self, state: State) -> State:
-        """Trained series keep their scale, which other days would not give again, and their profile."""
-        past, trained = super().rewound(state), state["memory"][..., WIDTH] > 0
-        for name in ("memory", "profile", "counts"):
-            past[name][trained] = state[name][trained]
-        past["memory"][..., PHASE:] = 0
+        """Each series trains its profile again, but keeps its scale: other days would give another."""
+        past = super().rewound(state)
+        past["memory"][..., WIDTH] = state["memory"][..., WIDTH]
         return past
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
@@ -119,7 +117,7 @@ def _scan(
             while t < length:
                 if marks[first + t * variables] & RESET:
                     memory[:], profile[:], counts[:], yesterday[:], alerts[:] = 0, np.nan, 0, 0, 0
-                if memory[WIDTH] == 0:
+                if not memory[TRAINED]:
                     t = _train(given, known, out, first, t, *training)
                 else:
                     t = _watch(given, known, out, first, t, thresholds[e, v, 0], thresholds[e, v, 1], *rules)
@@ -150,8 +148,8 @@ def _train(given: Given, known: Known, out: Results, first: int, start: int, ste
         if age >= steps and seen >= max(steps / 4, 2):  # mostly gaps are not enough
             deviation = np.sqrt(squares / seen)
             # A constant series has no deviation, so it takes 1% of its value, or one unit.
-            memory[WIDTH] = 2 * k * deviation if deviation > 1e-7 * abs(mean) else (0.01 * abs(mean) or 1.0)
-            end = t + 1
+            width = 2 * k * deviation if deviation > 1e-7 * abs(mean) else (0.01 * abs(mean) or 1.0)
+            memory[WIDTH], memory[TRAINED], end = memory[WIDTH] or width, True, t + 1
             break
     memory[AGE], memory[SEEN], memory[ZEROS], memory[MEAN], memory[SQUARES] = age, seen, zeros, mean, squares
     return end
