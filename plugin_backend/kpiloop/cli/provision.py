@@ -1,0 +1,149 @@
+"""kpiloop provision"""
+
+import os
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kpiloop.cli.options import CONFIG, ConfigFile
+from kpiloop.domain.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kpiloop.config import Config
+    from kpiloop.grafana.client import GrafanaClient
+
+PASSWORD = "GRAFANA_ADMIN_PASSWORD"
+Admin = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LOGIN", help=f"A Grafana admin. The password is asked for, or read from {PASSWORD}."
+    ),
+]
+
+
+def provision(
+    config: ConfigFile = CONFIG,
+    out: Annotated[Path, typer.Option(help="Where to stage the files.")] = Path("kpiloop-grafana"),
+    grafana_provisioning: Annotated[
+        Path, typer.Option(help="Grafana's provisioning folder, as Grafana sees it.")
+    ] = Path("/etc/grafana/provisioning"),
+    service_account: Annotated[
+        bool, typer.Option("--service-account", help="Only create the service account and keep its token.")
+    ] = False,
+    admin: Admin = None,
+    dashboard: Annotated[
+        str | None, typer.Option(metavar="UID|FILE", help="Only add the annotation layers to this dashboard.")
+    ] = None,
+    monitor: Annotated[str | None, typer.Option(help="With --dashboard, if it cannot be told.")] = None,
+    panel: Annotated[
+        bool, typer.Option("--panel", help="With --dashboard: add the review panel too.")
+    ] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="With --dashboard: take kpiloop out.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="With --dashboard: save. Default: preview.")] = False,
+) -> None:
+    """Stage the plugin and Grafana's files, create the service account, or add kpiloop to a dashboard."""
+    from kpiloop.config import load
+
+    if dashboard is None and (monitor or panel or remove or apply):
+        raise InvalidInput("--monitor, --panel, --remove and --apply need --dashboard")
+    if dashboard is not None and service_account:
+        raise InvalidInput("give --service-account and --dashboard one at a time")
+    settings = load(config)
+    if service_account:
+        _create_account(settings, admin or "admin")
+    elif dashboard is not None:
+        _edit_dashboard(settings, admin, dashboard, monitor, panel, remove, apply)
+    else:
+        _stage(settings, out, grafana_provisioning.absolute())
+
+
+def as_admin(config: "Config", login: str) -> "GrafanaClient":
+    from kpiloop.grafana.client import GrafanaClient
+    from kpiloop.grafana.provisioning.stage import grafana_of
+
+    grafana = grafana_of(config)
+    password = os.environ.get(PASSWORD) or typer.prompt(
+        f"Grafana password of {login}", hide_input=True, err=True
+    )
+    return GrafanaClient(grafana, login=(login, password))
+
+
+def _stage(config: "Config", out: Path, provisioning: Path) -> None:
+    from kpiloop.grafana.provisioning import APP, PANEL
+    from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, SECRETS, environment, grafana_of, stage
+    from kpiloop.loop.service import api_token
+
+    grafana, token = grafana_of(config), api_token(config)
+    kept, staged = stage(config, token, out, provisioning), shlex.quote(str(out))
+    print(f"Staged the plugin and Grafana's files in {out}. Grafana itself is unchanged.")
+    for path in kept:
+        print(f"Kept {path}, which is not as kpiloop wrote it. Delete it to get a new one.")
+    steps = [
+        "Copy them to Grafana:\n"
+        f"     cp -R {staged}/plugins/{APP} /var/lib/grafana/plugins/\n"
+        f"     cp -R {staged}/provisioning/. {shlex.quote(str(provisioning))}/",
+        "Allow the unsigned plugins in grafana.ini, beside any ids that are listed already:\n"
+        f"     [plugins]\n     allow_loading_unsigned_plugins = {APP},{PANEL}",
+        f"Start Grafana with the variables in {out / SECRETS}, which are secrets. With its Debian package:\n"
+        f"     cat {staged}/{SECRETS} >> /etc/default/grafana-server\n"
+        "     chmod 640 /etc/default/grafana-server",
+        "Start `kpiloop serve`, run `kpiloop check` on Grafana's machine, and then restart Grafana.",
+    ]
+    if INFLUXDB_SECRET in environment(config, token):
+        steps[2] += f"\n   Every Grafana user can query with {INFLUXDB_SECRET}, so put a read-only one there."
+    if grafana.token is None:
+        steps.insert(0, "Create the service account: kpiloop provision --service-account")
+    print("\nWhat remains:")
+    for number, step in enumerate(steps, 1):
+        print(f"{number}. {step}")
+
+
+def _create_account(config: "Config", admin: str) -> None:
+    from kpiloop.grafana.provisioning import account
+
+    if account.works(config):
+        print("The service account's token works. Nothing was changed.")
+        return
+    with closing(as_admin(config, admin)) as client:
+        path = account.create(config, client)
+    print(f"The service account {account.NAME} has a new token in {path}, for `kpiloop serve` to read.")
+
+
+def _edit_dashboard(
+    config: "Config",
+    admin: str | None,
+    name: str,
+    monitor: str | None,
+    panel: bool,
+    remove: bool,
+    apply: bool,
+) -> None:
+    from kpiloop.cli.output import plain
+    from kpiloop.grafana.client import GrafanaClient
+    from kpiloop.grafana.provisioning import existing, layers
+    from kpiloop.grafana.provisioning.stage import grafana_of
+
+    if Path(name).is_file() or not existing.UID.fullmatch(name):
+        found = existing.from_file(Path(name))
+    else:
+        found = existing.from_grafana(
+            as_admin(config, admin) if admin else GrafanaClient(grafana_of(config)), name
+        )
+    bare = layers.without_kpiloop(found.model)
+    if remove:
+        edited, notes = bare, ["none of kpiloop's layers, filters or panels"]
+    else:
+        edited, notes = layers.with_kpiloop(found.model, existing.monitor_for(config, bare, monitor), panel)
+    title = plain(found.model.get("title", name))
+    if edited == found.model:
+        print(f"The dashboard {title} needs no change.")
+        return
+    if apply:
+        found.save(edited)
+    print(f"The dashboard {title} {'now has' if apply else 'would have'}:")
+    for note in notes:
+        print(f"- {plain(note)}")
+    print(found.way_back if apply else "Nothing was saved. Add --apply to save it.")

@@ -1,0 +1,19 @@
+"""What Grafana needs to show kpiloop, made from kpiloop.yaml."""
+
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Level = Literal["ok", "warning", "problem"]  # of what a check finds
+
+APP, PANEL = "kpiloop-review-app", "kpiloop-review-panel"
+FOLDER = "kpiloop"
+# Data sources, as queries refer to them.
+KPIS = {"type": "influxdb", "uid": "kpiloop-kpis"}
+ALERTS = {"type": "influxdb", "uid": "kpiloop-alerts"}
+NAMES = {KPIS["uid"]: "kpiloop KPIs", ALERTS["uid"]: "kpiloop alerts"}
+
+
+def influxql(name: str, query: str, policy: str) -> Json:
+    """A query on one of those, in a retention policy or, if that is empty, the default one."""
+    model = {"refId": name, "rawQuery": True, "resultFormat": "time_series", "query": query}
+    return model | ({"policy": policy} if policy else {})

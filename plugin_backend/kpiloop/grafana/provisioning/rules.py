@@ -1,0 +1,84 @@
+"""The two alert rules. They name no contact point, so the admin's notification policies route them."""
+
+from kpiloop.config import Grafana
+from kpiloop.domain.time import SECOND
+from kpiloop.grafana.alert_state import HEARTBEATS, KEPT, LOOKBACK, PAGES, Labels
+from kpiloop.grafana.provisioning import ALERTS, APP, FOLDER, Json, influxql
+
+ANOMALY, QUIET = "kpiloop-anomaly", "kpiloop-quiet"
+SETTLED = 2  # seconds by which queries lag, so that two of them see the same writes
+
+
+def rules(grafana: Grafana, policy: str) -> Json:
+    root = f"{grafana.public_url}/" if grafana.public_url else "{{ externalURL }}"
+    review = f"{root}a/{APP}?orgId={grafana.org_id}"
+    group = {"orgId": grafana.org_id, "name": "kpiloop", "folder": FOLDER, "interval": "10s"}
+    return {"groups": [group | {"rules": [_anomaly(review, policy), _quiet(review, policy)]}]}
+
+
+def _anomaly(review: str, policy: str) -> Json:
+    labels = ", ".join(f'"{name}"' for name in Labels._fields)
+    state = f'SELECT last("firing") FROM "{PAGES}" WHERE $timeFilter GROUP BY {labels}'
+    # Outside the condition, so its tags are no labels. Grafana still offers them to the templates.
+    words = (
+        f'SELECT last("current") FROM (SELECT last("current") AS "current" FROM "{PAGES}" '
+        'WHERE $timeFilter GROUP BY *) WHERE "current" = 1 GROUP BY *'
+    )
+
+    def said(part: str) -> str:
+        return f'{{{{ with $values.Words }}}}{{{{ index .Labels "{part}" }}}}{{{{ end }}}}'
+
+    item = '{{ if match "^[0-9]+$" (index $labels "incident") }}&incident={{ $labels.incident }}{{ end }}'
+    return {
+        "uid": ANOMALY,
+        "title": "KPI anomaly",
+        "condition": "Firing",
+        "for": "0s",
+        "noDataState": "OK",
+        "execErrState": "KeepLast",  # the other rule reports a failure, and this one must not page again
+        "annotations": {
+            "summary": said("summary"),
+            "description": said("description"),
+            "similar": said("similar"),
+            "review": review + item,
+        },
+        "data": [*_latest("Firing", state, LOOKBACK, policy), *_latest("Words", words, LOOKBACK, policy)],
+    }
+
+
+def _quiet(review: str, policy: str) -> Json:
+    state = f'SELECT last("quiet") FROM "{HEARTBEATS}" WHERE $timeFilter GROUP BY "monitor"'
+    monitor = '{{ with index $labels "monitor" }}the monitor {{ . }}{{ else }}any monitor{{ end }}'
+    return {
+        "uid": QUIET,
+        "title": "kpiloop is quiet",
+        "condition": "Quiet",
+        "for": "1m",
+        "noDataState": "Alerting",
+        "execErrState": "Alerting",
+        "labels": {"severity": "high"},
+        "annotations": {
+            "summary": f"kpiloop is not reporting on {monitor}, so anomalies are not paged.",
+            "description": "It has stopped, its cycles fail, or InfluxDB is down. Run `kpiloop check`.",
+            "review": review,
+        },
+        "data": _latest("Quiet", state, KEPT[HEARTBEATS], policy),
+    }
+
+
+def _latest(name: str, query: str, lookback: int, policy: str) -> list[Json]:
+    """A query and its last value. As a condition, that fires unless it is zero."""
+    source = f"{name}Query"
+    return [
+        {
+            "refId": source,
+            "datasourceUid": ALERTS["uid"],
+            "relativeTimeRange": {"from": lookback // SECOND, "to": SETTLED},
+            "model": influxql(source, query, policy),
+        },
+        {
+            "refId": name,
+            "datasourceUid": "__expr__",
+            "model": {"refId": name, "type": "reduce", "reducer": "last", "expression": source},
+        },
+    ]
