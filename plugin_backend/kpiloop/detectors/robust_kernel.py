@@ -48,7 +48,8 @@ SIGNALS = (
 )
 HOURS = 24
 CLIP = 4.0  # no sample teaches more than an error of this many scales would
-GATE, LINGER, HOLD = 0.55, 0.35, 0.5  # shares of the alert line: to open an anomaly, keep it, keep its alarm
+GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
+LINGER = 0.64  # the share of that which keeps it open
 
 
 class Pace(NamedTuple):
@@ -139,9 +140,12 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, habit
 @kernel
 def _grade(s: Record, score: float, line: float, grace: float) -> None:
     """Easier to keep than to earn, so that neither the alarm nor the anomaly flaps."""
-    if score >= line or (s.state == ALARM and score >= (HOLD if s.age < 2 * grace else LINGER) * line):
+    gate = min(GATE, 0.85 * line)
+    if score >= line or (
+        s.state == ALARM and score >= max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
+    ):
         s.state, s.quiet = ALARM, 0
-    elif score >= (GATE if s.state == NORMAL else LINGER) * line:
+    elif score >= (gate if s.state == NORMAL else LINGER * gate):
         s.state, s.quiet = CANDIDATE, 0
     elif s.state != NORMAL and s.quiet < grace / 2:
         s.state, s.quiet = CANDIDATE, s.quiet + 1

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import ALARM, Traces
+from kpiloop.learning.classifier import Classifier
+from kpiloop.learning.reasons import reason
+from kpiloop.learning.sightings import Sightings
+from kpiloop.learning.thresholds import ThresholdTable
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,40 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     thresholds: Thresholds
+    variables: dict[str, float] = {}  # factors on the thresholds
+    entities: dict[str, float] = {}
+    classifier: Classifier | None = None
+    # Whether it alerts each recent verdict's incident when fitted without it, for the next guard.
+    unseen: dict[int, bool] = {}
+
+    @property
+    def table(self) -> ThresholdTable:
+        return ThresholdTable.model_construct(
+            monitor=self.thresholds, variables=self.variables, entities=self.entities
+        )
 
     def thresholds_for(self, entities: Sequence[str], variables: Sequence[str]) -> Floats:
         """float32, entities x variables x (low, medium, high). Telemetry has the one variable ""."""
-        return np.tile(np.array(self.thresholds, np.float32), (len(entities), len(variables), 1))
+        return self.table.lookup(entities, variables)
 
     def judge(self, traces: Traces) -> Judgement:
-        """With no verdicts, the detector alone decides."""
-        score = traces.column("score")
-        return Judgement(score / (score + self.thresholds.low), traces.column("level") == ALARM)
+        """With no classifier, the detector alone decides."""
+        if self.classifier is None or not len(traces):
+            score = traces.column("score")
+            line = self.table.lows(traces.series)[traces.owner]
+            return Judgement(score / (score + line), traces.column("level") == ALARM)
+        seen = Sightings(traces, self.table, self.classifier.columns, self.classifier.cues)
+        belief = self.classifier.belief(seen)
+        return Judgement(belief, self.classifier.alert(seen, belief))
 
     def explain(self, trace: Traces) -> str:
         """Why this one trace is alerted or held back, in a sentence or two for a NOC engineer."""
-        side = "above" if self.judge(trace).alert.any() else "below"
-        return f"Its score of {trace.column('score').max():.3g} is {side} the alert line, {self.thresholds.low:.3g}."
+        peak, line = trace.peak(trace.column("score"))[0], self.table.lows(trace.series)[0]
+        facts = (
+            f"Its score of {peak:.3g} is {'above' if peak >= line else 'below'} the alert line, {line:.3g}."
+        )
+        if self.classifier is None:
+            unsure = peak >= line and not self.judge(trace).alert.any()
+            return f"{facts} It did not last long enough for an alarm." if unsure else facts
+        seen = Sightings(trace, self.table, self.classifier.columns, self.classifier.cues)
+        return f"{facts} {reason(self.classifier, seen)}"

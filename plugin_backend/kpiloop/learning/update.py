@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
+import numpy as np
+
+from kpiloop.domain.arrays import Flags
 from kpiloop.domain.monitor import Learning
-from kpiloop.domain.traces import Traces
+from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Lesson
+from kpiloop.learning.classifier import Classifier, Course
+from kpiloop.learning.guard import Outcome, guard, recent
 from kpiloop.learning.model import Model
+from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_step
+
+REMEMBERED = 5000  # the latest lessons, which the classifier is fitted to
+FOLDS = 4
+UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
 
 
 @dataclass(frozen=True)
 class Proposal:
     model: Model
-    outcome: Literal["adopted", "unproven", "rejected"]
+    outcome: Outcome
     why: str
 
 
@@ -24,4 +33,60 @@ def update(
 
     `unreviewed` is a bounded sample of recent anomalies without a verdict, alerted or not.
     """
-    return Proposal(current, "rejected", "The verdicts call for no change.")
+    if settings.update == "paper":
+        model = _with(printed_step(current.table, lessons))
+        return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
+    table = bounded_step(current.table, [lesson for lesson in lessons if lesson.verdict > since])
+    taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
+    course = Course.of(taught, table) if taught and settings.classifier != "none" else None
+    before = [
+        current.unseen.get(lesson.verdict, alerted)
+        for lesson, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
+    ]
+    if course is None:
+        model = _with(table)
+        ruling = guard(window, before, _alerted(model, window))
+    else:
+        svm, verdicts = settings.classifier == "svm", len(taught)
+        after = _cross_checked(course, len(taught), len(window), svm)
+        ruling = guard(window, before, after)
+        if ruling.outcome == "unproven":
+            verdicts = min(
+                verdicts, UNPROVEN_STEP + (current.classifier.verdicts if current.classifier else 0)
+            )
+        unseen = dict(zip((lesson.verdict for lesson in window), after.tolist(), strict=True))
+        model = _with(table).model_copy(
+            update={"classifier": Classifier.fit(course, verdicts, svm), "unseen": unseen}
+        )
+    if model == current:
+        return Proposal(current, "rejected", "The verdicts call for no change.")
+    return Proposal(model, *ruling)
+
+
+def _with(table: ThresholdTable) -> Model:
+    return Model(thresholds=table.monitor, variables=table.variables, entities=table.entities)
+
+
+def _alerted(model: Model, lessons: Sequence[Lesson]) -> Flags:
+    """Whether the model alerts each lesson's incident."""
+    traces = Traces.join([lesson.case.traces for lesson in lessons])
+    owner = np.repeat(np.arange(len(lessons)), [len(lesson.case.traces) for lesson in lessons])[traces.owner]
+    if model.classifier:
+        alert = model.judge(traces).alert & (traces.column("level") != NORMAL)
+    else:  # the frozen level cannot show a change of thresholds
+        alert = traces.column("score") > model.table.lows(traces.series)[traces.owner]
+    return np.bincount(owner[alert], minlength=len(lessons)) > 0
+
+
+def _cross_checked(course: Course, lessons: int, window: int, svm: bool) -> Flags:
+    """Whether each of the last lessons is alerted by a classifier that was fitted without it."""
+    seen, alerted = course.sightings, np.zeros(lessons, bool)
+    for fold in range(min(FOLDS, window)):
+        without = np.arange(lessons - window + fold, lessons, FOLDS)
+        classifier = Classifier.fit(course, lessons, svm, without)
+        own = np.isin(course.lesson, without)
+        if own.any():
+            part = seen.only(own)
+            alert = classifier.alert(part, classifier.belief(part))
+            alerted[course.lesson[own][part.traces.owner[alert]]] = True
+    return alerted[lessons - window :]

@@ -1,0 +1,253 @@
+"""The default classifier. It asks two things of each sample of an anomaly: would an expert call the
+anomaly significant on what has been seen so far, and is the event still going on?
+
+Each answer is the detector's own, corrected by the verdicts as far as their number allows.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
+from kpiloop.domain.traces import NORMAL, Traces
+from kpiloop.domain.verdicts import Lesson
+from kpiloop.learning import features
+from kpiloop.learning.cues import Cue, cues
+from kpiloop.learning.regression import Inputs, Regression, chance
+from kpiloop.learning.sightings import MOVEMENT, SERIES, VARIABLE, Sightings
+from kpiloop.learning.svm import Svm
+from kpiloop.learning.thresholds import ThresholdTable
+
+RAISE = 0.25  # the belief at which a fully trusted classifier alerts: a miss costs three false alarms
+KEEP = 0.65  # how likely it must be that a real event goes on, for its alert to stay
+HALF_TRUST = 15  # verdicts
+ADDED = 0.3  # misses are sought out and dull stretches are not, so an addition overstates its kind
+LATER = 0.25  # the share of a verdict's weight that goes to the strong samples after the peak
+MOST_ROWS = 12  # that one trace teaches with
+P = dict(la=15.0, lb=3.0, slope=2.0, var=1.0, again=0.6)
+
+
+class Examples(NamedTuple):
+    """Some rows of the lessons' traces, with what each teaches."""
+
+    rows: Ints
+    truth: Flags
+    weights: Floats
+    lesson: Ints
+
+    def only(self, kept: Flags) -> "Examples":
+        return Examples(*(column[kept] for column in self))  # type: ignore[arg-type]
+
+
+class Course(NamedTuple):
+    """Lessons laid out once, for as many fits as the guard needs."""
+
+    sightings: Sightings
+    lesson: Ints  # of each trace
+    significance: Examples
+    edges: Examples
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], table: ThresholdTable) -> Self | None:
+        """None if no lesson holds an anomaly: an addition where the detector saw nothing does not."""
+        traces = Traces.join([lesson.case.traces for lesson in lessons])
+        owner = np.repeat(np.arange(len(lessons)), [len(lesson.case.traces) for lesson in lessons])
+        # An alerted incident is judged by its alerted members.
+        judged = np.array([one == any(x.case.alerted) for x in lessons for one in x.case.alerted], bool)
+        kept = judged[traces.owner] & (traces.column("level") != NORMAL)
+        if not kept.any():
+            return None
+        owner, traces = owner[np.unique(traces.owner[kept])], traces.keep(kept)
+        seen = Sightings(traces, table, features.evidence(lessons[-1].case.traces), cues(lessons))
+        return cls(seen, owner, *_examples(lessons, owner, seen))
+
+
+def _examples(lessons: Sequence[Lesson], owner: Ints, seen: Sightings) -> tuple[Examples, Examples]:
+    traces, height = seen.traces, seen.height
+    trace, lesson = traces.owner, owner[traces.owner]
+    row, kinds = np.arange(len(trace)), np.array([one.kind for one in lessons])[lesson]
+    real = kinds != "dismissed"
+    start, end = np.array(
+        [(x.window.start, x.window.end) if x.window and x.kind == "modified" else (0, 2**62) for x in lessons]
+    )[lesson].T
+    inside = (start <= traces.times) & (traces.times <= end)
+    # A plain confirmation does not vouch for the quiet samples that an anomaly ends with.
+    last = traces.peak(np.where(seen.alarm | (height > -0.7), row, -1.0))[trace]
+    inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
+
+    # Questions are chosen by the peak, so the samples before it would teach that weak starts end badly.
+    ranked = np.where(inside, height, -np.inf)
+    peak = -traces.peak(np.where(ranked == traces.peak(ranked)[trace], -row, -np.inf))[trace]
+    top = inside & (row == peak)
+    later = _thinned(traces, inside & (row > peak) & (height > ranked[peak.astype(int)] - 0.35), 4)
+    weights = top + LATER / (1 - LATER) * later / np.maximum(np.bincount(trace, later), 1)[trace]
+    weights = _one_each(weights, lesson) * np.where(kinds == "added", ADDED, 1)
+    going = _thinned(traces, real & (kinds != "added") & (row > traces.first[trace]), MOST_ROWS)
+    return (
+        Examples(row, real, weights, lesson).only(weights > 0),
+        Examples(row, inside, _one_each(going.astype(float), lesson), lesson).only(going),
+    )
+
+
+def _thinned(traces: Traces, rows: Flags, most: int) -> Flags:
+    """Evenly, to at most so many in each trace."""
+    stride = np.bincount(traces.owner[rows], minlength=len(traces)) // most + 1
+    return np.asarray(rows & (np.cumsum(rows) % stride[traces.owner] == 0))
+
+
+def _one_each(weights: Floats, lesson: Ints) -> Floats:
+    return np.asarray(weights / np.maximum(np.bincount(lesson, weights), 1e-9)[lesson])
+
+
+class Classifier(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    columns: tuple[str, ...]
+    cues: tuple[Cue, ...]
+    verdicts: int  # how many it is trusted for, which bounds how far it departs from the detector
+    sizes: dict[str, tuple[float, float]]  # by group: the mean size of reviewed deviations, and their weight
+    dismissed: dict[str, float]  # by movement: a score that has been dismissed at least twice
+    significance: Regression | Svm | None = None
+    edges: Regression | None = None
+
+    @classmethod
+    def fit(cls, course: Course, verdicts: int, svm: bool = False, without: Ints | None = None) -> Self:
+        """A fit `without` some lessons says only whether to alert, not for how long."""
+        seen, taught = course.sightings, course.significance
+        if without is not None:
+            taught = taught.only(~np.isin(taught.lesson, without))
+        sizes, dismissed = _sizes(seen, taught), _dismissed(seen, taught)
+        self = cls(columns=seen.columns, cues=seen.cues, verdicts=verdicts, sizes=sizes, dismissed=dismissed)
+        if not len(taught.rows) or (svm and len(set(taught.truth)) < 2):
+            return self
+        inputs, truth = self.inputs(seen, taught.rows), taught.truth.astype(float)
+        if svm:
+            return self.model_copy(
+                update={"significance": Svm.fit(inputs.features, taught.truth, taught.weights)}
+            )
+        fitted = {"significance": Regression.fit(inputs, truth, taught.weights, P["la"])}
+        if without is None and len((edges := course.edges).rows):
+            inputs = _edge_inputs(seen).only(edges.rows)
+            fitted["edges"] = Regression.fit(inputs, edges.truth.astype(float), edges.weights, P["lb"])
+        return self.model_copy(update=fitted)
+
+    @property
+    def trust(self) -> float:
+        return self.verdicts / (self.verdicts + HALF_TRUST)
+
+    @property
+    def line(self) -> float:
+        """The belief at which it alerts."""
+        return 0.5 if isinstance(self.significance, Svm) else 0.5 + self.trust * (RAISE - 0.5)
+
+    def names(self) -> list[str]:
+        """Of the features that `inputs` gives."""
+        return [
+            *self.columns,
+            "age",
+            "mean score",
+            "fade",
+            "score",
+            "size",
+            "size",
+            *["cue"] * len(self.cues),
+        ]
+
+    def inputs(self, seen: Sightings, rows: Ints | slice = slice(None)) -> Inputs:
+        groups, names = seen.groups[0][rows], seen.groups[1]
+        height, snapshots = seen.height[rows], seen.snapshots[rows]
+        mean, weight = np.array([self.sizes.get(name, (0, 0)) for name in names]).T[
+            :, groups[:, [SERIES, VARIABLE]]
+        ]
+        larger = np.clip(seen.size[rows, None] - mean, -1.5, 1.5) * weight / (weight + 1)
+        parts = snapshots[:, : len(self.columns)], snapshots[:, -3:], 2 * np.clip(height, -1.5, 1.5)
+        larger[:, 1] *= P["var"]
+        given = np.column_stack([*parts, larger, 3 * seen.shown[rows]]).astype(np.float32)
+        # A detector may want more than one high score before it raises an alarm.
+        prior = np.clip(P["slope"] * height, -6, np.where(seen.alarm[rows], 4, -1e-3))
+        return Inputs(prior, given, groups[:, :SERIES], names)
+
+    def belief(self, seen: Sightings) -> Floats:
+        inputs = self.inputs(seen)
+        if isinstance(self.significance, Svm):
+            return self.significance.belief(inputs.features)
+        return chance(inputs.prior + self._bounded(self.significance, inputs))
+
+    def novel(self, seen: Sightings) -> Flags:
+        """Strong, and well beyond anything of its kind that experts have dismissed."""
+        groups, names = seen.groups
+        known = np.array([self.dismissed.get(name, 0.0) for name in names])[groups[:, MOVEMENT]]
+        low, medium, _ = seen.table.monitor
+        strong = seen.alarm & (seen.height >= np.log(medium / low))
+        return np.asarray(strong & (seen.traces.column("score") > 1.5 * known))
+
+    def alert(self, seen: Sightings, belief: Floats) -> Flags:
+        offsets, novel = seen.traces.offsets.astype(np.int64), self.novel(seen)
+        if not isinstance(self.significance, Regression):  # as in the NASA paper, it only holds alarms back
+            raised = belief > self.line if self.significance else seen.alarm
+            return seen.alarm & (_running_peak((raised | novel).astype(float), offsets) > 0)
+        belief = _running_peak(np.where(novel, 1.0, belief), offsets)
+        inputs = _edge_inputs(seen)
+        going = belief * chance(inputs.prior + self._bounded(self.edges, inputs))
+        keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(seen.alarm, 0.5, -0.5)
+        return _hold(belief > self.line, keep, offsets) | novel
+
+    def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
+        reach = min(self.verdicts / 10, 8)
+        return np.clip(regression.correction(inputs), -reach, reach) if regression else 0.0
+
+
+def _edge_inputs(seen: Sightings) -> Inputs:
+    (groups, names), height = seen.groups, seen.height
+    turned = groups[:, MOVEMENT] != groups[seen.traces.first[seen.traces.owner], MOVEMENT]
+    bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, -0.7), (-0.7, 0), (0, 1.5))]
+    given = np.column_stack([seen.snapshots, *bends, turned, seen.alarm]).astype(np.float32)
+    prior = 2 * np.clip(height + 0.7, -1, 1) + np.where(seen.alarm, 1, -0.5)
+    return Inputs(prior, given, groups[:, [VARIABLE, SERIES]], names)
+
+
+def _sizes(seen: Sightings, taught: Examples) -> dict[str, tuple[float, float]]:
+    groups, names = seen.groups[0][taught.rows][:, [VARIABLE, SERIES]].ravel(), seen.groups[1]
+    weights = np.repeat(taught.weights, 2)
+    weight, total = (
+        np.bincount(groups, weights),
+        np.bincount(groups, weights * np.repeat(seen.size[taught.rows], 2)),
+    )
+    return {
+        names[at]: (round(total[at] / weight[at], 3), round(weight[at], 3)) for at in np.flatnonzero(weight)
+    }
+
+
+def _dismissed(seen: Sightings, taught: Examples) -> dict[str, float]:
+    """The second highest, so that one wrong verdict does not take the protection away."""
+    false = taught.only(~taught.truth)
+    scores, movements = seen.traces.column("score")[false.rows], seen.groups[0][false.rows, MOVEMENT]
+    found = {}
+    for movement in np.unique(movements):
+        own = np.flatnonzero(movements == movement)
+        others = own[false.lesson[own] != false.lesson[own[scores[own].argmax()]]]
+        if len(others):
+            found[seen.groups[1][movement]] = float(np.nan_to_num(scores[others].max()))
+    return found
+
+
+@kernel
+def _running_peak(values: Floats, offsets: Ints) -> Floats:
+    peaks = values.copy()
+    for trace in range(len(offsets) - 1):
+        for row in range(offsets[trace] + 1, offsets[trace + 1]):
+            peaks[row] = max(peaks[row], peaks[row - 1])
+    return peaks
+
+
+@kernel
+def _hold(raised: Flags, keep: Floats, offsets: Ints) -> Flags:
+    """On when first raised, and while `keep` is positive. Coming back on takes more, or it would flap."""
+    alert = raised.copy()
+    for trace in range(len(offsets) - 1):
+        for row in range(offsets[trace] + 1, offsets[trace + 1]):
+            if raised[row - 1]:
+                alert[row] = keep[row] > (0 if alert[row - 1] else 0.1)
+    return alert

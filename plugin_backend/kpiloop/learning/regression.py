@@ -1,0 +1,93 @@
+"""Logistic regression that corrects a prior, with an effect for each group that a row belongs to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from kpiloop.domain.arrays import Floats, Ints
+
+LEAST_SCALE = 0.3  # a feature that hardly varies is not blown up
+REACH = 3.0  # in standard deviations: one wild feature must not outvote the rest
+BIAS_PENALTY, GROUP_PENALTY = 0.5, 1.0
+
+
+class Inputs(NamedTuple):
+    prior: Floats  # log odds
+    features: Floats  # rows x features
+    groups: Ints  # rows x ways of grouping, as indices into `names`
+    names: Sequence[str]
+
+    def only(self, rows: Ints) -> "Inputs":
+        return Inputs(self.prior[rows], self.features[rows], self.groups[rows], self.names)
+
+
+class Regression(BaseModel):
+    """Every term is drawn toward zero, so a group departs from the pool only as its evidence grows."""
+
+    model_config = ConfigDict(frozen=True)
+
+    centre: tuple[float, ...]
+    scale: tuple[float, ...]
+    weights: tuple[float, ...]
+    bias: float
+    effects: dict[str, float]
+
+    @classmethod
+    def fit(cls, inputs: Inputs, truth: Floats, weights: Floats, penalty: float) -> Self:
+        """scikit-learn's takes neither a prior nor a penalty for each term."""
+        from scipy.optimize import minimize
+
+        centre = np.average(inputs.features, 0, weights)
+        scale = np.maximum(np.sqrt(np.average((inputs.features - centre) ** 2, 0, weights)), LEAST_SCALE)
+        dense = np.column_stack([np.ones(len(truth)), _standard(inputs.features, centre, scale)])
+        used, groups = np.unique(inputs.groups.T, return_inverse=True)
+        width, groups = dense.shape[1], groups.reshape(-1, len(truth))
+        penalties = np.repeat([BIAS_PENALTY, penalty, GROUP_PENALTY], [1, width - 1, len(used)])
+
+        def by_term(columns: Floats, values: Floats) -> Floats:
+            return np.append(values @ columns, np.bincount(groups.ravel(), np.tile(values, len(groups))))
+
+        # Terms of like curvature take the optimiser a fraction of the steps.
+        units = (by_term(dense**2, weights / 6) + penalties) ** -0.5
+
+        def loss(scaled: Floats) -> tuple[float, Floats]:
+            terms = scaled * units
+            odds = inputs.prior + dense @ terms[:width] + terms[width:][groups].sum(axis=0)
+            belief = np.clip(chance(odds), 1e-12, 1 - 1e-12)
+            surprise = -weights @ np.log(np.abs(1 - truth - belief))
+            slope = by_term(dense, weights * (belief - truth)) + penalties * terms
+            return surprise + penalties @ terms**2 / 2, slope * units
+
+        found = minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
+        terms = (found.x * units).round(4).tolist()
+        effects = {inputs.names[group]: term for group, term in zip(used, terms[width:], strict=True)}
+        return cls(
+            centre=centre.tolist(),
+            scale=scale.tolist(),
+            weights=terms[1:width],
+            bias=terms[0],
+            effects=effects,
+        )
+
+    def terms(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        """What each feature, and each way of grouping, adds to each row's log odds."""
+        standard = _standard(
+            inputs.features, np.array(self.centre, np.float32), np.array(self.scale, np.float32)
+        )
+        effects = np.array([self.effects.get(name, 0.0) for name in inputs.names])
+        return standard * np.array(self.weights, np.float32), effects[inputs.groups]
+
+    def correction(self, inputs: Inputs) -> Floats:
+        features, groups = self.terms(inputs)
+        return np.asarray(self.bias + features.sum(axis=1) + groups.sum(axis=1))
+
+
+def chance(odds: Floats) -> Floats:
+    """From log odds to a probability."""
+    return np.asarray((1 + np.tanh(odds / 2)) / 2)
+
+
+def _standard(features: Floats, centre: Floats, scale: Floats) -> Floats:
+    return np.asarray(np.clip((features - centre) / scale, -REACH, REACH))
