@@ -175,15 +175,15 @@ def test_cuts_between_entities_change_nothing(name):
 
 
 @pytest.mark.parametrize("name", [one for one in detectors.BUILT_IN if detectors.find(one).kind == "kpi"])
-def test_one_kpi_alone_scores_as_it_does_among_the_others(name):
-    trial = eventful(name)
-    state, later = trial.detector.fresh(3), slice(trial.settled + 4, None)
-    trial.run(state, slice(later.start))
-    alone = Trial(
-        trial.detector.only(VARIABLES[:1]), trial.values[..., :1], trial.marks[..., :1], trial.clock, 0
+def test_one_kpi_alone_is_scored_again_as_it_is_among_the_others(name):
+    trial, last = eventful(name), np.s_[:, :, 2:]
+    state, past = trial.detector.fresh(3), slice(50, None)
+    trial.run(state)
+    together = trial.run(trial.detector.rewound(state), past)
+    alone = Trial(trial.detector.only(VARIABLES[2:]), trial.values[last], trial.marks[last], trial.clock, 0)
+    assert_same(
+        alone.run(alone.detector.rewound(state), past), {key: together[key][last] for key in together}
     )
-    found = alone.run({key: array[:, :1].copy() for key, array in state.items()}, later)
-    assert_same(found, {key: array[:, :, :1] for key, array in trial.run(state, later).items()})
 
 
 def test_later_samples_never_change_earlier_results(name):

@@ -55,6 +55,7 @@ class Paper(Detector):
         self.thresholds = Thresholds(options.low, options.medium, options.high)
         self.training = max(-(-options.training // step), 2) * step
         self.memory = 6 * self.training  # by then under 2% of a working day's mean is from training
+        self._columns = {name: column for column, name in enumerate(variables)}  # `only` keeps them
         self._per_slot = -(-(DAY // step) // MOST_SLOTS)
         self._slots = -(-(DAY // step) // self._per_slot)
 
@@ -73,8 +74,8 @@ class Paper(Detector):
 
     def rewound(self, state: State) -> State:
         """Each series trains its profile again, but keeps its scale: other days would give another."""
-        past = super().rewound(state)
-        past["memory"][..., WIDTH] = state["memory"][..., WIDTH]
+        past, columns = super().rewound(state), [self._columns[name] for name in self.variables]
+        past["memory"][..., WIDTH] = state["memory"][:, columns, WIDTH]
         return past
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
