@@ -67,10 +67,10 @@ def find(
     tagged: Sequence[str] = (),
     match_any: bool = False,
     span: tuple[int, int] | None = None,
-    limit: int = PAGE,
+    limit: int | None = None,
 ) -> list[Annotation]:
     """Those that end last, of all or of those that overlap a span."""
-    query: dict[str, Any] = {"type": "annotation", "limit": limit, "tags": list(tagged)}
+    query: dict[str, Any] = {"type": "annotation", "limit": limit or PAGE, "tags": list(tagged)}
     if match_any:
         query["matchAny"] = "true"
     if span:
@@ -90,7 +90,7 @@ def fetch(client: GrafanaClient, number: int, span: tuple[int, int]) -> Annotati
     except Refused as error:
         if error.status not in (403, 404, 500):
             raise
-    # Grafana's permission check answers for an unknown id just as it does for a fault, but a list tells.
+    # A proxy, a permission or a fault can answer as an unknown id does, so a list has the last word.
     return next((one for one in find(client, span=span, limit=LONG_PAGE) if one.id == number), None)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kpiloop.config import Grafana
-from kpiloop.domain.errors import Unavailable
+from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.time import SECOND, format_duration
 
 PAUSES = (0.2, 1.0)  # seconds before each retry
@@ -39,6 +39,8 @@ class GrafanaClient:
 
         self.settings = settings
         token = settings.token.get_secret_value().strip() if settings.token else None
+        if token and not (token.isascii() and token.isprintable()):
+            raise InvalidInput("grafana.token holds characters that no token has; copy it again")
         self._secret, self._advice = (login[1], LOGIN_ADVICE) if login else (token, ADVICE)
         address = urlsplit(settings.url)
         # Its annotation helpers neither escape tags nor leave out empty ones, so only its client is used.
@@ -101,8 +103,6 @@ class GrafanaClient:
                 problem = "failed the TLS check; for a private CA, set grafana.ca_file"
             elif isinstance(error, exceptions.TooManyRedirects):
                 problem = "redirects its API, perhaps to a login page; check grafana.url and any proxy"
-            elif isinstance(error, exceptions.InvalidHeader):
-                problem = "cannot be sent this grafana.token, which holds characters that no token has"
             elif isinstance(error, exceptions.ConnectionError):
                 raise _Broken(f"{grafana} cannot be reached, or closed the connection") from None
             else:
