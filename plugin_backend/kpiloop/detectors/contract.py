@@ -19,6 +19,7 @@ from kpiloop.domain.monitor import Kind, Settings
 from kpiloop.domain.thresholds import Thresholds
 
 # Plain numeric arrays whose first axis is the entity, so that the loop can slice, grow and save them.
+# For kind kpi, the second axis is the variable.
 State = dict[str, NDArray[Any]]
 
 # Marks on samples. EXCLUDE: score it, but never learn it as normal, however long it lasts.
@@ -78,6 +79,9 @@ class Detector(ABC):
         """A new state from which to score the past again. It may keep what is slow to train."""
         return self.fresh(len(next(iter(state.values()))))
 
-    def trained(self, nominal: Sequence[Floats]) -> State:
-        """The state of one entity that has learnt these nominal stretches, each time x variables."""
+    def trained(self, nominal: Sequence[Floats], anomalous: Sequence[Floats] = ()) -> State:
+        """The state of one entity that has learnt these stretches, each time x variables.
+
+        An anomalous one holds a fault somewhere. `rewound` must keep what is learnt here.
+        """
         raise InvalidInput("this detector cannot be trained on a nominal period or on nominal runs")

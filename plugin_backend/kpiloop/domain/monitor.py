@@ -1,6 +1,7 @@
 """A monitor: what to read, how to judge it and how to learn. These are the keys of kpiloop.yaml."""
 
 from datetime import date, datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -110,6 +111,7 @@ class Monitor(Settings):
     runs: bool = False  # each entity is a separate run, judged against the nominal runs
     nominal: Period | None = None
     nominal_runs: Names = ()
+    anomalous_runs: Names = ()  # known faults, by which the detector adjusts its alert line
     learning: Learning = Learning()
 
     @field_validator("variables", mode="before")
@@ -151,8 +153,9 @@ class Monitor(Settings):
             raise ValueError("step must divide a day, as 100ms, 5m, 15m, 1h and 1d do")
         if self.kind == "kpi" and (self.runs or self.nominal or self.nominal_runs):
             raise ValueError("runs, nominal and nominal_runs need kind: telemetry")
-        if self.nominal_runs and not self.runs:
-            raise ValueError("nominal_runs needs runs: true")
+        for key in ("nominal_runs", "anomalous_runs"):
+            if getattr(self, key) and not self.runs:
+                raise ValueError(f"{key} needs runs: true")
         return self
 
     @cached_property
@@ -190,6 +193,10 @@ class Monitor(Settings):
         return Entity(
             "/".join(values) if values else self.name, {key: one for key, one in tags.items() if one}
         )
+
+    def is_nominal(self, entity: Entity) -> bool:
+        """A run that is trained on, and so not judged."""
+        return any(fnmatchcase(entity.name, pattern) for pattern in self.nominal_runs)
 
     def group_of(self, entity: Entity) -> str:
         """What an entity's incidents and pages go by: its group, else itself."""

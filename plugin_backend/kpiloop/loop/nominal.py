@@ -37,15 +37,23 @@ class Nominal:
         return {name: np.concatenate([state[name] for state in states]) for name in states[0]}
 
     def _from_runs(self) -> State:
-        patterns = self.monitor.nominal_runs or ("*",)
-        runs = [
-            run for name, run in self._stretches().items() if any(fnmatchcase(name, one) for one in patterns)
-        ]
-        if not runs:
+        monitor, stretches = self.monitor, self._stretches()
+
+        def named(patterns: Sequence[str]) -> list[str]:
+            return [name for name in stretches if any(fnmatchcase(name, one) for one in patterns)]
+
+        anomalous = named(monitor.anomalous_runs)
+        nominal = [name for name in named(monitor.nominal_runs or ("*",)) if name not in anomalous]
+        if not nominal:
             raise InvalidInput(
-                f"{self.monitor.name}: found no nominal run to train on; check nominal and nominal_runs"
+                f"{monitor.name}: found no nominal run to train on; check nominal and nominal_runs"
             )
-        return self.detector.trained(runs)
+        if monitor.anomalous_runs and not anomalous:
+            raise InvalidInput(f"{monitor.name}: found no anomalous run; check nominal and anomalous_runs")
+        state = self.detector.trained(
+            *([stretches[name] for name in names] for names in (nominal, anomalous))
+        )
+        return self.detector.rewound(state)  # a run learns nothing more, so it need not carry the means to
 
     def _stretches(self) -> dict[str, Floats]:
         """Each entity's nominal samples, time x variables."""
