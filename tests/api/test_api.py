@@ -4,13 +4,12 @@ import json
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings, strategies
 from schemathesis.checks import not_a_server_error
 
 from kpiloop.api.access import Access
 from kpiloop.api.app import LARGEST_REQUEST, create_app
 from kpiloop.api.routes import ROUTES
-from tests.network import Network
 
 TOKEN = "a-token-of-some-length"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -130,27 +129,18 @@ def test_health_and_metrics_need_no_token_and_hold_no_data(client, net):
     assert "c0" not in metrics
 
 
-@pytest.fixture(scope="module")
-def schema(tmp_path_factory):
-    net = with_an_alert(Network(tmp_path_factory.mktemp("fuzzed")))
-    yield schemathesis.openapi.from_wsgi("/v1/openapi.json", create_app(net.loop, Access(TOKEN)))
-    net.store.close()
+def test_schemathesis_finds_no_server_error(net):
+    schema = schemathesis.openapi.from_wsgi("/v1/openapi.json", create_app(net.loop, Access(TOKEN)))
+    known = {"monitor": "cells", "entity": "c0", "variable": "users"}
+    for operation in (found.ok() for found in schema.get_all_operations()):
 
+        @given(operation.as_strategy(), strategies.booleans())
+        @settings(max_examples=20, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+        def call(case, real_names):
+            # Random names would all end at "no such monitor".
+            for part in (case.query, case.body) if real_names else ():
+                if isinstance(part, dict):
+                    part.update({key: name for key, name in known.items() if isinstance(part.get(key), str)})
+            case.call_and_validate(headers=BEARER, checks=[not_a_server_error])
 
-@schemathesis.pytest.from_fixture("schema").parametrize()
-@settings(
-    max_examples=15, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-def test_no_request_gives_a_server_error(case):
-    # Random names would all end at "no such monitor".
-    for part in (case.query, case.body):
-        if isinstance(part, dict):
-            known = {"monitor": "cells", "entity": "c0", "variable": "users"}
-            part.update(
-                {
-                    key: name
-                    for key, name in known.items()
-                    if isinstance(part.get(key), str) and len(part[key]) % 4
-                }
-            )
-    case.call_and_validate(headers=BEARER, checks=[not_a_server_error])
+        call()

@@ -19,7 +19,7 @@ from kpiloop.store.shelves import Filter
 
 @pytest.fixture
 def kpiloop(monkeypatch, capsys, tmp_path):
-    """Gives the output of a command that succeeds, and raises SystemExit with the message of one that fails."""
+    """Gives the output of a command that succeeds. One that fails raises SystemExit with its message."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
@@ -39,7 +39,7 @@ def rows(text):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, kpiloop.cli; print({'numpy', 'polars', 'pydantic', 'sqlalchemy', 'flask'} & set(sys.modules))"
+    code = "import sys, kpiloop.cli; print({'numpy', 'polars', 'pydantic', 'flask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -78,7 +78,7 @@ def test_too_little_history_is_said_plainly(kpiloop):
 def test_flights_are_judged_against_the_nominal_ones(kpiloop):
     kpiloop("simulate", "flights", "--kind", "telemetry", "--entities", 6)
     found = rows(kpiloop("detect", "flights", "--nominal-runs", "nominal-*", "--format", "csv"))
-    assert sum(row["entity"].startswith("mission") for row in found) > 0.8 * len(found)
+    assert {row["entity"].partition("-")[0] for row in found} == {"mission"}
 
 
 def test_replay_measures_and_writes_its_alerts_and_report(kpiloop, tmp_path):

@@ -52,6 +52,17 @@ def test_a_dismissed_anomaly_that_grows_much_stronger_starts_a_new_one(network):
     assert [one.id for one in net.run(5).alerts()] == [mild.id, strong.id]
 
 
+def test_a_dismissed_candidate_that_becomes_an_alarm_still_alerts(network):
+    net = network(detector="paper").run()
+    spread = 6 * net.values[0, : 5 * 24, 0].std()  # the paper's scale
+    net.values[0, net.hour : net.hour + 2, 0] += 0.24 * spread
+    net.values[0, net.hour + 2 : net.hour + 6, 0] += 0.42 * spread
+    (faint,) = [one for one in net.run(2).incidents() if one.reach >= net.at(net.hour - 1)]
+    assert not faint.alerted
+    net.give("dismissed", faint)
+    assert [one.status for one in net.run(3).firing()] == ["unreviewed"]
+
+
 def test_a_modified_incident_takes_the_experts_times(net):
     (alert,) = net.firing()
     net.give("modified", alert, hours=(-5, -2))

@@ -12,6 +12,7 @@ from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.traces import ALARM, Traces
 from kpiloop.learning.model import Model
 from kpiloop.loop.columns import PEERS, SIBLINGS
+from kpiloop.loop.guidance import Reviewed
 from kpiloop.loop.partition import Rows
 
 MUCH_STRONGER = 2.0
@@ -70,7 +71,7 @@ class Scan:
         return [*found, *self.silences]
 
     def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
-        """From each trace's first notable sample to its last. A faint lead-in or tail would blur its means."""
+        """From each trace's first notable sample to its last: a faint lead-in or tail blurs the means."""
         traces = self.traces
         notable = notable | ~np.logical_or.reduceat(notable, traces.first)[traces.owner]
         start = np.minimum.reduceat(np.where(notable, traces.times, traces.times.max()), traces.first)
@@ -117,17 +118,24 @@ def in_order(rows: Rows) -> Rows:
     return rows.at(np.argsort(rows.key, kind="stable"))
 
 
-def starts(rows: Rows, reviewed: Sequence[tuple[int, int, float]]) -> Ints:
-    """The rows at which anomalies start. A reviewed one that grows much stronger starts another."""
+def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
+    """The rows at which anomalies start.
+
+    A reviewed one that grows much stronger starts another, and so does a dismissed candidate that becomes
+    an alarm: its expert saw neither.
+    """
     begins = ~rows.continues
     begins[1:] |= rows.key[1:] != rows.key[:-1]
     begins[:1] = True
-    for key, end, peak in sorted(reviewed):
+    score, alarm = rows.values[:, 0], rows.values[:, 1] == ALARM
+    for key, review in sorted(reviewed):
         first, last = np.searchsorted(rows.key, [key, key + 1])
-        first += np.searchsorted(rows.times[first:last], end, "right")
-        score, level = rows.values[first:last, :2].T
-        same = np.cumsum(begins[first:last]) == 0
-        stronger = same & (score > MUCH_STRONGER * peak) & (level == ALARM)
-        if stronger.any():
-            begins[first + stronger.argmax()] = True
+        later = first + np.searchsorted(rows.times[first:last], review.end, "right")
+        if first < later < last:
+            onset = first + np.flatnonzero(begins[first:later])[-1]
+            faint = review.dismissed and not alarm[onset:later].any()
+            stronger = alarm[later:last] & (faint | (score[later:last] > MUCH_STRONGER * review.peak))
+            stronger &= np.cumsum(begins[later:last]) == 0
+            if stronger.any():
+                begins[later + stronger.argmax()] = True
     return np.flatnonzero(begins)

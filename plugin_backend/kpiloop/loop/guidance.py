@@ -24,6 +24,7 @@ class Reviewed(NamedTuple):
     series: Series
     end: int
     peak: float
+    dismissed: bool
 
 
 @dataclass(frozen=True)

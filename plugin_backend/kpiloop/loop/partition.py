@@ -60,6 +60,9 @@ class Partition:
     track: Ints  # entities x series x 3
     lock: Lock = field(default_factory=Lock)
 
+    def __post_init__(self) -> None:
+        self.rows = {entity.name: row for row, entity in enumerate(self.entities)}
+
     @staticmethod
     def new(entities: Sequence[Entity], state: State, series: int) -> "Partition":
         return Partition(list(entities), state, np.full((len(entities), series, 3), NEVER))
@@ -71,6 +74,7 @@ class Partition:
             }
             self.track = np.concatenate([self.track, other.track])
             self.entities += other.entities
+            self.__post_init__()
 
     def only(self, kept: Flags) -> "Partition":
         if kept.all():
@@ -80,7 +84,7 @@ class Partition:
 
     def score(self, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[list[Rows], Ints]:
         """Advance over the final samples, and score the rest on a copy, whose track is given too."""
-        marks = scoring.guidance.marks(grid, {entity.name: row for row, entity in enumerate(self.entities)})
+        marks = scoring.guidance.marks(grid, self.rows)
         self._exclude_ongoing(grid, marks, thresholds, scoring)
         found = []
 
@@ -108,10 +112,13 @@ class Partition:
 
     def _exclude_ongoing(self, grid: Grid, marks: Ints, thresholds: Floats, scoring: Scoring) -> None:
         """Keep a confirmed anomaly out of the baseline until it ends, which a trial on a copy finds."""
-        names = [entity.name for entity in self.entities]
         for span in scoring.guidance.excluded:
-            if span.ongoing and span.series.entity in names and (columns := columns_of(grid, span.series)):
-                row, first = names.index(span.series.entity), grid.index(span.end + 1)
+            if (
+                span.ongoing
+                and span.series.entity in self.rows
+                and (columns := columns_of(grid, span.series))
+            ):
+                row, first = self.rows[span.series.entity], grid.index(span.end + 1)
                 trial = marks[[row]]
                 trial[0, first:, columns] = EXCLUDE
                 samples = Samples(grid.values[[row]], trial, scoring.clock)

@@ -39,16 +39,17 @@ def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
     with watch.store.read() as db:
         model = watch.current(db).model
         guidance = watch.guidance(db, grid.start, grid.end, [monitor.group_of(entity)], feed.offset)
+    detector, stream, series = watch.detector, watch.streams.get(feed.name), grid.variables
+    state = stream.state_of(entity) if stream and not monitor.runs else watch.nominal.begin([entity])
     if monitor.kind == "kpi":
-        detector, series = watch.detector.only(grid.variables), grid.variables
-        state = detector.fresh(1)
-    else:
-        detector, series, stream = watch.detector, ("",), watch.streams.get(feed.name)
-        state = (
-            watch.nominal.begin([entity])
-            if monitor.runs or not stream
-            else detector.rewound(stream.state_of(entity))
+        columns = [detector.variables.index(name) for name in series]
+        detector, state = (
+            detector.only(series),
+            {name: array.take(columns, 1) for name, array in state.items()},
         )
+    else:
+        series = ("",)
+    state = detector.rewound(state)
     return detector.score(
         state, _samples(watch, grid, guidance), model.thresholds_for([entity.name], series)
     ), state

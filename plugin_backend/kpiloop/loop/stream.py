@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -59,18 +59,23 @@ class Stream:
 
     def state_of(self, entity: Entity) -> State:
         """A copy, which another thread may take during a scan."""
-        for partition in self.partitions:
+        if found := self._place(entity):
+            partition, row = found
             with partition.lock:
-                if entity in partition.entities:
-                    return take(partition.state, [partition.entities.index(entity)])
+                return take(partition.state, [row])
         return self.begin([entity])
 
     def restate(self, entity: Entity, state: State) -> None:
-        for partition in self.partitions:
+        if found := self._place(entity):
+            partition, row = found
             with partition.lock:
-                if entity in partition.entities:
-                    for name, array in state.items():
-                        partition.state[name][partition.entities.index(entity)] = array[0]
+                for name, array in state.items():
+                    partition.state[name][row] = array[0]
+
+    def _place(self, entity: Entity) -> tuple[Partition, int] | None:
+        return next(
+            ((one, one.rows[entity.name]) for one in self.partitions if entity.name in one.rows), None
+        )
 
     def scan(self, grid: Grid, settle: int, now: int, model: Model, guidance: Guidance, live: bool) -> Scan:
         """Score a grid that starts at `settled`, and make its samples before `settle` final."""
@@ -92,9 +97,7 @@ class Stream:
         thresholds = self._thresholds_of(model)
         rows, present = self._score(grid, thresholds, scoring)
 
-        first = findings.starts(
-            rows, [(self._key(one.series), one.end, one.peak) for one in guidance.reviewed]
-        )
+        first = findings.starts(rows, [(self._key(one.series), one) for one in guidance.reviewed])
         keys, width = rows.key[first], len(self.variables)
         series = [
             Series(self.entities[key // width].name, self.variables[key % width]) for key in keys.tolist()
@@ -124,6 +127,13 @@ class Stream:
 
     def _aligned(self, grid: Grid) -> Grid:
         """With a row for every known entity, in the order of the partitions."""
+        judged = (
+            [not self.monitor.is_nominal(entity) for entity in grid.entities]
+            if self.monitor.nominal_runs
+            else []
+        )
+        if not all(judged):
+            grid = replace(grid, entities=list(compress(grid.entities, judged)), values=grid.values[judged])
         self._forget({entity.name for entity in grid.entities})
         self._admit([entity for entity in grid.entities if entity.name not in self.rows])
         rows = [self.rows[entity.name] for entity in grid.entities]
@@ -168,7 +178,7 @@ class Stream:
 
     def _score(self, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[Rows, Flags]:
         """The rows of the carried anomalies and of the new ones, and which entities reported when."""
-        width, carried = len(self.variables), self.carried
+        width, carried = len(self.variables), self._unexplained(scoring.guidance)
         present = np.zeros(grid.values.shape[:2], bool)
 
         def score(partition: Partition, first: int) -> tuple[list[Rows], Ints]:
@@ -190,6 +200,18 @@ class Stream:
         new = findings.concatenate([old.at(slice(0)), *(x for found, _ in results for x in found)])
         findings.count_company(new, len(self.entities), width)
         return findings.in_order(findings.concatenate([old.at(keys >= 0), new])), present
+
+    def _unexplained(self, guidance: Guidance) -> Traces:
+        """The carried anomalies, less the samples that works have since been declared for."""
+        carried = self.carried
+        for works in guidance.works:
+            covered = [
+                x.entity in self.rows and works.cover(self.entities[self.rows[x.entity]])
+                for x in carried.series
+            ]
+            during = (works.start - self.monitor.step < carried.times) & (carried.times < works.end)
+            carried = carried.keep(~(np.array(covered, bool)[carried.owner] & during))
+        return carried
 
     def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
         active = np.concatenate([self.track[:0], *(partition.track for partition in self.partitions)])
