@@ -81,6 +81,8 @@ async function buildPage() {
     format: 'esm',
     external: ['./ReactMonacoEditor.mjs'], // a code editor that @grafana/ui loads lazily, and nothing here shows
     define: { ...common.define, global: 'globalThis' },
+    // Else zod, inside @grafana/data, tries eval, which the page's security policy reports.
+    banner: { js: 'globalThis.__zod_globalConfig={jitless:true};' },
   });
 }
 

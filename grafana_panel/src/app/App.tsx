@@ -35,7 +35,7 @@ function Connected(host: Host & Pick<AppState, 'root' | 'size'>) {
   if (!session) {
     return failure ? (
       <Notice
-        icon={failure.unreachable ? 'link-broken' : 'lock'}
+        icon={failure.unreachable ? 'plug' : 'lock'}
         title={failure.message}
         advice={`${host.advise(failure)} Any unsent verdicts stay in this browser until then.`}
       >

@@ -10,18 +10,18 @@ export function DemoControls({ busy, onAdvance }: { busy: boolean; onAdvance: ()
   const unsent = usePending().some(({ refused }) => !refused);
   return (
     <>
-      <Badge color="blue" text="Simulated data" />
-      {size.width > 800 && <Hint>{formatMoment(session.now, timeZone)}</Hint>}
+      {session.simulated && <Badge color="blue" text={size.width > 1100 ? 'Simulated data' : 'Simulated'} />}
+      {session.can_advance && size.width > 1100 && <Hint>{formatMoment(session.now, timeZone)}</Hint>}
       {session.can_advance && (
         <Button
           size="sm"
           variant="secondary"
-          icon={busy ? 'spinner' : 'forward'}
+          icon="forward"
           title="Learn from your verdicts, then detect on the next day"
           disabled={busy || unsent}
           onClick={onAdvance}
         >
-          Advance a day
+          {busy ? 'Advancing…' : 'Advance a day'}
         </Button>
       )}
     </>

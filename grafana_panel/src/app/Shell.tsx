@@ -11,7 +11,7 @@ import { DoubtsView } from '../doubts/DoubtsView';
 import { LearningView } from '../learning/LearningView';
 import { OutboxStrip, usePending } from '../outbox/OutboxStrip';
 import { LastVerdict } from '../review/LastVerdict';
-import { ReviewView } from '../review/ReviewView';
+import { ReviewView, ROOM_FOR_LIST } from '../review/ReviewView';
 import { useReview } from '../review/useReview';
 import { StatusView } from '../status/StatusView';
 import { WorksView } from '../works/WorksView';
@@ -22,7 +22,7 @@ type TabName = 'Review' | 'Tags' | 'Learning' | 'Planned works' | 'Status';
 
 export function Shell({ failure }: { failure: ApiError | null }) {
   const styles = useStyles2(getStyles);
-  const { api, advise, session } = useApp();
+  const { api, advise, size } = useApp();
   const [tab, setTab] = useState<TabName>('Review');
   const review = useReview();
   const { data: doubts = [] } = useQuery({ queryKey: ['doubts'], queryFn: api.doubts });
@@ -42,13 +42,11 @@ export function Shell({ failure }: { failure: ApiError | null }) {
           {tabFor('Planned works')}
           {tabFor('Status')}
         </TabsBar>
-        {tab === 'Review' && <LastVerdict review={review} />}
-        {session.simulated && (
-          <DemoControls
-            busy={advance.isPending}
-            onAdvance={() => advance.mutate(undefined, { onSuccess: review.restart })}
-          />
-        )}
+        {tab === 'Review' && size.width >= ROOM_FOR_LIST && <LastVerdict review={review} />}
+        <DemoControls
+          busy={advance.isPending}
+          onAdvance={() => advance.mutate(undefined, { onSuccess: review.restart })}
+        />
       </header>
       {failure && !stuck && <Strip tone="warning" text={`${failure.message}. ${advise(failure)}`} />}
       {advance.error && <Strip tone="error" text={`The day did not advance: ${advance.error.message}`} />}
@@ -66,10 +64,10 @@ const getStyles = (theme: GrafanaTheme2) => ({
   header: css({
     display: 'flex',
     alignItems: 'center',
-    flexWrap: 'wrap',
+
     columnGap: theme.spacing(1),
     padding: theme.spacing(0, 1),
     borderBottom: `1px solid ${theme.colors.border.weak}`,
   }),
-  tabs: css({ flex: '1 0 auto', maxWidth: '100%', scrollbarWidth: 'none' }),
+  tabs: css({ marginRight: 'auto', minWidth: 0, scrollbarWidth: 'none' }),
 });

@@ -37,10 +37,11 @@ export function SeriesCharts({ series, recent, marked, marking }: Props) {
   }
 
   const stacked = size.height >= 640;
-  const height = stacked ? clamp(size.height - 560, 150, 280) : clamp(size.height - 290, 110, 220);
+  const roomy = size.width > (stacked ? 480 : 1100);
+  const height = stacked ? clamp(size.height - 620, 170, 340) : clamp(size.height - 280, 110, 220);
   return (
     <Columns least={stacked ? Number.MAX_SAFE_INTEGER : 280}>
-      <Section title={`${series.entity} · ${series.variable}`} aside={<Legend lines={BOTH} />}>
+      <Section title={`${series.entity} · ${series.variable}`} aside={roomy && <Legend lines={BOTH} />}>
         <SeriesPlot
           series={series}
           span={focus}

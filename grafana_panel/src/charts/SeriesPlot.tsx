@@ -14,11 +14,11 @@ import { extent, overlaps, position, union } from './spans';
 import { type PlotData, TimePlot } from './TimePlot';
 
 const OBSERVED: Line[] = [{ label: 'Observed', color: 'green' }];
-export const BOTH: Line[] = [...OBSERVED, { label: 'Expected', color: 'blue', draw: 'dashed' }];
+export const BOTH: Line[] = [{ label: 'Expected', color: 'blue', draw: 'dashed' }, ...OBSERVED];
 const WITH_BAND: Line[] = [
-  ...BOTH,
-  { label: 'Usual, up to', color: 'blue', draw: 'upper' },
   { label: 'Usual, down to', color: 'blue', draw: 'lower' },
+  { label: 'Usual, up to', color: 'blue', draw: 'upper' },
+  ...BOTH,
 ];
 
 interface Props {
@@ -42,7 +42,7 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
   });
   const data = useMemo((): PlotData => {
     const { times = [], observed = [], expected = [], upper = [], lower = [] } = chart ?? {};
-    return history ? [times, observed] : [times, observed, expected, upper, lower];
+    return history ? [times, observed] : [times, lower, upper, expected, observed];
   }, [chart, history]);
 
   const present = chart && extent(chart);
@@ -56,7 +56,13 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
   }
 
   const { step } = chart;
-  const range = history ? union(present, editor?.span ?? present) : span;
+  const frame = history ? union(present, editor?.span ?? present) : span;
+  // A flight or a new cell may begin inside the frame.
+  const first = chart.times[0] ?? frame.start;
+  const range = {
+    start: first < frame.end ? Math.max(first, frame.start) : frame.start - step,
+    end: frame.end,
+  };
   const others = chart.regions.filter(({ incident }) => incident !== marked?.incident);
   const regions = [...others, ...(marked ? [marked] : [])].filter((region) => overlaps(region, range));
   return (
@@ -74,7 +80,11 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
           const color = quiet ? 'gray' : STATUSES[region.status].color;
           const style = {
             ...position(region, range, step),
-            background: colorOf(theme, color, region === marked ? 0.22 : 0.12),
+            background: colorOf(
+              theme,
+              color,
+              region === marked && editor?.purpose !== 'window' ? 0.22 : 0.12,
+            ),
             borderColor: colorOf(theme, color),
           };
           return <div key={index} className={regionStyle} style={style} />;

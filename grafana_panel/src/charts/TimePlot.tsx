@@ -13,7 +13,7 @@ import { colorOf, type Line, plotOptions } from './options';
 export type PlotData = [times: number[], ...values: Array<Array<number | null>>];
 
 interface Props {
-  /** Keep this constant: the plot is rebuilt when it changes. */
+  /** The last is drawn on top. Keep this constant: the plot is rebuilt when it changes. */
   lines: Line[];
   data: PlotData;
   range: Span;
@@ -67,11 +67,13 @@ export function TimePlot({ lines, data, range, height, unit = '', counts = false
           <VizTooltipContainer position={hover} offset={{ x: 12, y: 12 }}>
             <SeriesTable
               timestamp={[formatTime(time, timeZone), remark?.(time)].filter(Boolean).join(' · ')}
-              series={lines.map(({ label, color }, line) => ({
-                label,
-                color: colorOf(theme, color),
-                value: formatValue(data[line + 1]?.[hover.index], unit),
-              }))}
+              series={lines
+                .map(({ label, color }, line) => ({
+                  label,
+                  color: colorOf(theme, color),
+                  value: formatValue(data[line + 1]?.[hover.index], unit),
+                }))
+                .reverse()}
             />
           </VizTooltipContainer>
         </Portal>

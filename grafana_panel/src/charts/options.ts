@@ -4,11 +4,15 @@ import uPlot from 'uplot';
 import { formatValue } from '../common/format';
 import { DAY, MINUTE, SECOND } from '../common/time';
 
+// In pixels.
+const WIDE = 420;
+const LETTER = 7;
+
 export interface Line {
   label: string;
   /** A name from Grafana's palette. */
   color: string;
-  /** A band is two lines: its upper edge, then its lower. */
+  /** A band is two lines: its lower edge, then its upper. */
   draw?: 'dashed' | 'steps' | 'bars' | 'upper' | 'lower';
 }
 
@@ -52,21 +56,26 @@ export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
       {
         ...axis,
         size: 22,
-        space: (plot) => (lengthOf(plot) > DAY ? 84 : 70),
+        space: (plot) => (isDated(plot) ? 100 : 60),
         values: (plot, ticks, _, __, gap) =>
-          ticks.map((time) => dateTimeFormat(time, { timeZone, format: tickFormat(gap, lengthOf(plot)) })),
+          ticks.map((time) => {
+            const label = dateTimeFormat(time, { timeZone, format: tickFormat(gap, isDated(plot)) });
+            const x = plot.valToPos(time, 'x', true) / devicePixelRatio;
+            return Math.min(x, plot.width - x) < (label.length * LETTER) / 2 ? '' : label; // it would be cut off
+          }),
       },
       {
         ...axis,
         space: 26,
         ...(counts && { incrs: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((ten) => [ten, 2 * ten, 5 * ten]) }),
-        size: (_, labels) => 12 + 7 * Math.max(2, ...(labels ?? []).map((label) => label.length)),
-        values: (_, ticks) => ticks.map((value) => formatValue(value, unit)),
+        size: (_, labels) => 12 + LETTER * Math.max(2, ...(labels ?? []).map((label) => label.length)),
+        values: (plot, ticks) =>
+          ticks.map((value) => formatValue(value, plot.width > WIDE || unit === '%' ? unit : '')),
       },
     ],
     series: [{}, ...lines.map((line) => seriesOptions(line, theme))],
     bands: lines.flatMap(({ draw, color }, index): uPlot.Band[] =>
-      draw === 'upper' ? [{ series: [index + 1, index + 2], fill: colorOf(theme, color, 0.14) }] : [],
+      draw === 'upper' ? [{ series: [index + 1, index], fill: colorOf(theme, color, 0.14) }] : [],
     ),
   } satisfies Partial<uPlot.Options>;
 }
@@ -102,13 +111,14 @@ function loneSamples(plot: uPlot, series: number): number[] {
   );
 }
 
-function lengthOf(plot: uPlot): number {
-  return (plot.scales.x?.max ?? 0) - (plot.scales.x?.min ?? 0);
+/** Hours carry their date where there are several days, and room for it. */
+function isDated({ scales: { x }, width }: uPlot): boolean {
+  return (x?.max ?? 0) - (x?.min ?? 0) > DAY && width > WIDE;
 }
 
-function tickFormat(gap: number, length: number): string {
+function tickFormat(gap: number, dated: boolean): string {
   if (gap < MINUTE) {
     return gap < SECOND ? 'mm:ss.SSS' : 'HH:mm:ss';
   }
-  return gap >= DAY ? 'MMM D' : length > DAY ? 'MM/DD HH:mm' : 'HH:mm';
+  return gap >= DAY ? 'MMM D' : dated ? 'MMM D HH:mm' : 'HH:mm';
 }

@@ -17,7 +17,7 @@ export function Strip({ tone, text, children }: { tone: Tone; text: string; chil
   const styles = useStyles2(getStyles, tone);
   return (
     <div role={tone === 'error' || tone === 'warning' ? 'alert' : 'status'} className={styles.strip}>
-      <Icon name={ICONS[tone]} className={styles.icon} />
+      <Icon key={tone} name={ICONS[tone]} className={styles.icon} />
       <span className={styles.text}>{text}</span>
       {children}
     </div>

@@ -3,6 +3,8 @@ import type { GrafanaTheme2 } from '@grafana/data';
 import { useStyles2 } from '@grafana/ui';
 import type { ReactNode } from 'react';
 
+import { useApp } from '../app/context';
+
 export interface Column<Row> {
   header: string;
   cell: (row: Row) => ReactNode;
@@ -19,7 +21,7 @@ interface Props<Row> {
 }
 
 export function Table<Row>({ label, rows, columns, active, onPick }: Props<Row>) {
-  const styles = useStyles2(getStyles);
+  const styles = useStyles2(getStyles, useApp().size.width < 1100);
   const shown = columns.filter((column) => column !== false);
   return (
     <div className={styles.scroller}>
@@ -55,11 +57,12 @@ export function Table<Row>({ label, rows, columns, active, onPick }: Props<Row>)
   );
 }
 
-const getStyles = (theme: GrafanaTheme2) => ({
+const getStyles = (theme: GrafanaTheme2, dense: boolean) => ({
   scroller: css({ overflow: 'auto', maxHeight: 320, flexShrink: 0 }),
   table: css({
+    ...(dense && theme.typography.bodySmall),
     width: '100%',
-    fontVariantNumeric: 'tabular-nums',
+
     whiteSpace: 'nowrap',
     'th, td': { padding: theme.spacing(0.5, 1), borderBottom: `1px solid ${theme.colors.border.weak}` },
     th: {
@@ -74,7 +77,7 @@ const getStyles = (theme: GrafanaTheme2) => ({
   }),
   pickable: css({ cursor: 'pointer', '&:hover': { background: theme.colors.action.hover } }),
   active: css({ background: theme.colors.action.selected }),
-  number: css({ textAlign: 'right' }),
+  number: css({ textAlign: 'right', fontVariantNumeric: 'tabular-nums' }),
   prose: css({ whiteSpace: 'pre-wrap', overflowWrap: 'anywhere', minWidth: 160 }),
   control: css({ width: 1 }),
 });

@@ -15,7 +15,7 @@ export function Notice({ icon, title, advice, children }: NoticeProps) {
     <Box display="flex" grow={1} justifyContent="center" alignItems="center" padding={2}>
       <Stack direction="column" alignItems="center" maxWidth={64}>
         <Text color="secondary">
-          <Icon name={icon} size="xxl" />
+          <Icon key={icon} name={icon} size="xxl" />
         </Text>
         <Text element="h3" variant="h5" textAlignment="center">
           {title}

@@ -22,7 +22,7 @@ export function verdictLabel({ kind, reason }: Pick<Opinion, 'kind' | 'reason'>)
 
 /** What went wrong, as opposed to where. */
 export function subject({ cause, variable }: Pick<Item, 'cause' | 'variable'>): string {
-  return { deviation: variable || 'Unusual behaviour', silent: 'No data', dead_feed: 'Feed stopped' }[cause];
+  return { deviation: variable || 'Deviation', silent: 'No data', dead_feed: 'Feed stopped' }[cause];
 }
 
 export function place(item: Item): string {

@@ -57,14 +57,15 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
       )}
       {session.can_review && (
         <Stack wrap="wrap">
-          {problem === 'conflict' && choices.length > 0 ? (
+          {problem === 'conflict' && choices.length > 0 && (
             <>
               {answer('Confirm', incident, { kind: 'confirmed', incident })}
               {answer('Dismiss', incident, { kind: 'dismissed', incident })}
             </>
-          ) : problem === 'which_detection' && choices.length > 0 ? (
-            answer('Give it these times', incident, { kind: 'modified', incident, ...drawn })
-          ) : (
+          )}
+          {problem === 'which_detection' &&
+            answer('Give it these times', incident, { kind: 'modified', incident, ...drawn })}
+          {problem === 'which_series' && (
             <>
               <SeriesPicker series={series} onChange={setSeries} />
               {answer('Add the anomaly', named, { ...addition(series, monitor), ...drawn })}

@@ -34,7 +34,7 @@ export function LearningCharts({ progress }: { progress: Progress }) {
         title="Verdicts so far"
         empty="Give a verdict in the Review tab"
         lines={VERDICTS}
-        data={totals(progress)}
+        data={totals(progress, now)}
         counts
       />
       <Figure title="Thresholds" empty="No model yet" lines={THRESHOLDS} data={thresholds(progress, now)} />
@@ -42,13 +42,15 @@ export function LearningCharts({ progress }: { progress: Progress }) {
   );
 }
 
-function totals({ days }: Progress): PlotData {
+function totals({ days }: Progress, now: number): PlotData {
   const times = days.map(({ day }) => day);
   const series = KINDS.map((kind) => {
     let total = 0;
     return [0, ...days.map((counts) => (total += counts[kind])), total];
   });
-  return times.length ? [[Math.min(...times) - DAY, ...times, Math.max(...times) + DAY], ...series] : [[]];
+  return times.length
+    ? [[Math.min(...times) - DAY, ...times, Math.max(now, Math.max(...times) + DAY)], ...series]
+    : [[]];
 }
 
 /** A rejected version was never in use. The last one in use runs on to now. */

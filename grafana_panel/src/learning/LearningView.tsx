@@ -27,12 +27,12 @@ export function LearningView() {
         {session.can_review && (
           <Button
             variant="secondary"
-            icon={update.isPending ? 'spinner' : 'sync'}
+            icon="sync"
             disabled={update.isPending || !progress?.pending}
             tooltip={progress?.pending ? undefined : 'There are no new verdicts to learn from'}
             onClick={() => update.mutate(name)}
           >
-            Update now
+            {update.isPending ? 'Updating…' : 'Update now'}
           </Button>
         )}
       </Stack>

@@ -7,7 +7,13 @@ import { count, formatSpan } from '../common/format';
 import { Hint } from '../common/layout';
 import { SEVERITIES, title } from '../common/words';
 
-export function IncidentHeader({ detail: { item, why, verdicts } }: { detail: Detail }) {
+export function IncidentHeader({
+  detail: { item, why, verdicts },
+  asked,
+}: {
+  detail: Detail;
+  asked?: string;
+}) {
   const { timeZone, monitors } = useApp();
   const { step } = useMonitor(item.monitor);
   const standing = verdicts.find(({ undone }) => !undone);
@@ -34,9 +40,9 @@ export function IncidentHeader({ detail: { item, why, verdicts } }: { detail: De
       </Stack>
       <Hint>
         {why}{' '}
-        {item.why_asked !== why && (
+        {asked && !item.firing && (
           <Text color="primary" variant="bodySmall">
-            {item.why_asked}
+            {asked}
           </Text>
         )}
       </Hint>

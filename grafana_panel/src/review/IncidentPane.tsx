@@ -54,7 +54,7 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
   return (
     <>
       <Body>
-        <IncidentHeader detail={detail} />
+        <IncidentHeader detail={detail} asked={review.items.find(({ id }) => id === item.id)?.why_asked} />
         {member && (
           <MemberCharts
             key={member.id}

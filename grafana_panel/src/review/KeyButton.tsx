@@ -2,6 +2,7 @@ import { css } from '@emotion/css';
 import type { GrafanaTheme2 } from '@grafana/data';
 import { Button, type ButtonProps, useStyles2 } from '@grafana/ui';
 
+import { useApp } from '../app/context';
 import { useKeys } from './useKeys';
 
 type Props = Pick<ButtonProps, 'variant' | 'size' | 'fill' | 'disabled' | 'title'> & {
@@ -13,14 +14,21 @@ type Props = Pick<ButtonProps, 'variant' | 'size' | 'fill' | 'disabled' | 'title
 /** A button that its digit presses too. */
 export function KeyButton({ label, digit, onPress, variant = 'secondary', ...rest }: Props) {
   const style = useStyles2(getStyle);
+  const { root } = useApp();
   useKeys({ [digit]: !rest.disabled && onPress });
   return (
     <Button
       {...rest}
       variant={variant}
+      className={tight}
       aria-keyshortcuts={String(digit)}
-      // The second click of a double click would land on the next item, unseen.
-      onClick={(event) => event.detail < 2 && onPress()}
+      onClick={({ detail: clicks }) => {
+        // The second click of a double click would land on the next item, unseen.
+        if (clicks < 2) {
+          root.current?.focus({ preventScroll: true });
+          onPress();
+        }
+      }}
     >
       {label}
       <span aria-hidden className={style}>
@@ -29,6 +37,8 @@ export function KeyButton({ label, digit, onPress, variant = 'secondary', ...res
     </Button>
   );
 }
+
+const tight = css({ paddingInline: 10 });
 
 const getStyle = (theme: GrafanaTheme2) =>
   css({

@@ -19,9 +19,14 @@ export function LastVerdict({ review }: { review: Review }) {
     !others.length &&
     opinion.incident;
   return (
-    <Stack alignItems="center" gap={0.5} minWidth={0} role="status">
+    <Stack alignItems="center" justifyContent="flex-end" gap={0.5} flex="1 1 0" minWidth={22} role="status">
       <Text color={unsaved ? 'secondary' : 'success'}>
-        <Icon name={unsaved ? 'clock-nine' : 'check'} title={unsaved ? 'Not saved yet' : 'Saved'} />
+        {/* Without a key, an Icon whose name changes back quickly keeps its old picture. */}
+        <Icon
+          key={String(unsaved)}
+          name={unsaved ? 'clock-nine' : 'check'}
+          aria-label={unsaved ? 'Not saved yet' : 'Saved'}
+        />
       </Text>
       <Text variant="bodySmall" color="secondary" truncate element="p">
         {last.label}

@@ -26,14 +26,15 @@ export function ListBar({ review, children }: PropsWithChildren<{ review: Review
   );
   return (
     <Box padding={1} paddingBottom={children ? 0 : 1}>
-      <Stack justifyContent="space-between" alignItems="center">
+      <Stack alignItems="center" justifyContent="space-between">
         <RadioButtonGroup
           size="sm"
           options={LISTS}
           value={review.view}
           onChange={(view) => review.show({ view })}
         />
-        <Stack alignItems="center">
+        <Stack alignItems="center" flex="1 1 0" minWidth={0} justifyContent="flex-end">
+          {children}
           {monitors.length > 1 && (
             <Dropdown overlay={menu}>
               <IconButton
@@ -43,7 +44,6 @@ export function ListBar({ review, children }: PropsWithChildren<{ review: Review
               />
             </Dropdown>
           )}
-          {children}
         </Stack>
       </Stack>
     </Box>

@@ -31,7 +31,7 @@ export function Rationale({ monitor, text, focus, onChange, onMark, children }: 
       {text.trim() && <Understood monitor={monitor} text={text} />}
       <Stack wrap="wrap">
         {children}
-        <Box flex="1 1 160px">
+        <Box flex="1 1 140px">
           <Input
             aria-label="Rationale"
             placeholder="Why? (optional)"

@@ -9,12 +9,14 @@ import { Waiting } from '../common/states';
 import { AddPane } from './AddPane';
 import { EmptyList } from './EmptyList';
 import { IncidentPane } from './IncidentPane';
+import { LastVerdict } from './LastVerdict';
 import { ListBar } from './ListBar';
 import { QueueList } from './QueueList';
 import { useKeys } from './useKeys';
 import type { Review } from './useReview';
 
-const ROOM_FOR_BOTH = 860;
+/** In a narrower view, the list and the incident take turns. */
+export const ROOM_FOR_LIST = 860;
 
 export function ReviewView({ review }: { review: Review }) {
   const styles = useStyles2(getStyles);
@@ -22,13 +24,14 @@ export function ReviewView({ review }: { review: Review }) {
   const { items, place, query } = review;
   const [adding, setAdding] = useState<Partial<Series>>();
   const [browsing, setBrowsing] = useState(false);
-  const narrow = size.width < ROOM_FOR_BOTH;
+  const narrow = size.width < ROOM_FOR_LIST;
 
   const [seen, setSeen] = useState(place);
   if (seen !== place) {
     setSeen(place);
     setBrowsing(false);
-    setAdding(undefined);
+    // An incident that arrives in an empty list must not interrupt an addition.
+    setAdding(seen.id === undefined ? adding : undefined);
   }
 
   const index = items.findIndex(({ id }) => id === place.id);
@@ -68,7 +71,10 @@ export function ReviewView({ review }: { review: Review }) {
   return (
     <div className={narrow ? styles.pane : styles.split}>
       {narrow ? (
-        <ListBar review={review}>{toggle}</ListBar>
+        <ListBar review={review}>
+          <LastVerdict review={review} />
+          {toggle}
+        </ListBar>
       ) : (
         <div className={styles.list}>
           <ListBar review={review} />

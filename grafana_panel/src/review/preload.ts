@@ -7,7 +7,8 @@ import { historySpan, recentSpan } from '../charts/spans';
 
 /** The series that explain a member: its own, or for telemetry those that contribute most. */
 export function seriesOf({ entity, variable, contributions }: Member, monitor: Monitor): Series[] {
-  const known = variable ? [variable] : contributions.slice(0, 3).map(({ variable }) => variable);
+  const leading = contributions.filter(({ share }, rank) => rank === 0 || (rank < 3 && share >= 0.01));
+  const known = variable ? [variable] : leading.map(({ variable }) => variable);
   const variables = known.length ? known : monitor.variables.slice(0, 1).map(({ name }) => name);
   return entity ? variables.map((variable) => ({ monitor: monitor.name, entity, variable })) : [];
 }

@@ -2,8 +2,7 @@ import { useLayoutEffect } from 'react';
 
 import { useApp } from '../app/context';
 
-const TYPING =
-  'input:not([type=checkbox], [type=radio]), textarea, select, [contenteditable], [role=dialog], [role=menu]';
+const TYPING = 'input:not([type=checkbox], [type=radio]), textarea, select, [contenteditable], [role=dialog]';
 
 /** Digits, which Grafana leaves free. On a dashboard they go to the panel under the pointer, else in focus. */
 export function useKeys(actions: Record<string, (() => void) | false>) {

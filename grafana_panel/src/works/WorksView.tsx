@@ -76,7 +76,7 @@ export function WorksView() {
       ) : (
         !planning && (
           <Notice
-            icon="wrench"
+            icon="calendar-alt"
             title="No planned works"
             advice="Plan them before a site is worked on. They mute its alerts, and stay out of baselines and learning."
           />

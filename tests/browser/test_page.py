@@ -1,0 +1,125 @@
+"""The backend's own page."""
+
+import pytest
+from playwright.sync_api import expect
+
+from kpiloop.domain.time import HOUR
+from tests.browser.driver import TOKEN
+from tests.browser.scene import give_all_four, judged, standing
+
+
+@pytest.fixture
+def page(reviewer, backend):
+    """The page must raise no error, lack no file, and ask nothing of any other address."""
+    page, faults = reviewer.page, []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda request: request.url.startswith(backend) or faults.append(request.url))
+    page.on("response", lambda reply: reply.status == 404 and faults.append(reply.url))
+    page.goto(f"{backend}/#token={TOKEN}")
+    yield page
+    assert faults == []
+
+
+def test_all_four_verdicts_reach_the_store(page, reviewer, cells):
+    give_all_four(reviewer, cells, "local")
+    assert TOKEN not in page.url
+
+
+def test_a_selection_is_judged_together_and_undone_together(page, reviewer, cells):
+    for name in ("c3", "c6"):
+        reviewer.rows.filter(has_text=name).locator("label").click()
+    reviewer.button("Dismiss 2").click()
+    reviewer.saved("Dismissed: 2 incidents")
+    assert sorted(judged(cells)) == [("c3", "dismissed"), ("c6", "dismissed")]
+
+    reviewer.press("0")
+    expect(reviewer.view.get_by_text("Undone")).to_be_visible()
+    assert judged(cells) == []
+    expect(reviewer.rows.filter(has_text="c6")).to_have_count(1)
+
+
+def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewer, cells):
+    status = 502  # in place of the backend's own
+    page.route("**/v1/verdicts", lambda route: route.fulfill(response=route.fetch(), status=status))
+    for name, key in ("c3", "1"), ("c6", "6"):
+        reviewer.open(name)
+        reviewer.press(key)
+    expect(reviewer.view.get_by_role("alert")).to_contain_text("2 verdicts not saved yet")
+
+    page.reload()
+    expect(reviewer.view.get_by_role("alert")).to_contain_text("2 verdicts not saved yet")
+    assert judged(cells) == [("c3", "confirmed")]
+
+    status = None
+    reviewer.view.get_by_role("radio", name="Reviewed").click()
+    expect(reviewer.rows).to_have_count(2)
+    expect(reviewer.view.get_by_role("alert")).to_have_count(0)
+    assert judged(cells) == [("c3", "confirmed"), ("c6", "dismissed")]
+    assert standing(cells)[1].reason == "new_normal"
+
+
+def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, reviewer, cells):
+    outage = next(one for one in cells.alerts() if one.group == "s0")
+    reviewer.open("s0")
+    reviewer.view.get_by_role("row").filter(has_text="c1").filter(has_text="GB").locator("label").click()
+    reviewer.button("Modify").click()
+    expect(reviewer.field("Start")).to_have_value("2026-06-22 13:00:00")
+    reviewer.field("Start").fill("2026-06-22 1")
+    expect(reviewer.button("Save times")).to_be_disabled()
+    reviewer.field("Start").fill("2026-06-22 12:00")
+    reviewer.button("Save times").click()
+    reviewer.saved("Modified: 1 anomaly of s0")
+
+    [verdict] = standing(cells)
+    assert (verdict.start, len(verdict.frozen)) == (outage.start - HOUR, 1)
+    expect(reviewer.view.get_by_role("table", name="Anomalies").locator("tbody tr")).to_have_count(8)
+
+
+def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page, reviewer, cells):
+    markup = '<img src="x"> & "Ж"'
+    reviewer.open("c3")
+    reviewer.press("1")
+    reviewer.button("Say why").click()
+    expect(reviewer.field("Rationale")).to_be_focused()
+    reviewer.field("Rationale").fill(f"; {markup}")
+    reviewer.button("Pick a rationale").click()
+    reviewer.choose("Variable", "traffic")
+    reviewer.button("Insert").click()
+    reviewer.button("Mark where").click()
+    reviewer.button("Confirm").click()
+
+    reviewer.view.get_by_role("radio", name="Reviewed").click()
+    expect(reviewer.view.get_by_role("region", name="Verdicts")).to_contain_text(f"traffic rises; {markup}")
+    assert standing(cells)[-1].start is not None
+
+
+def test_an_update_is_run_and_rolled_back_and_works_are_planned(page, reviewer, cells):
+    reviewer.open("c3")
+    reviewer.press("2")
+    reviewer.saved("Dismissed")
+    reviewer.tab("Learning")
+    reviewer.button("Update now").click()
+    versions = reviewer.view.get_by_role("table", name="Model versions").locator("tbody tr")
+    expect(versions).to_have_count(2)
+    versions.get_by_role("button").click()
+    page.get_by_role("dialog").get_by_role("button", name="Restore").click()
+    expect(versions.filter(has_text="In use")).to_contain_text("Restored")
+
+    reviewer.tab("Planned works")
+    reviewer.button("Plan works").click()
+    reviewer.choose("Any site", "s1")
+    reviewer.button("Save works").click()
+    expect(reviewer.view.get_by_role("row", name="site: s1")).to_contain_text("Under way")
+    reviewer.button("Cancel works").click()
+    expect(reviewer.view).to_contain_text("No planned works")
+
+    reviewer.tab("Status")
+    expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("OK")
+
+
+def test_without_the_token_or_the_backend_the_page_says_what_to_do(reviewer, backend):
+    reviewer.page.goto(backend)
+    expect(reviewer.view).to_contain_text("Open the whole link that kpiloop printed")
+    reviewer.page.route("**/v1/**", lambda route: route.abort())
+    reviewer.button("Try again").click()
+    expect(reviewer.view).to_contain_text("Start kpiloop again")
