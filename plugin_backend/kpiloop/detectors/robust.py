@@ -41,15 +41,14 @@ class Robust(Detector):
         )
 
     def fresh(self, entities: int) -> State:
-        # Variables come last but for the fields, so that one step of an entity reads adjacent memory.
-        width = len(self.variables)
+        series = entities, len(self.variables)
         return {
-            "recent": np.full((entities, self.slots, width, 2, len(RECENT)), np.nan, np.float32),
-            "weekly": np.zeros((entities, 7, self.slots, width), np.float32),
-            "noise": np.ones((entities, min(self.slots, HOURS), width), np.float32),
-            "forecasts": np.zeros((entities, width, 3, len(FORECAST)), np.float32),
-            "running": np.zeros((entities, width, len(RUNNING)), np.float32),
-            "ticks": np.zeros((entities, width, 2), np.int64),
+            "recent": np.full((*series, self.slots, 2, len(RECENT)), np.nan, np.float32),
+            "weekly": np.zeros((*series, 7, self.slots), np.float32),
+            "noise": np.ones((*series, min(self.slots, HOURS)), np.float32),
+            "forecasts": np.zeros((*series, 3, len(FORECAST)), np.float32),
+            "running": np.zeros((*series, len(RUNNING)), np.float32),
+            "ticks": np.zeros((*series, 2), np.int64),
         }
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
@@ -57,7 +56,7 @@ class Robust(Detector):
         score, expected, spread = (np.full(shape, np.nan, np.float32) for _ in range(3))
         level, signals = np.zeros(shape, np.int8), np.zeros((*shape, len(SIGNALS)), np.float32)
         slot, within = np.divmod(clock.slot * self.slots, self.pace.day)
-        hour = slot * state["noise"].shape[1] // self.slots
+        hour = slot * state["noise"].shape[2] // self.slots
         weekday = np.where(clock.holiday, -1, clock.weekday)
         when = np.column_stack([clock.tick, slot, hour, clock.day_off, weekday, within < self.slots])
         advance(

@@ -183,7 +183,7 @@ def advance(  # type: ignore[no-untyped-def]
     scores, levels, signals, expected, spread,
 ):  # fmt: skip
     """`ticks` holds when each series' training ends, and when the day that it takes as its profile does."""
-    hours, (quick, medium, long) = noise.shape[1], pace.rates
+    hours, (quick, medium, long) = noise.shape[2], pace.rates
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
             tick, slot, hour, off, weekday = when[t, 0], when[t, 1], when[t, 2], when[t, 3], when[t, 4]
@@ -199,13 +199,13 @@ def advance(  # type: ignore[no-untyped-def]
                 if x != floor(x):
                     s.fractional = 1
 
-                past = recent[e, slot, v, off]
+                past = recent[e, v, slot, off]
                 median, lowest, known = _typical(past, x)
                 if not known:
-                    median, lowest = _typical(recent[e, slot, v, 1 - off], x)[0], 0.0
+                    median, lowest = _typical(recent[e, v, slot, 1 - off], x)[0], 0.0
                     median = fast.anchor if isnan(median) else median
-                shape = 0.4 + 0.3 * noise[e, hour, v] + 0.15 * (noise[e, before, v] + noise[e, after, v])
-                week = weekly[e, weekday, slot, v] if weekday >= 0 else 0.0
+                shape = 0.4 + 0.3 * noise[e, v, hour] + 0.15 * (noise[e, v, before] + noise[e, v, after])
+                week = weekly[e, v, weekday, slot] if weekday >= 0 else 0.0
                 if abs(week) > CLIP * far.scale * shape:
                     profile = median + (week if abs(x - median - week) < abs(x - median) else 0.0)
                 else:
@@ -283,10 +283,10 @@ def advance(  # type: ignore[no-untyped-def]
                     s.settled += 1
                     s.mean += (x - s.mean) / s.settled
                     for kind in range(2):
-                        old = recent[e, slot, v, kind]
+                        old = recent[e, v, slot, kind]
                         old.a = old.b = old.c = old.d = old.e = np.nan
                     for day in range(7):
-                        weekly[e, day, slot, v] = 0
+                        weekly[e, v, day, slot] = 0
                     past.a = x
                 else:
                     s.seen += 1
@@ -303,7 +303,7 @@ def advance(  # type: ignore[no-untyped-def]
                     s.stuck += slow * ((x == s.last) - s.stuck)
                     if mid.scale > 0:
                         ratio = min(abs(shift) / mid.scale, 8.0)
-                        noise[e, hour, v] += trust * 0.1 * hours / pace.day * (ratio - noise[e, hour, v])
+                        noise[e, v, hour] += trust * 0.1 * hours / pace.day * (ratio - noise[e, v, hour])
                     _note_peaks(s, x - usual, pace.cycle)
                     if s.state != ALARM:
                         s.away = max(s.away - 1, 0)
@@ -311,6 +311,6 @@ def advance(  # type: ignore[no-untyped-def]
                         s.away += 24 if abs(x - s.former) < abs(x - usual) / 2 else 1
                     if when[t, 5]:  # the slot's first sample
                         if known and weekday >= 0:
-                            weekly[e, weekday, slot, v] = _weekday(s, week, x - median, unit, slow)
+                            weekly[e, v, weekday, slot] = _weekday(s, week, x - median, unit, slow)
                         past.a, past.b, past.c, past.d, past.e = x, past.a, past.b, past.c, past.d
                 s.last = x

@@ -36,7 +36,8 @@ def update(
     if settings.update == "paper":
         model = _with(printed_step(current.table, lessons))
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
-    table = bounded_step(current.table, [lesson for lesson in lessons if lesson.verdict > since])
+    new = [lesson for lesson in lessons if lesson.verdict > since]
+    table = bounded_step(current.table, new, [lesson for lesson in lessons if lesson.verdict <= since])
     taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
     course = Course.of(taught, table) if taught and settings.classifier != "none" else None
     before = [
@@ -74,7 +75,7 @@ def _alerted(model: Model, lessons: Sequence[Lesson]) -> Flags:
     if model.classifier:
         alert = model.judge(traces).alert & (traces.column("level") != NORMAL)
     else:  # the frozen level cannot show a change of thresholds
-        alert = traces.column("score") > model.table.lows(traces.series)[traces.owner]
+        alert = model.table.raises(traces)
     return np.bincount(owner[alert], minlength=len(lessons)) > 0
 
 
