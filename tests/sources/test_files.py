@@ -65,6 +65,7 @@ SAME_AS_CLEAN = {
     "an unset clock": table() + "1970-01-01 00:00:00,007,1,1\n",
     "spaces after commas": table().replace(",", ", "),
     "trailing separators": table().replace("\n", ",\n"),
+    "names spelled another way": table().replace("ñ", "n\u0303", 3).replace(",007", ",007\xa0", 3),
     "tabs": table(separator="\t"),
     "semicolons and decimal commas": "sep=;\n" + table("%d.%m.%Y %H:%M", german, ";"),
     "quoted decimal commas": table(number=lambda one: f'"{german(one)}"'),
@@ -120,6 +121,11 @@ def test_a_word_for_no_value_is_missing_however_common(sheet, word):
 def test_a_word_far_below_clean_numbers_is_missing(sheet):
     rows = [(FIRST + timedelta(hours=hour), "a", 1.5, "NIL" if hour == 300 else 2) for hour in range(301)]
     assert sheet(table(rows=rows)).frame["drop"].to_list()[-2:] == [2, None]
+
+
+@pytest.mark.parametrize(("row", "expected"), [('"1,234",0.5', 1234), ('"1,234","0,5"', 1.234)])
+def test_other_columns_settle_a_number_that_could_be_either(sheet, row, expected):
+    assert sheet(f"time,cell,x,y\n2024-01-01,a,{row}\n").frame["x"][0] == expected
 
 
 def test_labels_and_groups_are_not_variables(sheet):

@@ -109,6 +109,8 @@ def test_every_numeric_field_but_the_label_is_read_and_missing_is_never_zero(net
 def test_a_time_without_samples_is_a_grid_without_entities(network):
     network.write((A, -HOUR, {"x": 1.0}))
     assert network.read().values.shape == (0, 3, 1)
+    network.write(({"total": "all"}, 0, {"x": 1.0}))
+    assert network.read().values.shape == (0, 3, 1)
 
 
 def test_counters_are_summed_before_dividing_and_the_rest_averaged(network):

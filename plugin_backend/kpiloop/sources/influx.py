@@ -77,8 +77,7 @@ class InfluxClient:
                             yield self._checked(bytes(pending[:cut]), last=False)
                             del pending[:cut]
                 # Only InfluxDB 3 sends nothing at all when it finds nothing.
-                may_be_empty = reply.getheader("X-Influxdb-Version", "3").lstrip("v")[:1] not in "12"
-                if reply.length or not (pending or (may_be_empty and self.version()[:1] not in "12")):
+                if reply.length or not (pending or self.version().startswith("3")):
                     raise self.transport.failure(CUT_OFF, pause=0)
                 if pending:
                     yield self._checked(bytes(pending), last=True)
@@ -184,12 +183,13 @@ class InfluxClient:
                 raise Failure(f"{name} does not exist and could not be created: {failure}") from None
 
     def _exists(self, name: str) -> bool:
+        """Asked with a write of nothing, since listing databases takes other rights."""
         try:
             self._post("", name)
         except Failure as failure:
-            if failure.status not in (400, 404):
+            if failure.status != 404:
                 raise
-            return failure.status == 400  # 2.x has found the bucket, and objects to a write of nothing
+            return False
         return True
 
     def _org(self, api: Any) -> str:

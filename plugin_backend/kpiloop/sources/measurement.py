@@ -153,10 +153,10 @@ class InfluxSource(ABC):
         by_name = {found[run].name: found[run] for run in np.argsort(latest, kind="stable").tolist()}
         # A series with none of the entity's tags, such as a network total, is no entity.
         names = sorted(name for name, one in by_name.items() if self._is_named(one))
-        if not names:
+        if not names and set(keys := self.tag_keys()).isdisjoint(self.monitor.entity):
             raise InvalidInput(
                 f"no series has the tag {' or '.join(self.monitor.entity)}, which entity names; "
-                f"the tags are {', '.join(self.tag_keys()) or 'none'}"
+                f"the tags are {', '.join(keys) or 'none'}"
             )
         row_of = {
             name: row for row, name in enumerate([name for name in names if not only or name == only.name])

@@ -20,7 +20,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import columns, times
 from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, count, quoted
 
-MOST_BYTES = 2 << 30  # of one file, once unpacked
+MOST_BYTES = 1 << 30  # of one file, once unpacked
 MOST_WORKBOOK_BYTES = 512 << 20
 MOST_CELLS = 250_000_000
 MOST_WORKSHEET_CELLS = 30_000_000
@@ -31,6 +31,12 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 BEYOND = NAMELESS + "beyond"  # what a CSV line holds past its last column
 NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 NO_TABLE = "found no header row with rows of times and numbers under it"
+
+DAMAGE = (
+    *(gzip.BadGzipFile, zlib.error, EOFError),
+    *(zipfile.BadZipFile, RuntimeError, ValueError),
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+)
 
 Rows = Sequence[Sequence[str | None]]
 
@@ -55,6 +61,10 @@ class _Layout:
     above: int  # lines before the header
     below: int  # lines up to its end
 
+    def merit(self) -> tuple[bool, int]:
+        dated = any(times.DATE.match(cell) for cells in self.heads.values() for cell in cells[:5])
+        return dated, len(self.heads)
+
 
 def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
     """The tables in a file, and the worksheets that hold none. The format is told from the content."""
@@ -67,8 +77,8 @@ def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise InvalidInput("is an old or password-protected Excel file; save it as XLSX or CSV")
         return [_delimited(content, options)], []
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, pl.exceptions.PolarsError) as error:
-        raise InvalidInput(f"is damaged or cut short: {quoted(str(error).splitlines()[0])}") from None
+    except DAMAGE as error:
+        raise InvalidInput(f"is damaged or cut short: {quoted(error)}") from None
     except OSError as error:
         raise InvalidInput(f"cannot be read: {error.strerror}") from None
 
@@ -108,7 +118,8 @@ def _delimited(content: bytes, options: FileOptions) -> Cells:
     layouts = [layout for separator in SEPARATORS if (layout := _layout(lines, separator))]
     if not layouts:
         raise NotATable(NO_TABLE)
-    layout = max(layouts, key=lambda one: len(one.heads))
+    layout = max(layouts, key=_Layout.merit)
+    _check(text.count(ending) * len(layout.heads), MOST_CELLS, "cells")
     how = f"CSV with {SEPARATORS[layout.separator]}"
     if layout.above:
         how += f", under {count(layout.above, 'title line')}"
@@ -236,7 +247,7 @@ def _workbook(content: bytes) -> tuple[list[Cells], list[str]]:
             how = f"worksheet {quoted(name)}" + (f", under {count(header, 'title row')}" if header else "")
             tables.append(Cells(frame[header + 1 :], how, header + 2, worksheet=name))
     except fastexcel.FastExcelError as error:
-        raise InvalidInput(f"cannot be read as XLSX: {quoted(str(error).splitlines()[0])}") from None
+        raise InvalidInput(f"cannot be read as XLSX: {quoted(error)}") from None
     if not tables:
         raise NotATable(NO_TABLE)
     return tables, others

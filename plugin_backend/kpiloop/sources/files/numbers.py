@@ -25,54 +25,76 @@ class Numbers:
     decimal_comma: bool
 
 
+@dataclass(frozen=True)
+class _Column:
+    numbers: pl.Series
+    unreadable: pl.Series
+    marks: set[Mark]  # the decimal marks that it shows
+    unsettled: pl.Series | None = None  # its cells, if `numbers` is not yet the whole reading
+
+
 def parse(frame: pl.DataFrame, decimal: Mark | None, separator: str | None) -> Numbers:
     """A cell such as 1,234 follows the option, else the rest of its column, else the rest of the file."""
-    plain = frame.select(pl.all().cast(pl.Float64, strict=False))
-    doubtful = decimal == "," or (decimal is None and separator == ";")
-    texts = [one for one in frame if one.dtype == pl.String]
-    odd = {
-        one.name: one.filter(plain[one.name].is_null()).drop_nulls()
-        for one in texts
-        if plain[one.name].null_count() > one.null_count()
-    }
-    unreadable = {}
-    for name, cells in list(odd.items()):
-        bare = _bare(cells)
-        known = ~cells.str.strip_chars().str.contains(MISSING)
-        readable = known & (bare.str.contains(WRITTEN_WITH["."]) | bare.str.contains(WRITTEN_WITH[","]))
-        unreadable[name] = cells.filter(known & ~readable)
-        if len(unreadable[name]) > plain[name].count() + readable.sum():
-            plain = plain.drop(name)
-            del odd[name], unreadable[name]
-        elif not readable.any():
-            del odd[name]
-        elif decimal is None and bare.filter(readable).str.contains(",", literal=True).any():
-            doubtful = True
-
-    bares = {one.name: _bare(one) for one in texts if one.name in odd or (doubtful and one.name in plain)}
-    marks = {name: _marks(cells) if doubtful else {"."} for name, cells in bares.items()}
-    in_file = set().union(*marks.values())
-    columns = plain.to_dict()
-    for name, cells in bares.items():
-        mark = {decimal} if decimal else marks[name] or in_file
-        if len(mark) != 1 and len(either := cells.filter(cells.str.contains(EITHER))):
-            if separator == ";" or either.str.contains(",", literal=True).any():
-                raise InvalidInput(
-                    f"{quoted(either[0])} in {quoted(name)} could hold a decimal mark or a thousands "
-                    "separator; pass --decimal . or --decimal ,"
-                )
-            mark = {"."}
-        first, second = (",", ".") if mark == {","} else (".", ",")
-        columns[name] = _read(cells, first).fill_null(_read(cells, second))  # type: ignore[arg-type]
-    finite = pl.DataFrame(columns).select(pl.when(pl.all().is_finite()).then(pl.all()))
+    found = {cells.name: column for cells in frame if (column := _first_reading(cells, decimal))}
+    in_file = {decimal} if decimal else {mark for column in found.values() for mark in column.marks}
+    if not decimal and any(column.unsettled is not None for column in found.values()):
+        typed = (cells.head(1000) for cells in frame if cells.dtype.is_float())
+        in_file = in_file.union(*(_marks(one.filter(one % 1 != 0).cast(pl.String)) for one in typed))
+    numbers = pl.DataFrame(
+        {
+            name: column.numbers
+            if column.unsettled is None
+            else _settled(column.unsettled, in_file if decimal else column.marks or in_file, separator)
+            for name, column in found.items()
+        }
+    )
     lost = [
-        f"{count(len(cells), 'cell')} of {quoted(name)} such as {quoted(cells[0])}"
-        for name, cells in unreadable.items()
-        if len(cells)
+        f"{count(len(column.unreadable), 'cell')} of {quoted(name)} such as {quoted(column.unreadable[0])}"
+        for name, column in found.items()
+        if len(column.unreadable)
     ]
     if len(lost) > 3:
         lost[3:] = [f"cells of {count(len(lost) - 3, 'more column')}"]
-    return Numbers(finite.to_dict(), lost, decimal == "," or in_file == {","})
+    finite = numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))
+    return Numbers(finite.to_dict(), lost, in_file == {","})
+
+
+def _first_reading(cells: pl.Series, decimal: Mark | None) -> _Column | None:
+    """None for a column of text. Patterns are slow, so they see only what a plain reading leaves over."""
+    if cells.dtype != pl.String:
+        return _Column(cells.cast(pl.Float64), cells.clear(), set())
+    used = {mark for mark in WRITTEN_WITH if cells.str.contains(mark, literal=True).any()}
+    marks = {decimal} if decimal else _marks(cells.head(1000))
+    clear = len(used) < 2 and used <= marks
+    pointed = cells.str.replace(",", ".", literal=True) if clear and "," in used else cells
+    numbers = pointed.cast(pl.Float64, strict=False)
+
+    odd = cells.filter(numbers.is_null()).drop_nulls()
+    distinct = odd.unique()
+    distinct = distinct.filter(~distinct.str.strip_chars().str.contains(MISSING))
+    readable = _bare(distinct).str.contains("|".join(WRITTEN_WITH.values()))
+    ornate, unreadable = (
+        odd.filter(odd.is_in(distinct.filter(one).implode())) for one in (readable, ~readable)
+    )
+    if len(unreadable) > numbers.count() + len(ornate):
+        return None
+    if clear and ornate.is_empty():
+        return _Column(numbers, unreadable, marks)
+    bare = _bare(cells)
+    return _Column(numbers, unreadable, _marks(bare), bare)
+
+
+def _settled(cells: pl.Series, marks: set[Mark], separator: str | None) -> pl.Series:
+    if len(marks) != 1:
+        # Where commas part the columns, or a spreadsheet holds numbers, a point is a decimal point.
+        either = cells.filter(cells.str.contains(EITHER) & (cells.str.contains(",") | (separator == ";")))
+        if len(either):
+            raise InvalidInput(
+                f"{quoted(either[0])} in {quoted(cells.name)} could hold a decimal mark or a thousands "
+                "separator; pass --decimal . or --decimal ,"
+            )
+    point, comma = _read(cells, "."), _read(cells, ",")
+    return comma.fill_null(point) if marks == {","} else point.fill_null(comma)
 
 
 def _bare(cells: pl.Series) -> pl.Series:
@@ -81,10 +103,11 @@ def _bare(cells: pl.Series) -> pl.Series:
     return bare.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
 
 
-def _marks(cells: pl.Series) -> set[str]:
+def _marks(cells: pl.Series) -> set[Mark]:
     """The decimal marks shown by cells that can be read in only one way."""
-    point, comma = (cells.str.contains(pattern) for pattern in WRITTEN_WITH.values())
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    fits = {mark: cells.str.contains(pattern) for mark, pattern in WRITTEN_WITH.items()}
+    unclear = fits["."] & fits[","]
+    return {mark for mark, fit in fits.items() if (fit & ~unclear).any()}
 
 
 def _read(cells: pl.Series, mark: Mark) -> pl.Series:

@@ -46,7 +46,7 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
 
     kept = rows.kept(keys, values, rest.select(others), options, skipped)
     if kept is not None:
-        keys, values = keys[kept], values[kept]
+        keys, values = keys.rechunk()[kept], values.rechunk()[kept]  # several times quicker in one piece
     frame = _widened(keys, values.to_series()) if roles.variable else keys.hstack(values)
     step = spacing.step_of(frame, options.step)
     if step and (strays := spacing.strays(frame["time"], step)) is not None:
@@ -78,8 +78,12 @@ def _variable_name(name: str) -> str:
 
 
 def _text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-    return text.str.strip_chars().replace("", None)
+    """Names that look the same made the same. There are few, so each is tidied once."""
+    cells = cells.cast(pl.String)
+    names = cells.unique().drop_nulls()
+    tidied = names.str.replace_all("\N{NO-BREAK SPACE}", " ").str.normalize("NFC").str.strip_chars()
+    tidied = tidied.replace("", None)
+    return cells if tidied.equals(names) else cells.replace(names, tidied)
 
 
 def _labels(cells: pl.Series) -> pl.Series:
