@@ -82,9 +82,7 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
     for path in kept:
         print(f"Kept {path}, which is not as kpiloop wrote it. Delete it to get a new one.")
     steps = [
-        "Copy them to Grafana:\n"
-        f"     cp -R {staged}/plugins/{APP} /var/lib/grafana/plugins/\n"
-        f"     cp -R {staged}/provisioning/. {shlex.quote(str(provisioning))}/",
+        f"Copy them to Grafana:\n     cp -R {staged}/plugins/{APP} /var/lib/grafana/plugins/",
         "Allow the unsigned plugins in grafana.ini, beside any ids that are listed already:\n"
         f"     [plugins]\n     allow_loading_unsigned_plugins = {APP},{PANEL}",
         f"Start Grafana with the variables in {out / SECRETS}, which are secrets. With its Debian package:\n"
@@ -92,6 +90,8 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
         "     chmod 640 /etc/default/grafana-server",
         "Start `kpiloop serve`, run `kpiloop check` on Grafana's machine, and then restart Grafana.",
     ]
+    if (out / "provisioning").absolute() != provisioning:
+        steps[0] += f"\n     cp -R {staged}/provisioning/. {shlex.quote(str(provisioning))}/"
     if INFLUXDB_SECRET in environment(config, token):
         steps[2] += f"\n   Every Grafana user can query with {INFLUXDB_SECRET}, so put a read-only one there."
     if grafana.token is None:

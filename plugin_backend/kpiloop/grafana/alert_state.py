@@ -85,7 +85,6 @@ def expected_measurement(monitor: str) -> str:
 
 def prune(client: InfluxClient, measurement: str, before: int) -> None:
     """By deleting, because the database and its retention policy may be the admin's."""
-    client.query(
-        f"DELETE FROM {identifier(stored_measurement(measurement))} WHERE time < {before * 1_000_000}",
-        client.settings.alerts_database,
-    )
+    delete = f"DELETE FROM {identifier(stored_measurement(measurement))} WHERE time < {before * 1_000_000}"
+    # To that alone InfluxDB 2 sends an empty reply, which looks cut off.
+    client.query(f"{delete}; SHOW MEASUREMENTS LIMIT 1", client.settings.alerts_database)

@@ -178,11 +178,16 @@ def _data_sources(client: GrafanaClient) -> Said:
 
 
 def _app(config: Config, client: GrafanaClient) -> Said:
-    loaded = {plugin["id"]: plugin for plugin in client.get("/plugins", {"core": 0})}
-    if missing := [name for name in (APP, PANEL) if name not in loaded]:
-        yield "warning", f"{' and '.join(missing)} not loaded yet; install the files and restart Grafana"
+    try:
+        enabled = client.get(f"/plugins/{APP}/settings").get("enabled")
+    except Refused as error:
+        if error.status != 404:
+            raise
+        yield "warning", "the plugin is not loaded yet; install the files and restart Grafana"
         return
-    if not loaded[APP].get("enabled"):
+    if PANEL not in client.get("/frontend/settings")["panels"]:
+        yield "problem", f"the panel is not loaded; add {PANEL} to allow_loading_unsigned_plugins"
+    if not enabled:
         yield (
             "problem",
             f"{APP} has no settings; install provisioning/plugins/kpiloop.yaml and restart Grafana",
@@ -219,7 +224,7 @@ def _dashboards(client: GrafanaClient, admin: GrafanaClient | None) -> Said:
     """Regions that people drag belong to their dashboard, and Grafana hides them with it without a word."""
     seen = _all_dashboards(client)
     if admin is None:
-        yield "ok", f"the service account sees {len(seen):,} dashboards; --admin lists any that it does not"
+        yield "ok", f"dashboards that the service account sees: {len(seen):,}; --admin lists any others"
     elif hidden := [title for uid, title in _all_dashboards(admin).items() if uid not in seen]:
         names = ", ".join(hidden[:NAMED]) + (
             f" and {len(hidden) - NAMED:,} more" if len(hidden) > NAMED else ""

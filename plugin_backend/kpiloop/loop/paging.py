@@ -82,7 +82,7 @@ def _reconcile(
     with loop.store.read() as db:
         cursor, latest = pages.cursor(db, name), pages.last_decision(db)
         if watch := loop.watches.get(name):
-            settings = config.grafana or Grafana.model_construct()
+            settings = config.grafana or Grafana(url="http://localhost")  # for its defaults
             held = _held(db, known, now)
             due = _due(db, watch, known, (cursor, latest), now)
             chosen, waiting = _choose(held, due, settings.max_pages)

@@ -43,7 +43,7 @@ def dashboard(monitor: Monitor, policy: str) -> Json:
         board["templating"]["list"], charted = _variables(monitor)
         top = review["gridPos"]["h"]
         place = {"x": 0, "y": top, "w": 24, "h": 1}
-        title = f"KPIs (of the first {CHARTED} chosen)" if charted else "KPIs"
+        title = f"KPIs by {' and '.join(monitor.entity)} (at most {CHARTED})" if charted else "KPIs"
         board["panels"].append({"id": 2, "type": "row", "title": title, "gridPos": place, "panels": []})
         for index, name in enumerate(monitor.variables or ["$kpi"]):
             row, column = divmod(index, ACROSS)
@@ -90,7 +90,7 @@ def _chart(monitor: Monitor, name: str, charted: dict[str, str], policy: str) ->
     by = ", ".join(["time($__interval)", *(identifier(stored(key)) for key in monitor.entity)])
     query = f"SELECT {value} FROM {layers.measurement(monitor)} WHERE {conditions} GROUP BY {by}"
     alias = "/".join(f"[[tag_{key}]]" for key in monitor.entity) or name
-    unit = {"": "none", "%": "percent"}.get(variable.unit, f"suffix: {variable.unit}")
+    unit = {"": "none", "%": "percent"}.get(variable.unit, f"suffix:{variable.unit}")
     return {
         "type": "timeseries",
         "title": name,

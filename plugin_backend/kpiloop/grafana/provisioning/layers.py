@@ -169,6 +169,7 @@ def _layer(name: str, colour: str, monitor: Monitor, *wanted: str) -> Json:
         "datasource": GRAFANA,
         "enable": True,
         "iconColor": colour,
+        "placement": "inControlsMenu",
         "target": {"type": "tags", "tags": every, "matchAny": False, "limit": LIMIT},
     }
 

@@ -24,10 +24,6 @@ def _anomaly(review: str, policy: str) -> Json:
         f'SELECT last("current") FROM (SELECT last("current") AS "current" FROM "{PAGES}" '
         'WHERE $timeFilter GROUP BY *) WHERE "current" = 1 GROUP BY *'
     )
-
-    def said(part: str) -> str:
-        return f'{{{{ with $values.Words }}}}{{{{ index .Labels "{part}" }}}}{{{{ end }}}}'
-
     item = '{{ if match "^[0-9]+$" (index $labels "incident") }}&incident={{ $labels.incident }}{{ end }}'
     return {
         "uid": ANOMALY,
@@ -37,9 +33,9 @@ def _anomaly(review: str, policy: str) -> Json:
         "noDataState": "OK",
         "execErrState": "KeepLast",  # the other rule reports a failure, and this one must not page again
         "annotations": {
-            "summary": said("summary"),
-            "description": said("description"),
-            "similar": said("similar"),
+            "summary": "{{ $values.Words.Labels.summary }}",
+            "description": "{{ $values.Words.Labels.description }}",
+            "similar": "{{ with $values.Words.Labels.similar }}{{ . }}{{ end }}",
             "review": review + item,
         },
         "data": [*_latest("Firing", state, LOOKBACK, policy), *_latest("Words", words, LOOKBACK, policy)],

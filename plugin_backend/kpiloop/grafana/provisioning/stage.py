@@ -68,7 +68,7 @@ def provisioning_files(config: Config, provisioning: PurePath = PROVISIONING) ->
     }
     files = {
         f"{kind}/kpiloop.yaml": (
-            HEADER + yaml.safe_dump({"apiVersion": 1} | document, sort_keys=False, width=110)
+            HEADER + yaml.safe_dump({"apiVersion": 1} | document, sort_keys=False, width=1000)
         ).encode()
         for kind, document in documents.items()
     }
