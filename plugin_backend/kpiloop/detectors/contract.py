@@ -19,7 +19,6 @@ from kpiloop.domain.monitor import Kind, Settings
 from kpiloop.domain.thresholds import Thresholds
 
 # Plain numeric arrays whose first axis is the entity, so that the loop can slice, grow and save them.
-# For kind kpi, the second axis is the variable.
 State = dict[str, NDArray[Any]]
 
 # Marks on samples. EXCLUDE: score it, but never learn it as normal, however long it lasts.
@@ -76,7 +75,10 @@ class Detector(ABC):
         return narrowed
 
     def rewound(self, state: State) -> State:
-        """A new state from which to score the past again. It may keep what is slow to train."""
+        """A new state from which to score the past again. It may keep what is slow to train.
+
+        It is given the state of all the variables, even after `only`.
+        """
         return self.fresh(len(next(iter(state.values()))))
 
     def trained(self, nominal: Sequence[Floats], anomalous: Sequence[Floats] = ()) -> State:

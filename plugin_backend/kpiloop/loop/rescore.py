@@ -41,14 +41,7 @@ def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
         guidance = watch.guidance(db, grid.start, grid.end, [monitor.group_of(entity)], feed.offset)
     detector, stream, series = watch.detector, watch.streams.get(feed.name), grid.variables
     state = stream.state_of(entity) if stream and not monitor.runs else watch.nominal.begin([entity])
-    if monitor.kind == "kpi":
-        columns = [detector.variables.index(name) for name in series]
-        detector, state = (
-            detector.only(series),
-            {name: array.take(columns, 1) for name, array in state.items()},
-        )
-    else:
-        series = ("",)
+    detector, series = (detector.only(series), series) if monitor.kind == "kpi" else (detector, ("",))
     state = detector.rewound(state)
     return detector.score(
         state, _samples(watch, grid, guidance), model.thresholds_for([entity.name], series)
