@@ -40,8 +40,19 @@ export function SeriesCharts({ series, recent, marked, marking }: Props) {
   const roomy = size.width > (stacked ? 480 : 1100);
   const height = stacked ? clamp(size.height - 620, 170, 340) : clamp(size.height - 280, 110, 220);
   return (
-    <Columns least={stacked ? Number.MAX_SAFE_INTEGER : 280}>
-      <Section title={`${series.entity} · ${series.variable}`} aside={roomy && <Legend lines={BOTH} />}>
+    <Columns least={stacked ? Number.MAX_SAFE_INTEGER : 250}>
+      <Section
+        title={`${series.entity} · ${series.variable}`}
+        aside={
+          marking ? (
+            <Stack shrink={0}>
+              <Hint>Drag to mark</Hint>
+            </Stack>
+          ) : (
+            roomy && <Legend lines={BOTH} />
+          )
+        }
+      >
         <SeriesPlot
           series={series}
           span={focus}

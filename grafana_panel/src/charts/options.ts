@@ -59,7 +59,8 @@ export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
         space: (plot) => (isDated(plot) ? 100 : 60),
         values: (plot, ticks, _, __, gap) =>
           ticks.map((time) => {
-            const label = dateTimeFormat(time, { timeZone, format: tickFormat(gap, isDated(plot)) });
+            const clock = dateTimeFormat(time, { timeZone, format: tickFormat(gap, isDated(plot)) });
+            const label = clock === '00:00' ? dateTimeFormat(time, { timeZone, format: 'MMM D' }) : clock;
             const x = plot.valToPos(time, 'x', true) / devicePixelRatio;
             return Math.min(x, plot.width - x) < (label.length * LETTER) / 2 ? '' : label; // it would be cut off
           }),

@@ -1,5 +1,5 @@
 import { dateTimeFormat, dateTimeParse } from '@grafana/data';
-import { Input } from '@grafana/ui';
+import { Input, Stack } from '@grafana/ui';
 import { useState } from 'react';
 
 import type { Span } from '../api/types';
@@ -16,10 +16,10 @@ export function isValid(span: Span | undefined): span is Span {
 export function SpanFields({ span, onChange }: { span?: Span; onChange: (span: Span) => void }) {
   const { start, end } = span ?? { start: NaN, end: NaN };
   return (
-    <>
+    <Stack wrap="wrap">
       <TimeField label="Start" time={start} onChange={(start) => onChange({ start, end })} />
       <TimeField label="End" time={end} invalid={end < start} onChange={(end) => onChange({ start, end })} />
-    </>
+    </Stack>
   );
 }
 

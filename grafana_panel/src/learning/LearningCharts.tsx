@@ -21,7 +21,7 @@ export function LearningCharts({ progress }: { progress: Progress }) {
   const { now } = useApp().session;
   const { alerts_by_day: alerts } = progress;
   return (
-    <Columns least={280}>
+    <Columns least={250}>
       <Figure
         title="Alerts a day"
         empty="No alerts yet"

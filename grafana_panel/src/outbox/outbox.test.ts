@@ -70,6 +70,15 @@ test('a refused verdict is kept, and does not hold up the next', async () => {
   );
 });
 
+test('undoing a refused verdict sends nothing, and it does not pass for saved', async () => {
+  const { shelf, outbox, delivered, confirm } = setUp({ failures: [403] });
+  const batch = confirm(1);
+  await settle();
+  outbox.undo(batch);
+  await settle();
+  assert.deepEqual([delivered.length, shelf.size, [...outbox.discarded]], [0, 0, [batch.id]]);
+});
+
 test('an undo that overtakes its verdict is still delivered', async () => {
   const { outbox, delivered, confirm } = setUp();
   outbox.undo(confirm(1));

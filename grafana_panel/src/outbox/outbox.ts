@@ -27,6 +27,8 @@ const RETRY_AFTER = 3000;
  * Every opinion has a key that counts once, so it is always safe to send one again.
  */
 export class Outbox {
+  /** The ids of batches that left without being saved. */
+  readonly discarded = new Set<string>();
   private batches: Batch[];
   private listeners = new Set<() => void>();
   private sending = false;
@@ -76,9 +78,9 @@ export class Outbox {
     void this.flush();
   }
 
-  discard({ id }: Batch) {
-    this.shelf.removeItem(this.prefix + id);
-    this.publish(this.batches.filter((batch) => batch.id !== id));
+  discard(batch: Batch) {
+    this.discarded.add(batch.id);
+    this.remove(batch);
   }
 
   async flush() {
@@ -93,7 +95,7 @@ export class Outbox {
         continue; // undone or discarded on its way
       }
       if (!error) {
-        this.discard(batch);
+        this.remove(batch);
         continue;
       }
       this.put({ ...batch, problem: error.message, refused: !error.passing });
@@ -118,6 +120,11 @@ export class Outbox {
         error,
       );
     }
+  }
+
+  private remove({ id }: Batch) {
+    this.shelf.removeItem(this.prefix + id);
+    this.publish(this.batches.filter((batch) => batch.id !== id));
   }
 
   private publish(batches: Batch[]) {

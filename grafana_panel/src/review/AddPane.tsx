@@ -7,7 +7,7 @@ import type { Series, Span } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
 import { type Marking, SeriesCharts } from '../charts/SeriesCharts';
 import { extent } from '../charts/spans';
-import { Body, Footer, Hint } from '../common/layout';
+import { Body, Footer } from '../common/layout';
 import { addition, SeriesPicker } from '../common/SeriesPicker';
 import { isValid, SpanFields } from '../common/SpanFields';
 import { Notice, Waiting } from '../common/states';
@@ -61,10 +61,7 @@ export function AddPane({ from, review, onClose }: Props) {
         )}
       </Body>
       <Footer>
-        <Stack wrap="wrap" alignItems="center">
-          <SpanFields span={window} onChange={setWindow} />
-          <Hint>Drag on the chart, or type</Hint>
-        </Stack>
+        <SpanFields span={window} onChange={setWindow} />
         <Rationale monitor={series.monitor} text={rationale} onChange={setRationale}>
           <KeyButton
             variant="primary"

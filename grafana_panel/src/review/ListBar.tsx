@@ -25,7 +25,7 @@ export function ListBar({ review, children }: PropsWithChildren<{ review: Review
     </Menu>
   );
   return (
-    <Box padding={1} paddingBottom={children ? 0 : 1}>
+    <Box padding={1} paddingBottom={children ? 0.5 : 1}>
       <Stack alignItems="center" justifyContent="space-between">
         <RadioButtonGroup
           size="sm"

@@ -1,17 +1,17 @@
 import { css } from '@emotion/css';
-import { Button, Checkbox, IconButton, Stack } from '@grafana/ui';
+import { Button, Checkbox, IconButton, Stack, Text } from '@grafana/ui';
 import { useCallback, useState } from 'react';
 
 import { useApp } from '../app/context';
 import { count, formatValue } from '../common/format';
-import { Footer, Hint } from '../common/layout';
+import { Footer } from '../common/layout';
 import { verdictLabel } from '../common/words';
 import { QueueRow } from './QueueRow';
 import { PAGE, type Review } from './useReview';
 
 export function QueueList({ review }: { review: Review }) {
   const { session, timeZone } = useApp();
-  const { items, offset, total, place, query } = review;
+  const { items, place } = review;
   const [ticked, setTicked] = useState<number[]>([]);
   const toggle = useCallback(
     (id: number) =>
@@ -65,35 +65,45 @@ export function QueueList({ review }: { review: Review }) {
                 onClick={() => judge('dismissed')}
               >{`Dismiss ${selected.length}`}</Button>
             </>
-          ) : total > PAGE ? (
-            <Stack grow={1} alignItems="center" justifyContent="space-between">
-              <Hint>{`${offset + 1}–${offset + items.length} of ${formatValue(total)}`}</Hint>
-              <Stack gap={0}>
-                <IconButton
-                  name="angle-left"
-                  tooltip="Previous page"
-                  disabled={!offset}
-                  onClick={() => review.show({ offset: offset - PAGE })}
-                />
-                <IconButton
-                  name="angle-right"
-                  tooltip="Next page"
-                  disabled={offset + PAGE >= total}
-                  onClick={() => review.show({ offset: offset + PAGE })}
-                />
-              </Stack>
-            </Stack>
           ) : (
-            query.data && (
-              <Hint>
-                {count(total, 'incident')}
-                {review.view === 'queue' && ` · ${count(query.data.questions_left, 'question')} left`}
-              </Hint>
-            )
+            <Position review={review} />
           )}
         </Stack>
       </Footer>
     </>
+  );
+}
+
+function Position({ review: { view, items, offset, total, query, show } }: { review: Review }) {
+  if (!query.data) {
+    return null;
+  }
+  const paged = total > PAGE || offset > 0;
+  const shown = paged
+    ? `${offset + 1}–${offset + items.length} of ${formatValue(total)}`
+    : count(total, 'incident');
+  return (
+    <Stack grow={1} minWidth={0} gap={0} alignItems="center" justifyContent="space-between">
+      <Text element="p" variant="bodySmall" color="secondary" truncate>
+        {view === 'queue' ? `${shown} · ${count(query.data.questions_left, 'question')} left today` : shown}
+      </Text>
+      {paged && (
+        <Stack gap={0}>
+          <IconButton
+            name="angle-left"
+            tooltip="Previous page"
+            disabled={!offset}
+            onClick={() => show({ offset: offset - PAGE })}
+          />
+          <IconButton
+            name="angle-right"
+            tooltip="Next page"
+            disabled={offset + PAGE >= total}
+            onClick={() => show({ offset: offset + PAGE })}
+          />
+        </Stack>
+      )}
+    </Stack>
   );
 }
 

@@ -1,9 +1,9 @@
-import { Button, ButtonGroup, Dropdown, Menu, Stack } from '@grafana/ui';
+import { Button, ButtonGroup, Dropdown, Menu } from '@grafana/ui';
 import { useState } from 'react';
 
 import type { Item, Member, Span } from '../api/types';
 import { union } from '../charts/spans';
-import { Hint } from '../common/layout';
+
 import { isValid, SpanFields } from '../common/SpanFields';
 import type { Draft } from '../outbox/outbox';
 import { KeyButton } from './KeyButton';
@@ -61,12 +61,7 @@ export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd 
   );
   return (
     <>
-      {marks && (
-        <Stack wrap="wrap" alignItems="center">
-          <SpanFields span={marks.window} onChange={(window) => onMark({ ...marks, window })} />
-          <Hint>{marks.kind === 'modified' ? 'Drag the edges, or type' : 'Drag over what you describe'}</Hint>
-        </Stack>
-      )}
+      {marks && <SpanFields span={marks.window} onChange={(window) => onMark({ ...marks, window })} />}
       <Rationale
         monitor={item.monitor}
         text={rationale}

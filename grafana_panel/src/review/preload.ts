@@ -5,12 +5,14 @@ import type { Item, Member, Monitor, Series } from '../api/types';
 import { useApp } from '../app/context';
 import { historySpan, recentSpan } from '../charts/spans';
 
-/** The series that explain a member: its own, or for telemetry those that contribute most. */
-export function seriesOf({ entity, variable, contributions }: Member, monitor: Monitor): Series[] {
+/** The series that explain a member: its own, or for telemetry those that contribute most. A dead feed has none. */
+export function seriesOf({ entity, variable, cause, contributions }: Member, monitor: Monitor): Series[] {
   const leading = contributions.filter(({ share }, rank) => rank === 0 || (rank < 3 && share >= 0.01));
   const known = variable ? [variable] : leading.map(({ variable }) => variable);
   const variables = known.length ? known : monitor.variables.slice(0, 1).map(({ name }) => name);
-  return entity ? variables.map((variable) => ({ monitor: monitor.name, entity, variable })) : [];
+  return cause === 'dead_feed'
+    ? []
+    : variables.map((variable) => ({ monitor: monitor.name, entity, variable }));
 }
 
 /** Fetches all that these items will show, so that moving to one waits for nothing. */

@@ -25,7 +25,8 @@ export function useReview() {
   const { api, outbox, range } = app;
   const [{ view, offset, only }, setList] = useState({ view: 'queue' as ListName, offset: 0, only: '' });
   const [place, setPlace] = useState<Place>({ id: app.incident, slot: 0 });
-  const [done, setDone] = useState<Batch[]>([]);
+  const [given, setGiven] = useState<Batch[]>([]);
+  const done = given.filter(({ id }) => !outbox.discarded.has(id));
 
   function show(list: { view?: ListName; offset?: number; only?: string }) {
     setList({ view, only, offset: 0, ...list });
@@ -75,7 +76,7 @@ export function useReview() {
   usePreload(after([place.id]).slice(0, 2));
 
   function give(label: string, drafts: Draft[]) {
-    setDone([...done, outbox.add(label, drafts, filter)]);
+    setGiven([...done, outbox.add(label, drafts, filter)]);
   }
 
   return {
@@ -93,7 +94,7 @@ export function useReview() {
     explain: (id: number) => setPlace({ ...place, id, explain: true }),
     restart() {
       show({});
-      setDone([]);
+      setGiven([]);
     },
     give,
     giveAndMoveOn(label: string, drafts: Draft[]) {
@@ -104,7 +105,7 @@ export function useReview() {
       const last = done.at(-1);
       if (last) {
         outbox.undo(last);
-        setDone(done.slice(0, -1));
+        setGiven(done.slice(0, -1));
         setPlace({ id: last.opinions[0]?.incident ?? place.id, slot: place.slot });
       }
     },
