@@ -15,6 +15,7 @@ from kpiloop.learning import features
 from kpiloop.learning.bootstrap import first_questions
 from kpiloop.learning.cues import cues, greatest, shown_by
 from kpiloop.learning.model import Model
+from kpiloop.learning.similar import sketch
 from kpiloop.learning.strategies import CHECKS, FLOW, WHY, crossed, following, ranked
 from kpiloop.learning.svm import Svm
 
@@ -25,6 +26,7 @@ SPOT_CHECK_WHY = (
 SPOT_CHECK_EVERY = 10  # questions
 ONE_SIDED = 5  # questions in a row on one side of the alert line, at most
 
+_descriptions: WeakKeyDictionary[Case, tuple[tuple[str, ...], Floats]] = WeakKeyDictionary()
 _beliefs: WeakKeyDictionary[Case, tuple[Model, float]] = WeakKeyDictionary()
 
 
@@ -61,7 +63,7 @@ class Table:
         columns = features.evidence(cases[0].traces)
         every = [*(lesson.case for lesson in lessons), *cases]
         rows = np.column_stack(
-            [[features.vector(case, columns) for case in every], shown_by(cues(lessons), every)]
+            [[_described(case, columns) for case in every], shown_by(cues(lessons), every)]
         )
         significant = np.array([lesson.significant for lesson in lessons], bool)
         return cls(rows[: len(lessons)], significant, rows[len(lessons) :])
@@ -117,6 +119,18 @@ def _later_questions(
         free[index] = False
         asked.append(chosen)
         sides.append(bool(alerted[index]))
+
+
+def _described(case: Case, columns: tuple[str, ...]) -> Floats:
+    """The peak of each signal, and for telemetry what each variable contributed in each direction."""
+    known = _descriptions.get(case)
+    if known is None or known[0] != columns:
+        signals = tuple(name for name in columns if not name.startswith("share:"))
+        variables = [name.removeprefix("share:") for name in columns if name not in signals]
+        shares = [sketch(case).shares.get((name, high), 0) for name in variables for high in (False, True)]
+        peaks = features.vector(case, signals)[len(signals) :]
+        known = _descriptions[case] = columns, np.concatenate([peaks, np.sqrt(shares)])
+    return known[1]
 
 
 def _flipped(table: Table, taught: Sequence[Lesson], margins: Floats) -> Ints:
