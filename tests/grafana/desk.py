@@ -51,13 +51,14 @@ class Watched(GrafanaClient):
 
     def __init__(self, settings):
         super().__init__(settings)
-        self.sent = []
+        self.sent, self.rows = [], 0
         self.before = self.after = lambda method, path: None
 
     def _send(self, method, path, **request):
         self.before(method, path)
         self.sent.append((method, path, request.get("json") or request.get("params")))
         reply = super()._send(method, path, **request)
+        self.rows += len(reply) if isinstance(reply, list) else 0
         self.after(method, path)
         return reply
 
@@ -77,7 +78,7 @@ class Desk:
         return publish(self.net.loop, self.client, self.client.settings)
 
     def poll(self):
-        self.client.sent.clear()
+        self.client.sent, self.client.rows = [], 0
         self.read()
         return self.publish()
 

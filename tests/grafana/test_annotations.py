@@ -45,7 +45,7 @@ def test_an_anomaly_is_a_region_over_its_periods_with_its_facts_and_a_link(netwo
     assert f"mean {incident.observed:.4g} GB, expected {incident.expected:.4g} GB" in row["text"]
     assert f'href="https://noc.test/g/a/kpiloop-review-app?incident={incident.id}"' in row["text"]
     assert "larger incident" not in row["text"]
-    assert (desk.poll(), desk.client.writes(), len(desk.client.sent)) == (0, [], 2)
+    assert (desk.poll(), desk.client.writes(), len(desk.client.sent)) == (0, [], 4)
 
 
 def test_growth_sends_only_times_so_an_edit_at_that_very_moment_survives(desk):

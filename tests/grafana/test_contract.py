@@ -52,6 +52,11 @@ def test_tags_match_all_or_any_in_their_own_case_and_a_bare_key_matches_any_valu
     assert person.find("verdict:y") == []
 
 
+def test_a_query_for_all_tags_counts_the_tags_that_match(person):
+    two, _ = person.draw(1, 2, "status:a", "status:b"), person.draw(1, 2, "status:a", "x")
+    assert ids(person.find("status", "status:second")) == ids([two])
+
+
 def test_the_time_filter_is_an_overlap_and_needs_both_ends(person):
     early, late = person.draw(1000, 2000), person.draw(3000, 4000)
     assert ids(person.find(**{"from": 2000, "to": 2999})) == ids([early])

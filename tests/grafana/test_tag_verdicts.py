@@ -39,6 +39,20 @@ def test_each_verdict_tag_is_stored_and_then_replaced_by_a_status(desk):
     assert desk.net.alerts()[0].status == "confirmed"
 
 
+def test_a_status_that_grafana_suggests_for_a_typed_verdict_counts_as_that_verdict(desk, monkeypatch):
+    monkeypatch.setattr(annotations, "sweep", lambda client, cursor: ([], 0))
+    row = desk.outage()
+    for kind in ("confirmed", "dismissed", "confirmed"):
+        desk.person.tag(row, f"status:{kind}")
+        desk.poll()
+        assert desk.status(row) == kind
+    drawn = desk.draw(-30, -28, "kpiloop", "status:added", "cell:c4")
+    desk.poll()
+    desk.person.tag(drawn, "kpi:users")
+    assert (desk.poll(), desk.poll(), desk.client.writes()) == (0, 0, [])
+    assert desk.kinds() == ["confirmed", "dismissed", "confirmed", "added"]
+
+
 def test_a_changed_description_is_the_rationale_of_that_verdict_alone_and_is_left_as_typed(desk):
     row = desk.outage()
     saved = desk.person.tag(row, "confirmed", "ticket:7", text=row["text"] + "\ntraffic falls; fibre <cut>")
@@ -293,6 +307,6 @@ def test_a_poll_has_a_fixed_budget_and_the_sweep_finds_an_odd_spelling(desk, mon
         desk.client.sent.clear()
         desk.read()
         polls += 1
-        assert sum(query["limit"] for *_, query in desk.client.sent) <= 16
+        assert sum(query["limit"] for *_, query in desk.client.sent) <= 24
         assert polls < 10
     assert polls > 3

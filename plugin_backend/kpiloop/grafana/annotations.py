@@ -1,7 +1,7 @@
 """Grafana's annotations, as its API gives and takes them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ PAGE = 500
 # Grafana cannot page through annotations that cover one instant, so those take a longer page.
 LONG_PAGE = 5000
 SEARCHES = 6
+STATUSES = f"{MARKER}_statuses"
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,24 @@ class Annotation:
         )
 
     @property
+    def statuses(self) -> list[str]:
+        """Every status of a verdict that we ever gave it."""
+        given = self.data.get(STATUSES)
+        return given if isinstance(given, list) else []
+
+    @property
+    def plain_tags(self) -> list[str]:
+        """Its tags, with each status that a person typed turned into the verdict tag that they meant.
+
+        Somebody who types `confirmed` and Enter gets Grafana's first suggestion, `status:confirmed`. Ours is
+        the first status, if it is one that we gave.
+        """
+        first = tags.status_in(self.tags)
+        return [x if x == first and x in self.statuses else tags.STATUS_WORDS.get(x, x) for x in self.tags]
+
+    @property
     def words(self) -> set[str]:
-        return {word for word in map(tags.word, self.tags) if word}
+        return {word for word in map(tags.word, self.plain_tags) if word}
 
     def key_for(self, store: str) -> str | None:
         """What that store knows it by, or None if the store has no business with it.
@@ -57,9 +74,9 @@ class Annotation:
         return key if owner == store else None
 
 
-def claim(store: str, key: str) -> dict[str, str]:
+def claim(store: str, key: str, statuses: Iterable[str | None]) -> dict[str, Any]:
     """The `data` that makes an annotation one store's own."""
-    return {MARKER: f"{store}/{key}"}
+    return {MARKER: f"{store}/{key}", STATUSES: sorted(tags.STATUS_WORDS.keys() & set(statuses))}
 
 
 def find(
@@ -110,10 +127,13 @@ def delete(client: GrafanaClient, number: int) -> None:
 def search(client: GrafanaClient) -> tuple[list[Annotation], bool]:
     """Those with a verdict tag in a usual spelling, or a doubt, and whether that is all of them.
 
-    One request does, unless other people's annotations with such a tag fill the page. Grafana cannot ask
+    For verdict tags one request does, unless other people's annotations with such a tag fill the page. Grafana cannot ask
     for the marker and any of several tags, so the tag that crowds the page is then asked for apart.
     """
-    wanted, found, whole = [*tags.SPELLINGS, tags.UNCLEAR], [], True
+    # Grafana counts matching tags, so this asks for any two statuses, of which a person typed one.
+    found = find(client, ["status", "status:second"])
+    found += find(client, ["status:added", "status:modified", tags.PLANNED], match_any=True)  # drawn ones
+    wanted, whole = [*tags.SPELLINGS, tags.UNCLEAR], True
     for _ in range(SEARCHES):
         page = find(client, wanted, match_any=True)
         found += page

@@ -30,6 +30,7 @@ WORDS = {
     **dict.fromkeys(("new_normal", "new-normal", "new normal"), "new_normal"),
     "planned": "works",
 }
+STATUS_WORDS = {f"status:{typed}": word for typed, word in WORDS.items() if f"status:{typed}" in STATUSES}
 # A query for a bare key matches it with any value.
 SPELLINGS = [case(key) for key in (*WORDS, "verdict") for case in (str.lower, str.capitalize, str.upper)]
 OUR_KEYS = {MARKER, "monitor", "entity", "kpi", "severity", "status", "verdict", *WORDS}

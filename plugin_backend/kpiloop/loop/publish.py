@@ -48,12 +48,13 @@ def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
     wanted = [*([status] if status else []), *(x for x in entry.tags if x not in tags.STATUSES)]
     ours = tags.STATUSES.union(tags.SEVERITY_TAGS if set(wanted) & set(tags.SEVERITY_TAGS) else ())
     read = is_stored(entry, found)
-    kept = [x for x in found.tags if x in wanted or not (x in ours or (read and tags.word(x)))]
+    kept = [x for x in found.plain_tags if x in wanted or not (x in ours or (read and tags.word(x)))]
     fields: dict[str, Any] = {}
     if set(marks := tags.fitting(kept, wanted)) != set(found.tags):
         fields["tags"] = marks
-    if read and tags.MARKER not in found.data:
-        fields["data"] = found.data | grafana.claim(store, entry.key)
+    data = found.data | grafana.claim(store, entry.key, [*found.statuses, status])
+    if data != found.data and (read or status in tags.STATUS_WORDS):
+        fields["data"] = data
     if entry.tags and not entry.drawn:
         if (found.start, found.end) != (entry.start, entry.end):
             fields |= {"time": entry.start, "timeEnd": entry.end}
@@ -108,7 +109,9 @@ def _create(loop: Loop, client: GrafanaClient, entry: Entry) -> None:
     with loop.store.write() as db:
         annotations.note(db, entry, posted=entry.start, made=loop.clock(), lines=_with_new_lines(entry))
     fields = {"time": entry.start, "timeEnd": entry.end, "text": entry.text, "tags": entry.tags}
-    number = grafana.create(client, fields | {"data": grafana.claim(loop.store.identity, entry.key)})
+    number = grafana.create(
+        client, fields | {"data": grafana.claim(loop.store.identity, entry.key, entry.tags)}
+    )
     with loop.store.write() as db:
         annotations.note(db, entry, annotation=number, posted=None)
         annotations.delivered(db, entry)

@@ -129,5 +129,5 @@ def _doubt(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) ->
 
 def _digest(entry: Entry, found: Annotation) -> str:
     """Of what a person can change about a doubtful annotation."""
-    typed = sorted(x for x in found.tags if x not in tags.STATUSES)
+    typed = sorted(x for x in found.plain_tags if x not in tags.STATUSES)
     return digest(typed, text.typed(found.text, entry.lines), entry.drawn and (found.start, found.end))
