@@ -34,7 +34,7 @@ class Robust(Detector):
             day=day,
             cycle=cycle,
             training=self.training // step,
-            patience=max(3 * day, 7),
+            patience=max(5 * day // 2, 7),
             rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (6 * cycle)),
             caution=crowd**0.1,
             habit=0.025 + 0.07 * float(np.log(crowd)),
@@ -54,14 +54,15 @@ class Robust(Detector):
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
         clock, shape = samples.clock, samples.values.shape
         score, expected, spread = (np.full(shape, np.nan, np.float32) for _ in range(3))
-        level, signals = np.zeros(shape, np.int8), np.zeros((*shape, len(SIGNALS)), np.float32)
-        slot, within = np.divmod(clock.slot * self.slots, self.pace.day)
+        level, signals = np.zeros(shape, np.int8), np.empty((*shape, len(SIGNALS)), np.float32)
+        slot = clock.slot * self.slots // self.pace.day
+        opens = (clock.slot - 1) * self.slots // self.pace.day != slot
         hour = slot * state["noise"].shape[2] // self.slots
         weekday = np.where(clock.holiday, -1, clock.weekday)
-        when = np.column_stack([clock.tick, slot, hour, clock.day_off, weekday, within < self.slots])
+        when = np.array([clock.tick, slot, hour, clock.day_off, weekday, opens], np.int64)
         advance(
             self.pace,
-            when.astype(np.int64, copy=False),
+            when,
             samples.values,
             samples.marks,
             np.ascontiguousarray(thresholds[..., 0]),

@@ -3,7 +3,7 @@
 In one file, because Numba's cache does not notice a change to a kernel that is called from another.
 """
 
-from math import floor, isfinite, isnan, log, sqrt
+from math import isfinite, isnan, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ def _fields(*names: str) -> np.dtype[np.void]:
 RECENT = _fields("a", "b", "c", "d", "e")  # a slot's last values, newest first
 FORECAST = _fields(
     *("level", "anchor"),  # moving averages of the values and of the profile
-    *("cov", "var"),  # their ratio is how much of the profile's shape comes true
+    *("cov", "var", "gain"),  # the gain, cov over var, is how much of the profile's shape comes true
     "scale",  # the mean absolute error
 )
 RUNNING = _fields(
@@ -32,24 +32,36 @@ RUNNING = _fields(
     *("week_cov", "week_var"),  # as for a forecast, of what is special about weekdays
     *("sustained", "rough", "calm", "busy"),  # see SIGNALS
     *("state", "quiet", "age", "away"),  # the level; samples since it was earned, in this anomaly, in alarm
+    *("side", "crossings", "echo"),  # of this anomaly: its last sign, how often that changed, its last score
+    "reach",  # the greatest magnitude of late
     *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # this cycle's, and the two greatest
 )
 SIGNALS = (
     *("jump", "shift", "deviation"),  # signed errors of the forecasts from the last samples, hours and days
+    "record",  # the deviation against the greatest of the last weeks
+    "swing",  # and against the series' ordinary ups and downs
+    "position",  # the value's distance from the mean, in swings
+    "relative",  # the deviation against the value itself
     "sustained",  # a moving average of the deviation
     "rough",  # and of the jump's size
-    "record",  # the error against the greatest of the last weeks
-    "relative",  # against the value itself
-    "swing",  # against the series' ordinary ups and downs
-    "position",  # the value's distance from the mean, in swings
     "flat",  # repeats of one value
-    "calm",  # days since the last alarm
     "busy",  # anomalies a day
+    "calm",  # days since the last alarm
 )
 HOURS = 24
+TINY, HUGE = 1e-30, 1e6
+DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
 CLIP = 4.0  # no sample teaches more than an error of this many scales would
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
 LINGER = 0.64  # the share of that which keeps it open
+
+
+class Miss(NamedTuple):
+    """A forecast, its usual error, and how many of those the sample is off."""
+
+    value: float
+    unit: float
+    z: float
 
 
 class Pace(NamedTuple):
@@ -86,34 +98,56 @@ def _typical(past: Record, x: float) -> tuple[float, float, int]:
 
 
 @kernel
-def _gain(f: Record) -> float:
-    return float(max(0.0, min(1.1, (f.cov + 0.01) / (f.var + 0.01))))
+def _profile(s: Record, median: float, week: float, unit: float, x: float) -> float:
+    if abs(week) > CLIP * unit:  # a weekly job is no anomaly, and neither is its absence
+        return median + (week if abs(x - median - week) < abs(x - median) else 0.0)
+    return float(median + week * max(0.0, min(1.5, (s.week_cov + 0.02) / (s.week_var + 0.04))))
 
 
 @kernel
-def _forecast(f: Record, s: Record, profile: float, shape: float, x: float) -> tuple[float, float]:
-    """The forecast and its unit of error, which a constant or a sparse count cannot bring to zero."""
-    value = f.level + _gain(f) * (profile - f.anchor)
-    least = 0.3 if not s.fractional and (x > value or abs(value) < 0.9) else 1e-30
-    return value, max(f.scale * shape, 5e-4 * abs(value), 1e-3 * abs(x - value), least)
+def _miss(f: Record, s: Record, profile: float, shape: float, slack: float, x: float) -> Miss:
+    """A constant or a sparse count cannot bring the unit to zero."""
+    value = f.level + f.gain * (profile - f.anchor)
+    unit = max(f.scale * shape + slack, 5e-4 * abs(value))
+    if not s.fractional and x > value - 0.9:
+        unit = max(unit, 0.3)
+    elif unit < TINY:
+        unit = max(0.01 * abs(x), TINY)
+    return Miss(value, unit, (x - value) / unit)
 
 
 @kernel
 def _follow(f: Record, profile: float, error: float, rate: float) -> None:
     lift = profile - f.anchor
-    f.level += rate * (_gain(f) * lift + error)
+    f.level += rate * (f.gain * lift + error)
     f.anchor += rate * lift
 
 
 @kernel
-def _learn(f: Record, profile: float, error: float, unit: float, rate: float, slow: float) -> None:
-    lift = profile - f.anchor
-    came = _gain(f) * lift + error
-    norm = lift / max(unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
-    _follow(f, profile, error, rate)
-    f.cov += slow * (came * norm - f.cov)
+def _learn(f: Record, profile: float, miss: Miss, limit: float, rate: float, slow: float) -> float:
+    """Gives the part of the error that it took in."""
+    lift, error = profile - f.anchor, _clip(miss.z, limit) * miss.unit
+    norm = lift / max(miss.unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
+    f.cov += slow * ((f.gain * lift + error) * norm - f.cov)
     f.var += slow * (lift * norm - f.var)
     f.scale += slow * (abs(error) - f.scale)
+    _follow(f, profile, error, rate)
+    f.gain = max(0.0, min(1.1, (f.cov + 0.01) / (f.var + 0.01)))
+    return error
+
+
+@kernel
+def _evidence(s: Record, jump: float, shift: float, deviation: float) -> float:
+    """Once an anomaly is open, the quicker forecasts have followed it, and the slowest alone keeps it."""
+    size = abs(deviation)
+    if deviation * s.side < 0 and s.crossings < 2:  # more likely the way back than a new anomaly
+        return size / 2
+    evidence = 0.8 * size if s.state != NORMAL else 0.0
+    if shift * deviation > 0:  # a geometric mean, with weights 4, 3 and 1
+        evidence = max(evidence, sqrt(abs(shift) * sqrt(size * sqrt(size * abs(jump)))))
+    if s.sustained * deviation > 0:
+        evidence = max(evidence, 1.3 * min(abs(s.sustained), size))
+    return evidence
 
 
 @kernel
@@ -123,8 +157,8 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, habit
     # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
     habitual = (s.next_rise if x > usual else s.next_fall) * max(habit, s.stuck**2 / 3)
     if x < usual and usual > 0:
-        habitual = min(habitual, (0.1 - 0.07 * s.stuck) * usual)  # an outage is never a habit
-    relative = distance / (abs(x) + abs(usual) + 1e-30)
+        habitual = min(habitual, (0.1 - 0.085 * s.stuck) * usual)  # an outage is never a habit
+    relative = distance / (abs(x) + abs(usual) + TINY)
     full = 1.0 if usual < 1.01 else 100.0
     if 0.9 * full < usual < 1.01 * full and x <= full:  # a success rate is read by its failures
         relative = max(relative, 0.3 * distance / (abs(full - x) + abs(full - usual) + 0.02 * full))
@@ -138,19 +172,27 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, habit
 
 
 @kernel
-def _grade(s: Record, score: float, line: float, grace: float) -> None:
-    """Easier to keep than to earn, so that neither the alarm nor the anomaly flaps."""
-    gate = min(GATE, 0.85 * line)
-    if score >= line or (
-        s.state == ALARM and score >= max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
-    ):
+def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -> float:
+    """Move the level, which is easier to keep than to earn. Gives the score that it went by."""
+    gate, grace = min(GATE, 0.85 * line), 1 / pace.rates[0]
+    if score >= gate and abs(deviation) > 3 and deviation * s.side <= 0:
+        s.side, s.crossings = deviation, s.crossings + 1
+    if s.crossings > 2:  # an oscillation passes through the expected value without being over
+        score = max(score, 0.75 * s.echo)
+    s.echo, was = min(score, 1.5 * line), s.state
+    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
+    if score >= (hold if was == ALARM else line):
         s.state, s.quiet = ALARM, 0
-    elif score >= (gate if s.state == NORMAL else LINGER * gate):
+    elif score >= (gate if was == NORMAL else LINGER * gate):
         s.state, s.quiet = CANDIDATE, 0
-    elif s.state != NORMAL and s.quiet < grace / 2:
+    elif was != NORMAL and s.quiet < grace / 2:
         s.state, s.quiet = CANDIDATE, s.quiet + 1
     else:
-        s.state = NORMAL
+        s.state = s.age = s.side = s.crossings = 0
+    s.age = s.age + 1 if s.state == ALARM or (s.state and score > 0.7 * line) else s.age / 2
+    s.calm = 0 if s.state == ALARM else s.calm + 1 / pace.day
+    s.busy += pace.rates[2] * ((pace.day if s.state and not was else 0) - s.busy)
+    return score
 
 
 @kernel
@@ -178,6 +220,33 @@ def _weekday(s: Record, week: float, rest: float, unit: float, slow: float) -> f
 
 
 @kernel
+def _restart(s: Record, fast: Record, mid: Record, far: Record, profile: float, x: float, cycle: int) -> None:
+    """Take this sample as the new level, and what was learnt of the noise as a first guess."""
+    s.former = s.mean if s.seen and isfinite(s.away) else np.nan
+    growth = max(1.0, min(abs(x) / max(abs(s.mean), s.swing, TINY), 10.0))
+    for f in (fast, mid, far):
+        f.scale, f.gain = f.scale * growth, f.gain if s.seen else 1.0
+    fast.level, fast.anchor = x, profile
+    s.settled = s.away = s.age = s.state = s.sustained = s.rough = s.flat = s.rise = s.fall = 0
+    s.side = s.crossings = 0
+    s.seen, s.reach = min(s.seen, 2 * cycle), max(s.reach, abs(x)) if s.seen else abs(x)
+
+
+@kernel
+def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle: int) -> None:
+    s.mean += slow * (clean - s.mean)
+    s.swing += slow * (abs(clean - s.mean) - s.swing)
+    s.stuck += slow * ((s.flat > 0) - s.stuck)
+    _note_peaks(s, x - usual, cycle)
+    s.former += slow / 4 * (s.mean - s.former)
+    if s.state != ALARM:
+        s.away = max(s.away - 1, 0)
+    else:  # a return to the level before a shift is a recovery, and is taken up sooner
+        back = min(abs(x - usual - s.former + s.mean), abs(x - usual * s.former / (s.mean + TINY)))
+        s.away += 20 if back < abs(x - usual) / 2 else 1
+
+
+@kernel
 def advance(  # type: ignore[no-untyped-def]
     pace, when, values, marks, lines, recent, weekly, noise, forecasts, running, ticks,
     scores, levels, signals, expected, spread,
@@ -186,131 +255,99 @@ def advance(  # type: ignore[no-untyped-def]
     hours, (quick, medium, long) = noise.shape[2], pace.rates
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
-            tick, slot, hour, off, weekday = when[t, 0], when[t, 1], when[t, 2], when[t, 3], when[t, 4]
+            tick, slot, hour, off, weekday = when[0, t], when[1, t], when[2, t], when[3, t], when[4, t]
             before, after = (hour or hours) - 1, hour + 1 if hour + 1 < hours else 0
             for v in range(values.shape[2]):
-                x = np.float64(values[e, t, v])
-                s, learn = running[e, v], not marks[e, t, v] & EXCLUDE
+                x, s, learn = np.float64(values[e, t, v]), running[e, v], not marks[e, t, v] & EXCLUDE
                 if marks[e, t, v] & RESET:
                     s.away = np.inf  # waits for the next sample, if this one is missing
                 if not isfinite(x) or not (learn or ticks[e, v, 0]):
                     continue
                 fast, mid, far = forecasts[e, v, 0], forecasts[e, v, 1], forecasts[e, v, 2]
-                if x != floor(x):
-                    s.fractional = 1
+                s.fractional = s.fractional or x != np.floor(x)
+                s.flat, previous, s.last = s.flat + 1 if x == s.last else 0, s.last, x
 
                 past = recent[e, v, slot, off]
                 median, lowest, known = _typical(past, x)
-                if not known:
+                if not known:  # the first day off, or a slot that has always been missing
                     median, lowest = _typical(recent[e, v, slot, 1 - off], x)[0], 0.0
                     median = fast.anchor if isnan(median) else median
                 shape = 0.4 + 0.3 * noise[e, v, hour] + 0.15 * (noise[e, v, before] + noise[e, v, after])
                 week = weekly[e, v, weekday, slot] if weekday >= 0 else 0.0
-                if abs(week) > CLIP * far.scale * shape:
-                    profile = median + (week if abs(x - median - week) < abs(x - median) else 0.0)
-                else:
-                    profile = median + week * max(0.0, min(1.5, (s.week_cov + 0.02) / (s.week_var + 0.04)))
+                profile = _profile(s, median, week, far.scale * shape, x)
 
-                if s.away > pace.patience or not ticks[e, v, 0]:
+                began_absurd = not s.seen and 0 < abs(x) < 1e-9 * s.reach
+                if s.away > pace.patience or not ticks[e, v, 0] or began_absurd:
                     ticks[e, v, 0], ticks[e, v, 1] = ticks[e, v, 0] or tick + pace.training, tick + pace.day
-                    s.former = s.mean if s.seen and isfinite(s.away) else np.nan
-                    growth = max(1.0, min(abs(x) / max(abs(s.mean), s.swing, 1e-30), 10.0))
-                    fast.scale, mid.scale, far.scale = (
-                        growth * fast.scale, growth * mid.scale, growth * far.scale
-                    )  # fmt: skip
-                    fast.level, fast.anchor = x, profile
-                    s.settled = s.away = s.age = s.state = s.sustained = s.rough = s.flat = 0
-                    s.rise = s.fall = 0
-                    s.seen = min(s.seen, 2 * pace.cycle)
-                settling = tick < ticks[e, v, 1]
+                    _restart(s, fast, mid, far, profile, x, pace.cycle)
+                settling, trained = tick < ticks[e, v, 1], tick >= ticks[e, v, 0]
                 if s.settled and not settling:
-                    fast.level = fast.anchor = mid.level = mid.anchor = far.level = far.anchor = s.mean
-                    fast.level = fast.anchor = s.last
+                    mid.level = mid.anchor = far.level = far.anchor = s.mean
+                    fast.level = fast.anchor = _clip(previous, s.reach)
                     s.settled = 0
+                # A counter that wraps must not stay in the profile, or in the scale while that is learnt.
+                sane = _clip(x, 10 * s.reach) if s.reach else x
+                x = x if trained else sane
 
-                soon, soon_unit = _forecast(fast, s, profile, shape, x)
                 if settling:  # only the last few samples say anything about the new level
-                    soon_unit += abs(profile - fast.anchor) / 2
-                    near, near_unit, usual, unit, lowest = soon, soon_unit, soon, soon_unit, 0.0
+                    soon = near = usual = _miss(fast, s, profile, shape, abs(profile - fast.anchor) / 2, x)
+                    lowest = 0.0
                 else:
-                    near, near_unit = _forecast(mid, s, profile, shape, x)
-                    usual, unit = _forecast(far, s, profile, shape, x)
-                jump, shift, deviation = (x - soon) / soon_unit, (x - near) / near_unit, (x - usual) / unit
-                s.sustained += medium * (_clip(deviation, 8.0) - s.sustained)
-                s.rough += 0.1 * (min(abs(jump), 8.0) - s.rough)
-                s.flat = s.flat + 1 if x == s.last else 0
+                    soon = _miss(fast, s, profile, shape, 0.0, x)
+                    near = _miss(mid, s, profile, shape, 0.0, x)
+                    usual = _miss(far, s, profile, shape, 0.0, x)
+                s.sustained += medium * (_clip(usual.z, 8.0) - s.sustained)
+                s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
 
-                if tick >= ticks[e, v, 0] and s.seen >= min(pace.cycle, 12):
-                    line, size = lines[e, v], abs(deviation)
-                    doubt = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)[known] * pace.caution
-                    evidence = 0.8 * size if s.state != NORMAL else 0.0
-                    if shift * deviation > 0:  # a geometric mean, with weights 4, 3 and 1
-                        evidence = max(evidence, sqrt(abs(shift) * sqrt(size * sqrt(size * abs(jump)))))
-                    if s.sustained * deviation > 0:
-                        evidence = max(evidence, 1.3 * min(abs(s.sustained), size))
-                    score = evidence * _weight(s, x, usual, unit, lowest, pace.habit) / doubt
+                if trained and s.seen >= min(pace.cycle, 12):
+                    doubt, error = DOUBT[known] * pace.caution, x - usual.value
+                    weight = _weight(s, x, usual.value, usual.unit, lowest, pace.habit)
+                    score = min(_evidence(s, soon.z, near.z, usual.z) * weight / doubt, HUGE)
                     if s.flat and x != past.a:  # a frozen counter: as unlikely as that many repeats are
-                        surprise = -log(s.stuck + 0.02) * s.flat * min(quick, 1 / 3)
-                        score = max(score, min(0.75 * surprise, 12.0))
-                    was = s.state
-                    _grade(s, score, line, 1 / quick)
-                    s.busy += long * ((pace.day if s.state and not was else 0) - s.busy)
-                    swing, top = max(s.swing, unit), s.top_rise if x > usual else s.top_fall
-                    scores[e, t, v], levels[e, t, v] = score, s.state
-                    expected[e, t, v] = max(usual, 0.0) if min(x, median, s.mean) >= 0 else usual
-                    spread[e, t, v] = (
-                        line / 2 * doubt * max(unit if settling else far.scale * shape, 5e-4 * abs(usual))
-                    )
-                    for at, signal in enumerate((
-                        jump, shift, deviation, np.float64(s.sustained), np.float64(s.rough),
-                        (x - usual) / max(top, 3 * unit), (x - usual) / (abs(x) + abs(usual) + 1e-30),
-                        (x - usual) / swing, (x - s.mean) / swing,
-                        np.float64(s.flat), s.calm / pace.day, np.float64(s.busy),
-                    )):  # fmt: skip
-                        signals[e, t, v, at] = signal
-                    s.calm = 0 if s.state == ALARM else s.calm + 1
-                    if s.state == ALARM or (s.state != NORMAL and score > 0.7 * line):
-                        s.age += 1
-                    else:
-                        s.age = s.age / 2 if s.state != NORMAL else 0
+                        score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(quick, 1 / 3), 12))
+                    calm = s.calm
+                    scores[e, t, v] = _grade(s, score, usual.z, lines[e, v], pace)
+                    levels[e, t, v] = s.state
+                    expected[e, t, v] = max(usual.value, 0.0) if min(x, median, s.mean) >= 0 else usual.value
+                    band = usual.unit if settling else max(far.scale * shape, 5e-4 * abs(usual.value))
+                    spread[e, t, v] = lines[e, v] / 2 * doubt * band
+                    swings = 1 / max(s.swing, usual.unit)
+                    record = max(s.top_rise if error > 0 else s.top_fall, 3 * usual.unit)
+                    relative = error / (abs(x) + abs(usual.value) + TINY)
+                    sizes = soon.z, near.z, usual.z, error / record, error * swings, (x - s.mean) * swings
+                    for at, size in enumerate((*sizes, relative)):
+                        signals[e, t, v, at] = _clip(size, HUGE)
+                    for at, kept in enumerate((s.sustained, s.rough, s.flat, s.busy, calm), 7):
+                        signals[e, t, v, at] = kept
 
                 if not learn:
-                    _follow(fast, profile, usual - soon, quick)
-                    _follow(mid, profile, usual - near, medium)
+                    _follow(fast, profile, usual.value - soon.value, quick)
+                    _follow(mid, profile, usual.value - near.value, medium)
                     _follow(far, profile, 0.0, long)
-                elif settling:
-                    _follow(fast, profile, _clip(jump, CLIP) * soon_unit, quick)
+                    continue
+                s.reach = max(abs(sane), s.reach * (1 - long / 8))
+                if settling:
+                    _follow(fast, profile, _clip(soon.z, CLIP) * soon.unit, quick)
                     s.settled += 1
-                    s.mean += (x - s.mean) / s.settled
-                    for kind in range(2):
-                        old = recent[e, v, slot, kind]
+                    s.mean += (sane - s.mean) / s.settled
+                    for old in (recent[e, v, slot, 0], recent[e, v, slot, 1]):
                         old.a = old.b = old.c = old.d = old.e = np.nan
                     for day in range(7):
                         weekly[e, v, day, slot] = 0
-                    past.a = x
-                else:
-                    s.seen += 1
-                    # The longer an anomaly lasts, the less each of its samples teaches.
-                    trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0
-                    slow = trust * max(1 / s.seen, 1 / (7 * pace.cycle))
-                    limit = CLIP if s.seen > pace.cycle // 2 + 1 else np.inf
-                    shift, kept = _clip(shift, limit) * near_unit, _clip(deviation, limit) * unit
-                    _learn(fast, profile, _clip(jump, limit) * soon_unit, soon_unit, quick, slow)
-                    _learn(mid, profile, shift, near_unit, trust * medium, slow)
-                    _learn(far, profile, kept, unit, trust * long, slow)
-                    s.mean += slow * (usual + kept - s.mean)
-                    s.swing += slow * (abs(usual + kept - s.mean) - s.swing)
-                    s.stuck += slow * ((x == s.last) - s.stuck)
-                    if mid.scale > 0:
-                        ratio = min(abs(shift) / mid.scale, 8.0)
-                        noise[e, v, hour] += trust * 0.1 * hours / pace.day * (ratio - noise[e, v, hour])
-                    _note_peaks(s, x - usual, pace.cycle)
-                    if s.state != ALARM:
-                        s.away = max(s.away - 1, 0)
-                    else:  # a return to the level before a shift is a recovery, and is taken up sooner
-                        s.away += 24 if abs(x - s.former) < abs(x - usual) / 2 else 1
-                    if when[t, 5]:  # the slot's first sample
-                        if known and weekday >= 0:
-                            weekly[e, v, weekday, slot] = _weekday(s, week, x - median, unit, slow)
-                        past.a, past.b, past.c, past.d, past.e = x, past.a, past.b, past.c, past.d
-                s.last = x
+                    past.a = sane
+                    continue
+
+                s.seen += 1
+                trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0  # a long anomaly teaches less and less
+                slow = trust * max(1 / s.seen, 1 / (7 * pace.cycle))
+                limit = CLIP if trained or s.seen > pace.cycle // 2 + 1 else np.inf
+                _learn(fast, profile, soon, limit, quick, slow)
+                local = abs(_learn(mid, profile, near, limit, trust * medium, slow)) / (mid.scale + TINY)
+                clean = usual.value + _learn(far, profile, usual, limit, trust * long, slow)
+                noise[e, v, hour] += trust * 0.1 * hours / pace.day * (min(local, 8.0) - noise[e, v, hour])
+                _absorb(s, sane, usual.value, clean, slow, pace.cycle)
+                if when[5, t]:  # the slot's first sample
+                    if known and weekday >= 0:
+                        weekly[e, v, weekday, slot] = _weekday(s, week, sane - median, usual.unit, slow)
+                    sane -= profile - median if abs(week) > CLIP * usual.unit else 0
+                    past.a, past.b, past.c, past.d, past.e = sane, past.a, past.b, past.c, past.d
