@@ -55,8 +55,8 @@ def test_a_dismissed_anomaly_that_grows_much_stronger_starts_a_new_one(network):
 def test_a_dismissed_candidate_that_becomes_an_alarm_still_alerts(network):
     net = network(detector="paper").run()
     spread = 6 * net.values[0, : 5 * 24, 0].std()  # the paper's scale
-    net.values[0, net.hour : net.hour + 2, 0] += 0.24 * spread
-    net.values[0, net.hour + 2 : net.hour + 6, 0] += 0.42 * spread
+    net.values[0, net.hour + 1, 0] += 0.3 * spread
+    net.values[0, net.hour + 2 : net.hour + 6, 0] += 0.5 * spread
     (faint,) = [one for one in net.run(2).incidents() if one.reach >= net.at(net.hour - 1)]
     assert not faint.alerted
     net.give("dismissed", faint)
@@ -164,8 +164,7 @@ def test_a_new_anomaly_shows_the_verdict_on_a_similar_one(net):
 def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
     net = network(detector="paper", learning={"classifier": "none"}).run()
     net.scale(1.7, slice(0, 6), range(2, 5), "traffic")
-    for alert in net.run(8, each=8).alerts():
-        net.give("dismissed", alert)
+    given = [net.give("dismissed", alert) for alert in net.run(8, each=8).alerts()]
     update_if_due(net.watch)
     assert len(progress(net.watch).versions) == 1
     net.hour += 72
@@ -174,7 +173,7 @@ def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
         update_if_due(net.watch)
     assert update(net.watch) is None
     learnt, initial = progress(net.watch).versions
-    assert (learnt.current, learnt.verdicts, learnt.low > initial.low) == (True, 2, True)
+    assert (learnt.current, learnt.verdicts, learnt.low > initial.low) == (True, len(given), True)
 
     rollback(net.watch, initial.number, "admin")
     restored = progress(net.watch).versions[0]

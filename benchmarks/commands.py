@@ -1,0 +1,57 @@
+"""Whole processes, as a user runs them.
+
+python -m benchmarks.commands [DATA]
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from benchmarks.detectors import river_seconds
+from benchmarks.measure import report, seconds
+from kpiloop.domain.grid import Grid
+from kpiloop.evaluation.network import simulate_network
+
+
+def kpiloop(*arguments: object, runs: int = 1) -> float:
+    command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), runs)
+
+
+def write_export(grid: Grid, path: Path) -> None:
+    """One file of all cells, in the order of time, as an OSS exports it."""
+    names = pl.Series([entity.name for entity in grid.entities])
+    values = grid.values.transpose(1, 0, 2).reshape(-1, len(grid.variables))
+    pl.DataFrame(values, list(grid.variables), orient="row").select(
+        pl.Series("time", np.repeat(grid.times, len(names))).cast(pl.Datetime("ms")),
+        names.gather(np.tile(np.arange(len(names)), grid.length)).alias("cell"),
+        pl.all(),
+    ).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+if __name__ == "__main__":
+    helped = kpiloop("--help", runs=5)
+    report("kpiloop --help", f"{helped:.2f} s", "0.3 s", helped < 0.3)
+    with TemporaryDirectory() as folder:
+        for cells in (13, 129, 1290):
+            grid, path = (
+                simulate_network(seed=11, days=28, cells=cells, kpis=15).grid,
+                Path(folder, "cells.csv"),
+            )
+            write_export(grid, path)
+            ours = kpiloop("detect", path, "--entity-column", "cell", "--format", "csv", runs=3)
+            report(f"kpiloop detect, {grid.values.size:,} simulated values", f"{ours:.2f} s")
+        river = river_seconds(grid)
+        report(
+            "  River's scoring loop alone",
+            f"{river:.1f} s, {river / ours:.1f}x as long",
+            "3x",
+            river / ours >= 3,
+        )
+    for data in map(Path, sys.argv[1:]):
+        replayed = kpiloop("replay", data / "kpi/aiops2018")
+        report("kpiloop replay of aiops2018", f"{replayed:.0f} s", "120 s", replayed < 120)

@@ -1,0 +1,102 @@
+"""The detectors against River and PyOD, on one core and the same data.
+
+python -m benchmarks.detectors [DATA]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from river.anomaly import GaussianScorer
+
+from benchmarks.measure import report, seconds
+from kpiloop import detectors
+from kpiloop.detectors.contract import Samples, State
+from kpiloop.domain.grid import Grid
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY, WEEK, format_duration
+from kpiloop.evaluation.network import simulate_network
+from kpiloop.learning.model import Model
+from kpiloop.sources.files import FileOptions, grids, read
+
+SMD_WARMUP = 17 * DAY
+
+
+def river_seconds(grid: Grid) -> float:
+    """Scoring and learning alone: the values are Python floats already."""
+    series = [column[~np.isnan(column)].tolist() for entity in grid.values for column in entity.T]
+
+    def run() -> None:
+        for values in series:
+            scorer = GaussianScorer(window_size=WEEK // grid.step)
+            for value in values:
+                scorer.score_one(None, value)
+                scorer.learn_one(None, value)
+
+    return seconds(run)
+
+
+def our_seconds(grid: Grid, since: int = 0, **settings: object) -> float:
+    """Of the samples from `since` after the start, with the state trained on those before."""
+    monitor = Monitor.model_validate({"name": "bench", "step": format_duration(grid.step), **settings})
+    detector = detectors.build(monitor, grid.variables)
+    series = grid.variables if monitor.kind == "kpi" else ("",)
+    thresholds = Model(thresholds=detector.thresholds).thresholds_for([x.name for x in grid.entities], series)
+
+    def samples(part: Grid) -> Samples:
+        values = np.ascontiguousarray(part.values)
+        return Samples(
+            values, np.zeros(values.shape, np.uint8), monitor.calendar.clock(part.times, part.step)
+        )
+
+    trained = detector.fresh(len(grid.entities))
+    if since:
+        detector.score(trained, samples(grid.between(grid.start, grid.start + since)), thresholds)
+    rest = samples(grid.between(grid.start + since, grid.end))
+    states: list[State] = [{name: array.copy() for name, array in trained.items()} for _ in range(4)]
+    return seconds(lambda: detector.score(states.pop(), rest, thresholds), runs=4)  # the first may compile
+
+
+def against_river(name: str, tables: list[Grid]) -> None:
+    count, river = sum(grid.values.size for grid in tables), sum(map(river_seconds, tables))
+    report(
+        f"River's GaussianScorer on {name}",
+        f"{count:,} samples in {river:.2f} s, {count / river / 1e6:.2f} M/s",
+    )
+    for detector, target in (("robust", 10), ("paper", 100)):
+        ours = sum(our_seconds(grid, detector=detector) for grid in tables)
+        measured = f"{ours:.3f} s, {count / ours / 1e6:.0f} M/s, {river / ours:.0f}x River"
+        report(f"  {detector}", measured, f"{target}x", river / ours >= target)
+
+
+def against_pyod(tables: list[Grid]) -> None:
+    from pyod.models.knn import KNN
+
+    count = knn = ours = 0.0
+    for grid in tables:
+        split = grid.index(grid.start + SMD_WARMUP)
+        for values in grid.values:
+            known = values[split:][~np.isnan(values[split:]).any(axis=1)]
+            model = KNN().fit(values[:split])
+            knn += seconds(lambda: model.decision_function(known))  # noqa: B023
+            count += len(known)
+        ours += our_seconds(grid, SMD_WARMUP, kind="telemetry", detector={"name": "ims", "training": "17d"})
+    report("PyOD's KNN on smd", f"{count:,.0f} vectors in {knn:.2f} s, {count / knn:,.0f}/s")
+    report(
+        "  IMS + MMS, with its daily retraining",
+        f"{ours:.2f} s, {count / ours:,.0f}/s, {knn / ours:.1f}x",
+        "10x",
+        knn / ours >= 10,
+    )
+
+
+def load(folder: Path) -> list[Grid]:
+    return [table.grid for table in grids(read([folder], FileOptions()), align=True)]
+
+
+if __name__ == "__main__":
+    against_river("simulated hourly cells", [simulate_network(seed=7, days=35, cells=270, kpis=15).grid])
+    for data in map(Path, sys.argv[1:]):
+        against_river("lte-58-cells", load(data / "cells/lte-58-cells"))
+        against_river("aiops2018", load(data / "kpi/aiops2018"))
+        against_pyod(load(data / "telemetry/smd"))
