@@ -121,8 +121,8 @@ def in_order(rows: Rows) -> Rows:
 def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
     """The rows at which anomalies start.
 
-    A reviewed one that grows much stronger starts another, and so does a dismissed candidate that becomes
-    an alarm: its expert saw neither.
+    A reviewed one that grows much stronger starts another. So does a dismissed candidate that becomes an
+    alarm, and a fresh alarm after the end that a modification gave. The expert saw none of these.
     """
     begins = ~rows.continues
     begins[1:] |= rows.key[1:] != rows.key[:-1]
@@ -134,7 +134,8 @@ def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
         if first < later < last:
             onset = first + np.flatnonzero(begins[first:later])[-1]
             faint = review.dismissed and not alarm[onset:later].any()
-            stronger = alarm[later:last] & (faint | (score[later:last] > MUCH_STRONGER * review.peak))
+            again = review.over & ~alarm[later - 1 : last - 1]
+            stronger = alarm[later:last] & (faint | again | (score[later:last] > MUCH_STRONGER * review.peak))
             stronger &= np.cumsum(begins[later:last]) == 0
             if stronger.any():
                 begins[later + stronger.argmax()] = True

@@ -25,6 +25,7 @@ class Reviewed(NamedTuple):
     end: int
     peak: float
     dismissed: bool
+    over: bool  # the expert said that it had ended
 
 
 @dataclass(frozen=True)

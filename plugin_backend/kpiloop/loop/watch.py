@@ -128,10 +128,8 @@ class Watch:
                 if member.reviewed_end is None or member.cause != "deviation":
                     continue
                 if member.reviewed_peak:
-                    dismissed = incident.status == "dismissed"
-                    reviewed.append(
-                        Reviewed(member.series, member.reviewed_end, member.reviewed_peak, dismissed)
-                    )
+                    said = incident.status == "dismissed", incident.muted and incident.status != "dismissed"
+                    reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak, *said))
                 if incident.status != "dismissed" and (member.alerted or not incident.alerted):
                     span = member if incident.window_start is None else incident
                     excluded.append(
