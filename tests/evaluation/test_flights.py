@@ -5,6 +5,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, SECOND
 from kpiloop.evaluation.flights import HARMLESS, SIGNIFICANT, simulate_flights
 from kpiloop.learning.rationales import parse
+from kpiloop.loop.detect import detect
 
 END = 20_000 * DAY
 FLEET = simulate_flights(200, 80, seed=1, nominal=10, end=END)
@@ -54,6 +55,15 @@ def test_a_seed_gives_one_fleet_which_fits_on_one_clock():
     np.testing.assert_array_equal(grid.values, again.grid().values)
     np.testing.assert_array_equal(grid.between(last.start, last.end).values[-1], last.values[0])
     assert not np.array_equal(last.values, other.flights[-1].grid.values)
+
+
+def test_the_fleets_monitor_alerts_on_significant_flights_and_on_harmless_ones_too():
+    fleet = simulate_flights(12, 4, nominal=15, end=END)
+    incidents = detect(fleet.monitor, [fleet.grid()]).incidents
+    alerted = {member.entity for incident in incidents for member in incident.members}
+    found = [flight.significant for flight in fleet.flights if flight.grid.entities[0].name in alerted]
+    assert found.count(True) == 4
+    assert found.count(False) >= 4
 
 
 def test_more_significant_flights_than_flights_are_refused():

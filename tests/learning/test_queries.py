@@ -82,6 +82,12 @@ def test_nothing_is_asked_without_cases_or_budget():
     assert ask(MODEL, [], [], Learning(), 5) == ask(MODEL, [kpi_case()], [], Learning(), 0) == []
 
 
+def test_the_bootstrap_favours_the_stronger_of_cases_that_look_alike():
+    weak, strong = ([telemetry_case(score, altitude=[5]) for _ in range(40)] for score in (0.4, 4))
+    asked = {question.incident for question in ask(MODEL, weak + strong, [], Learning(), 15)}
+    assert sum(case.incident in asked for case in strong) >= 13
+
+
 def test_another_seed_asks_other_questions():
     cases = list(fleet())
     assert ask(MODEL, cases, [], Learning(seed=1), 15) != ask(MODEL, cases, [], Learning(seed=2), 15)

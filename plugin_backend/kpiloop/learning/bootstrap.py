@@ -11,7 +11,7 @@ from kpiloop.learning.similar import sketch
 
 OUTLIER = -1
 SMALLEST_CLUSTER = 4
-DENSE = 0.6  # the share of cases that count as lying in a dense region, which sets DBSCAN's radius
+DENSE = 0.8  # the share of cases that count as lying in a dense region, which sets DBSCAN's radius
 
 
 def first_questions(
@@ -20,6 +20,7 @@ def first_questions(
     """The whole shortlist, spread over the kinds that have the fewest verdicts.
 
     `way` is clusters, outliers or clusters_and_outliers. When its own kind runs out it takes the other.
+    Within a kind, the lowest lot goes first.
     """
     groups = clusters(points([*shortlist, *reviewed])).tolist()
     sizes, asked = Counter(groups), Counter(groups[len(shortlist) :])

@@ -40,7 +40,9 @@ def ask(
     lots = np.array([_lot(settings.seed, case.incident) for case in shortlist])
     questions: list[Question] = []
     if (missing := settings.bootstrap_size - len(taught)) > 0:
-        first = first_questions(shortlist, [lesson.case for lesson in lessons], settings.bootstrap, lots)
+        # Loaded towards the likelier ones: real problems are rare, and the SVM needs a few.
+        loaded = -np.log1p(-lots) / (_believed(model, shortlist) + 0.01) ** 4
+        first = first_questions(shortlist, [lesson.case for lesson in lessons], settings.bootstrap, loaded)
         questions += islice(first, min(missing, count))
     if len(questions) < count:
         taken = {question.incident for question in questions}

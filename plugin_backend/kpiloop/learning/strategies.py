@@ -37,7 +37,7 @@ START = "mlp"
 CHECKS = ("cm_os", "cnm_os", "cm_nos", "cnm_nos")
 
 WHY = {
-    "mlp": "Of those without a verdict, it looks the most like a real problem.",
+    "mlp": "It is among those that look most like a real problem.",
     "mln": "It looks harmless. Your verdict checks that a whole kind of problem is not being overlooked.",
     "llp": "It looks like a real problem, but only just. Your verdict helps to draw the line.",
     "lln": "It looks harmless, but only just. Your verdict helps to draw the line.",
