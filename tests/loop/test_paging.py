@@ -208,6 +208,13 @@ def test_a_page_quotes_the_most_similar_verdict_and_hostile_text_stays_text(netw
     assert len(noc.sent) == 2
 
 
+def test_an_incident_whose_details_fail_is_still_paged(pager, monkeypatch):
+    monkeypatch.setattr("kpiloop.loop.page_words.detail", lambda *_: 1 / 0)
+    noc = pager().run()
+    noc.net.scale(0.05, SITE, range(3))
+    assert [labels["group"] for labels in noc.run(2).firing] == ["s0"]
+
+
 def test_a_monitor_is_quiet_after_three_missed_cycles_even_if_kpiloop_has_stopped(pager):
     noc = pager().run()
     noc.minutes = 15

@@ -86,8 +86,8 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
         "Allow the unsigned plugins in grafana.ini, beside any ids that are listed already:\n"
         f"     [plugins]\n     allow_loading_unsigned_plugins = {APP},{PANEL}",
         f"Start Grafana with the variables in {out / SECRETS}, which are secrets. With its Debian package:\n"
-        f"     cat {staged}/{SECRETS} >> /etc/default/grafana-server\n"
-        "     chmod 640 /etc/default/grafana-server",
+        "     chmod 640 /etc/default/grafana-server\n"
+        f"     cat {staged}/{SECRETS} >> /etc/default/grafana-server",
         "Start `kpiloop serve`, run `kpiloop check` on Grafana's machine, and then restart Grafana.",
     ]
     if (out / "provisioning").absolute() != provisioning:

@@ -19,7 +19,7 @@ from kpiloop.domain.time import format_duration, iso, now
 from kpiloop.grafana.client import GrafanaClient, Refused
 from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Level, startup
 from kpiloop.grafana.provisioning.rules import ANOMALY, QUIET
-from kpiloop.grafana.provisioning.stage import backend_url, grafana_of
+from kpiloop.grafana.provisioning.stage import TOKEN, backend_url, grafana_of
 from kpiloop.sources import open_source
 from kpiloop.sources.influx import InfluxClient
 
@@ -197,7 +197,8 @@ def _app(config: Config, client: GrafanaClient) -> Said:
         status = client.get(f"/plugin-proxy/{APP}/v1/status")
     except Refused as error:
         if error.status in (401, 403):
-            yield "problem", "kpiloop refuses the plugin; start Grafana with KPILOOP_TOKEN from grafana.env"
+            own = "server.token" if config.server.token else config.data_dir / "token"
+            yield "problem", f"kpiloop refuses the plugin; start Grafana with {TOKEN} equal to {own}"
         else:
             advice = "start `kpiloop serve`, or check grafana.backend_url and server.host"
             yield "problem", f"the plugin cannot reach kpiloop at {backend_url(config)}; {advice}"

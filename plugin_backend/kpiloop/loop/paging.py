@@ -167,9 +167,13 @@ def _incident_of(db: Connection, labels: Labels) -> Incident | None:
 
 
 def _words(loop: Loop, name: str, subject: Incident | Sequence[Incident]) -> Words:
-    if isinstance(subject, Incident):
+    if not isinstance(subject, Incident):
+        return page_words.of_storm(name, subject)
+    try:
         return page_words.of_incident(loop, subject.id)
-    return page_words.of_storm(name, subject)
+    except Exception:  # a plain page is better than none
+        log.exception("%s: incident %d is paged without its details", name, subject.id)
+        return Words(f"An anomaly in {name}", "See the review page.")
 
 
 def _prune(client: InfluxClient, config: Config, now: int) -> None:
