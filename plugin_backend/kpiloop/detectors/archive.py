@@ -14,7 +14,8 @@ MOST = 4096  # vectors
 def picked(ages: Ints, stride: int) -> Flags:
     """One age in each stride. Not the same one in each, which would always or never see a periodic job."""
     stretch, offset = np.divmod(ages, stride)
-    chosen: Flags = offset == (stretch**2 % 4099 * 2531 + stretch) % 4099 * stride // 4099
+    # Squares modulo a prime are scattered enough, and need no state.
+    chosen: Flags = offset == ((stretch % 4099) ** 2 * 2531 + stretch) % 4099 * stride // 4099
     return chosen
 
 

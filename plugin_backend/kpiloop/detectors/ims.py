@@ -1,10 +1,10 @@
 """IMS and MMS: how far a vector lies from nominal ones, and whether that is cause for alarm."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kpiloop.detectors import boxes, deviations, mms
 from kpiloop.detectors.archive import NEVER, Archive, picked
@@ -19,10 +19,11 @@ from kpiloop.domain.time import DAY, WEEK
 MOST_VARIABLES = 1000
 FEWEST = 32  # vectors to train on
 NEIGHBOURS = 0.01  # the default k, as a share of the training vectors
-CHANGE = 1.3  # the weight of a variable's change, against its value
 UNUSUAL = 0.8  # the height from which a vector waits before it is trained on
-# In periods, which are days unless training is shorter than a week.
-WAIT, RESCALED, REMEMBERED = 3, 7, 21
+# In periods, which are days unless training is shorter than a week:
+WAIT = 3  # how long it waits
+RESCALED = 7  # how often the scale and MMS are set again, which takes longer than the boxes
+REMEMBERED = 21  # how far back the archive reaches, at the least
 
 
 class ImsMms(Detector):
@@ -34,12 +35,18 @@ class ImsMms(Detector):
     class Options(Settings):
         training: Duration = Field(WEEK, gt=0, le=366 * DAY)
         retrain: bool = True
-        weights: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field({})
+        weights: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default_factory=dict)
         boxes: int = Field(64, ge=4, le=256)
         distance: Literal["neighbours", "nearest"] = "neighbours"
         k: int | None = Field(None, ge=1)
         cost: float = Field(1, ge=0.1, le=10)
         persistence: int = Field(1, ge=1, le=5)
+
+        @model_validator(mode="after")
+        def _one_distance(self) -> Self:
+            if self.k and self.distance == "nearest":
+                raise ValueError("k needs distance: neighbours")
+            return self
 
     kind = "telemetry"
     signals = ("distance", "probability", *deviations.SIGNALS)
@@ -60,9 +67,9 @@ class ImsMms(Detector):
         weights = np.array([options.weights.get(name, 1) for name in variables], np.float32)
         if variables and not weights.any():
             raise InvalidInput("detector.weights: at least one variable needs a weight above 0")
-        self.weights = np.concatenate([weights, CHANGE * weights])
+        self.weights = np.tile(weights, 2)  # of the values, and of the changes
         steps = max(options.training // step, 2 * FEWEST)
-        self.training, self.memory = steps * step, 4 * deviations.LATELY * step
+        self.training, self.memory = steps * step, 4 * deviations.LATEST * step
         self.period = max(min(DAY // step, steps // 7), 8)
         self.archive = Archive(max(steps, REMEMBERED * self.period), WAIT * self.period)
         self.mms = mms.Mms(options.cost, options.persistence)
@@ -111,9 +118,8 @@ class ImsMms(Detector):
         for entity in range(entities):
             own = {name: array[entity, ...] for name, array in state.items()}
             out = Scores(*(array[entity] for array in vars(scores).values()))
-            self._advance(
-                own, samples.values[entity], samples.marks[entity], float(thresholds[entity, 0, 0]), out
-            )
+            part = Samples(samples.values[entity], samples.marks[entity], samples.clock)
+            self._advance(own, part, float(thresholds[entity, 0, 0]), out)
         return scores
 
     def learn(self, vectors: Floats) -> State:
@@ -129,7 +135,7 @@ class ImsMms(Detector):
         return {
             "age": np.array(0),
             "due": np.array(self.training // self.step),  # the age of the next training
-            "fits": np.array(0),  # since the scale was set
+            "fits": np.array(0),  # since the scale was set; none until it is trained
             "frozen": np.array(not self.options.retrain),
             "scale": np.zeros((3, len(self.weights)), np.float32),
             "nominal": np.zeros(len(mms.RANKS) + 1),
@@ -148,12 +154,11 @@ class ImsMms(Detector):
         vectors = with_changes(self._calm()["before"], values.astype(np.float32))
         return vectors[np.isfinite(values).any(axis=1)]
 
-    def _advance(self, own: State, values: Floats, marks: Ints, line: float, out: Scores) -> None:
-        """In stretches that no training and no RESET interrupts."""
-        vectors, present = (
-            with_changes(own["before"], values),
-            np.flatnonzero(np.isfinite(values).any(axis=1)),
-        )
+    def _advance(self, own: State, samples: Samples, line: float, out: Scores) -> None:
+        """Over one entity's samples, in stretches that no training and no RESET interrupts."""
+        values, marks = samples.values, samples.marks
+        vectors = with_changes(own["before"], values)
+        present = np.flatnonzero(np.isfinite(values).any(axis=1))
         marked = np.bitwise_or.reduce(marks, axis=1) if marks.any() else np.zeros(len(marks), np.uint8)
         resets = np.append(np.flatnonzero(marked & RESET), len(values))
         first = 0 if own["age"] or own["fits"] else int(present.min(initial=len(values)))
@@ -166,10 +171,9 @@ class ImsMms(Detector):
             rows = present[slice(*np.searchsorted(present, [first, last]))]
             ages, unusual = rows - first + own["age"], np.zeros(len(rows), bool)
             if own["fits"] and len(rows):
-                unusual = self._judge(own, vectors[rows], ages, line, out, rows)
+                unusual = self._judge(own, vectors[rows], samples.clock.tick[rows], line, out, rows)
             if own["due"] != NEVER:
-                kept = marked[rows] & EXCLUDE == 0
-                kept &= picked(ages, self.archive.stride)
+                kept = picked(ages, self.archive.stride) & (marked[rows] & EXCLUDE == 0)
                 self.archive.add(own, ages[kept], vectors[rows[kept]], unusual[kept])
             own["age"] += last - first
             first = last
@@ -190,7 +194,11 @@ class ImsMms(Detector):
         own["excused"][:] = np.nan
 
     def _calibrate(self, own: State, vectors: Floats, period: int) -> Floats:
-        """Set the scale, and MMS's nominal distribution: of each period's distances from its neighbours."""
+        """Set the scale and MMS, and give the held-out distances that it is set by.
+
+        Alternate periods, of `period` vectors each, are measured against the others. Shorter
+        stretches would lie too near their neighbours, and make new vectors look odd.
+        """
         own["scale"][:], own["fits"][...] = scale_of(vectors), 0
         units = scaled(vectors, own["scale"], self.weights)
         odd = np.arange(len(units)) // max(min(period, len(units) // 7), 1) % 2 == 1
@@ -205,24 +213,32 @@ class ImsMms(Detector):
             own[name][...] = array
         own["fits"] += 1
 
-    def _judge(self, own: State, vectors: Floats, ages: Ints, line: float, out: Scores, rows: Ints) -> Flags:
-        """Fill in these rows of one entity's scores, and say which vectors are unusual."""
+    def _judge(self, own: State, vectors: Floats, ticks: Ints, line: float, out: Scores, rows: Ints) -> Flags:
+        """Fill in these rows of one entity's scores, and say which vectors must wait."""
         units = scaled(vectors, own["scale"], self.weights)
         distances, nearest = self.measure(own, units)
-        distances, excused = distances.astype(np.float64), own["excused"]
-        if new_normal := not np.isnan(excused[0]):
-            # Until the new normal is learnt, only what lies twice as far as it does can count.
-            count = excused[0] + 1 + np.arange(len(rows))
-            total = excused[1] + np.cumsum(np.maximum(distances - own["nominal"][mms.MEDIAN], 0))
-            distances, excused[:] = distances - 2 * total / count, (count[-1], total[-1])
+        distances = distances.astype(np.float64)
+        if new_normal := not np.isnan(own["excused"][0]):
+            distances = _excused(own, distances)
         heights = mms.heights(own["nominal"], distances)
         score, odds = self.mms.follow(own["nominal"], distances, own["odds"], line)
-        expected, shares, signals = deviations.describe(
-            own, vectors, units, nearest, self.weights, heights, ages, self.period
+        centre, unit, _ = own["scale"]
+        blame = deviations.compare(
+            vectors, units, nearest, centre, unit / np.where(self.weights, self.weights, 1)
         )
+        deviations.recall(own, blame, heights, ticks, self.period)
+
         assert out.shares is not None
         out.score[rows, 0], out.level[rows, 0] = score, mms.levels(score, odds, line)
-        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), signals])
-        out.expected[rows], out.shares[rows] = expected, shares
-        out.spread[rows] = own["scale"][1, : len(self.variables)] / 2
+        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), blame.signals])
+        out.expected[rows], out.shares[rows] = blame.expected, blame.shares
+        out.spread[rows] = unit[: len(self.variables)] / 2
         return (heights > UNUSUAL) & (not new_normal)
+
+
+def _excused(own: State, distances: Floats) -> Floats:
+    """Until a new normal is learnt, only what lies twice as far as its mean distance counts."""
+    counts = own["excused"][0] + 1 + np.arange(len(distances))
+    totals = own["excused"][1] + np.cumsum(np.maximum(distances - own["nominal"][mms.MEDIAN], 0))
+    own["excused"][:] = counts[-1], totals[-1]
+    return np.asarray(distances - 2 * totals / counts)

@@ -1,10 +1,10 @@
 """The Meta Monitoring System (Sahasrabhojane et al., 2020): from distances to a probability.
 
 The paper only outlines it, so this is a reconstruction. The nominal distribution is that of the
-distances of held-out nominal vectors, with a thin power-law tail past the *edge*. The anomalous one
-has a heavy tail past the edge, and below it resembles the greatest of several nominal distances. The
-ratio of the two drives a two-state forward filter: only distances past the edge raise an alarm,
-distances that are high for nominal ones keep it up, and usual ones end it.
+distances of held-out nominal vectors, and falls away steeply past an *edge*. The anomalous one is
+given by its ratio to that: near 0 at usual distances, near 1 at those that are high for nominal
+vectors, and soaring past the edge. The ratio drives a two-state forward filter. So a far distance
+raises an alarm at once and a moderate one only if it lasts; high ones keep it up, and usual ones end it.
 """
 
 from collections.abc import Sequence
@@ -15,21 +15,21 @@ import numpy as np
 from kpiloop.domain.arrays import Floats, Ints, kernel
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
-# A nominal distribution is kept as the distances at these ranks, and then the edge.
+# A model is the nominal distances at these ranks, and then how far the edge lies from their median.
 RANKS = np.array([*np.linspace(0, 0.95, 20), 0.99])
 MEDIAN = 10
-MARGIN = 1.2  # the edge lies this far past the last rank, counting from the median
-ALIKE = 0.25  # distances within this share of the median are never past the edge
-STEEPNESS = 12  # the difference between the exponents of the two tails
-HOLD = 4  # below the edge, the ratio of the two densities is the nominal rank to this power
-ENTER, LEAVE = 0.01, 0.1  # the chances that an anomaly starts, and that it ends, at a sample
-DOUBT = 0.02  # odds above which a sample is worth remembering
-FAINT = 0.5  # and so it is with a score above this share of the alert line
+MARGIN = 1.2  # the edge lies this many times as far as the last rank
+ALIKE = 0.25  # distances that differ from the median by less than this share of it are never past the edge
+HOLD = 8  # an anomalous distance below the edge is like the greatest of about this many nominal ones
+STEEPNESS = 12  # the power of the height that the ratio grows with, past the edge
+ENTER, LEAVE = 0.01, 0.02  # the chances that an anomaly starts, and that it ends, at a sample
+DOUBT = 0.02  # a sample is worth remembering with odds above this,
+FAINT = 0.5  # or with a score above this share of the alert line
+ADJUSTMENTS = np.geomspace(1 / 4, 4, 33)  # the factors by which examples may move the edge
 
 
 def distribution(nominal: Floats, narrowest: float) -> Floats:
-    """However little nominal distances differ, the edge stays `narrowest` away from their median,
-    and a share of that median too."""
+    """However little nominal distances differ, the edge stays `narrowest` away from their median."""
     ranked = np.quantile(nominal, RANKS)
     width = max(ranked[-1] - ranked[MEDIAN], narrowest, ALIKE * abs(ranked[MEDIAN]))
     return np.append(ranked, MARGIN * width)
@@ -53,22 +53,21 @@ class Mms:
     def follow(self, model: Floats, distances: Floats, odds: Floats, line: float) -> tuple[Floats, Floats]:
         """Each sample's score, and its odds of being anomalous. `odds` holds the last, and is advanced.
 
-        The alert line moves the edge, and the score is above it when the odds times the cost are
+        The alert line multiplies the edge, and the score is above it when the odds times the cost are
         above 1. A score is the height, discounted while the filter doubts and held up while it believes.
         """
         height = heights(model, distances)
-        # Equal distances share the lowest of their ranks: lying in a box is never a reason for alarm.
+        # Equal distances share the lowest of their ranks, so lying in a box never keeps an alarm up.
         rank = np.append(0, RANKS)[np.searchsorted(model[:-1], distances)]
+        past = np.minimum(height / line, 100)
         most = (ENTER * self.cost) ** -(1 / (self.persistence - 0.5))
-        ratios = np.minimum(rank**HOLD + np.minimum(height / line, 100) ** STEEPNESS, most)
-        priors = np.empty_like(ratios)
-        _forward(ratios, odds, priors)
-        after = priors * ratios
-        own, filtered = (
-            height * (priors * self.cost) ** (1 / STEEPNESS),
-            line * (after * self.cost) ** (1 / STEEPNESS),
-        )
-        return np.where(filtered > line, np.maximum(own, filtered), np.minimum(own, filtered)), after
+        ratios = np.minimum(rank**HOLD + past**2 + past**STEEPNESS, most)
+        before = np.empty_like(ratios)
+        _forward(ratios, odds, before)
+        after = before * ratios
+        plain = height * (before * self.cost) ** (1 / STEEPNESS)
+        filtered = line * (after * self.cost) ** (1 / STEEPNESS)
+        return np.where(filtered > line, np.maximum(plain, filtered), np.minimum(plain, filtered)), after
 
     def adjusted(self, model: Floats, nominal: Floats, anomalous: Sequence[Floats]) -> Floats:
         """With the edge where missed examples and false alarms cost least, and moved no further than that."""
@@ -81,11 +80,11 @@ class Mms:
             missed = sum(not alarms(example, line) for example in anomalous)
             return self.cost * missed + alarms(nominal, line), abs(np.log(line))
 
-        return np.append(model[:-1], model[-1] * min(np.geomspace(1 / 4, 4, 33).tolist(), key=loss))
+        return np.append(model[:-1], model[-1] * min(ADJUSTMENTS.tolist(), key=loss))
 
 
 @kernel
-def _forward(ratios: Floats, odds: Floats, priors: Floats) -> None:
+def _forward(ratios: Floats, odds: Floats, before: Floats) -> None:
     for at in range(len(ratios)):
-        priors[at] = (odds[0] * (1 - LEAVE) + ENTER) / (odds[0] * LEAVE + 1 - ENTER)
-        odds[0] = priors[at] * ratios[at]
+        before[at] = (odds[0] * (1 - LEAVE) + ENTER) / (odds[0] * LEAVE + 1 - ENTER)
+        odds[0] = before[at] * ratios[at]

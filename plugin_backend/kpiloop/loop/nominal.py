@@ -14,6 +14,8 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.loop.feeds import Feed, Reader
 from kpiloop.loop.partition import take
 
+FEWEST = 32  # samples of an entity in the nominal period
+
 
 class Nominal:
     def __init__(self, monitor: Monitor, detector: Detector, feeds: Sequence[Feed]) -> None:
@@ -28,8 +30,8 @@ class Nominal:
             return take(self.shared, [0] * len(entities))
         if self.monitor.nominal is None:
             return self.detector.fresh(len(entities))
-        # An entity that is newer than the nominal period trains on its own first samples.
-        nominal = self._stretches()
+        # An entity that is newer than the nominal period, or hardly in it, trains on its own first samples.
+        nominal = {name: values for name, values in self._stretches().items() if len(values) >= FEWEST}
         states = [
             self.detector.trained([nominal[one.name]]) if one.name in nominal else self.detector.fresh(1)
             for one in entities
