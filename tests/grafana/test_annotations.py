@@ -10,6 +10,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR
 from kpiloop.grafana import tags
 from kpiloop.grafana.client import Refused
+from kpiloop.loop import upkeep
 from kpiloop.loop.verdicts import undo
 from kpiloop.store import incidents
 from tests.grafana.desk import Desk
@@ -245,6 +246,47 @@ def test_a_post_that_lands_after_it_was_sent_again_is_cleared_away(desk):
     desk.person.send("POST", body={key: row[key] for key in ("time", "timeEnd", "text", "tags", "data")})
     desk.poll()
     assert desk.person.find() == [row]
+
+
+@pytest.mark.parametrize("crash_after", [None, "POST", "GET"])
+def test_a_quiet_annotation_stops_matching_the_tags_that_it_once_had(desk, monkeypatch, crash_after):
+    row = desk.outage()
+    desk.person.tag(row, "confirmed", text="Fibre cut")
+    drawn = desk.draw(-30, -28, "kpiloop", "added", "cell:c4", "kpi:users")
+    desk.poll()
+    assert (desk.poll(), desk.client.writes()) == (0, [])
+    before = desk.person.get(row)
+
+    def crash(method, path):
+        if method == crash_after and desk.client.writes():
+            raise Crash
+
+    monkeypatch.setattr(upkeep, "QUIET", -HOUR)
+    desk.client.after = crash
+    with suppress(Crash):
+        desk.poll()
+    desk.client.after = lambda method, path: None
+    desk.poll()
+    assert desk.person.find("confirmed", "status:unreviewed", matchAny="true") == []
+    (after,) = desk.person.find("cell:c0")
+    assert all(after[key] == before[key] for key in ("time", "timeEnd", "text", "tags"))
+    desk.person.tag(after, "dismissed")
+    desk.poll()
+    assert (desk.kinds(), desk.status(drawn)) == (["confirmed", "added", "dismissed"], "added")
+
+
+def test_an_edit_made_while_an_annotation_is_renewed_is_not_lost(network, stand_in, monkeypatch):
+    desk = Desk(network().run(), stand_in)
+    row = desk.person.tag(desk.outage(), "confirmed")
+    desk.poll()
+    monkeypatch.setattr(upkeep, "QUIET", -HOUR)
+    desk.client.before = lambda method, path: method == "POST" and desk.person.tag(row, "dismissed")
+    for _ in range(2):
+        desk.poll()
+    assert (desk.kinds(), [one["id"] for one in desk.person.find()]) == (
+        ["confirmed", "dismissed"],
+        [row["id"]],
+    )
 
 
 def test_an_annotation_whose_tags_grafana_failed_to_index_is_found_and_mended(network, stand_in):

@@ -57,6 +57,16 @@ def test_a_query_for_all_tags_counts_the_tags_that_match(person):
     assert ids(person.find("status", "status:second")) == ids([two])
 
 
+def test_a_tag_that_was_taken_off_still_matches_until_the_annotation_is_deleted(person):
+    row = person.draw(1, 2, "a", "b")
+    person.save(row, without=["a"])
+    if not (ghosts := person.find("a")):
+        pytest.skip("this Grafana has the fix that Grafana 12 lacks")
+    assert [ghost["tags"] for ghost in ghosts] == [["b"]]
+    person.send("DELETE", row["id"])
+    assert person.find("a") == []
+
+
 def test_the_time_filter_is_an_overlap_and_needs_both_ends(person):
     early, late = person.draw(1000, 2000), person.draw(3000, 4000)
     assert ids(person.find(**{"from": 2000, "to": 2999})) == ids([early])

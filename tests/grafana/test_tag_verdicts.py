@@ -41,16 +41,17 @@ def test_each_verdict_tag_is_stored_and_then_replaced_by_a_status(desk):
 
 def test_a_status_that_grafana_suggests_for_a_typed_verdict_counts_as_that_verdict(desk, monkeypatch):
     monkeypatch.setattr(annotations, "sweep", lambda client, cursor: ([], 0))
-    row = desk.outage()
-    for kind in ("confirmed", "dismissed", "confirmed"):
-        desk.person.tag(row, f"status:{kind}")
-        desk.poll()
-        assert desk.status(row) == kind
+    row = desk.person.tag(desk.outage(), "status:confirmed")
     drawn = desk.draw(-30, -28, "kpiloop", "status:added", "cell:c4")
     desk.poll()
     desk.person.tag(drawn, "kpi:users")
     assert (desk.poll(), desk.poll(), desk.client.writes()) == (0, 0, [])
-    assert desk.kinds() == ["confirmed", "dismissed", "confirmed", "added"]
+    monkeypatch.undo()  # a revision that is spelt so may be left to the sweep
+    for kind in ("dismissed", "confirmed"):
+        desk.person.tag(row, f"status:{kind}")
+        desk.poll()
+        assert desk.status(row) == kind
+    assert desk.kinds() == ["confirmed", "added", "dismissed", "confirmed"]
 
 
 def test_a_changed_description_is_the_rationale_of_that_verdict_alone_and_is_left_as_typed(desk):

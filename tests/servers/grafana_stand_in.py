@@ -86,7 +86,8 @@ class StandIn:
             return TOO_LONG
         row["time"], row["timeEnd"] = sorted((row["time"], row["timeEnd"]))
         self.rows[row["id"]] = {key: value for key, value in row.items() if value} | {"updated": self._now()}
-        self.index[row["id"]] = pairs(row.get("tags", []))
+        # As in Grafana 12, a tag that is taken off stays in the index.
+        self.index[row["id"]] = {*self.index.get(row["id"], ()), *pairs(row.get("tags", []))}
         return 200, {"id": row["id"], "message": "Annotation saved"}
 
     def _find(self, query):

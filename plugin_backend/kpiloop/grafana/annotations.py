@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kpiloop.domain.errors import Unavailable
 from kpiloop.grafana import tags
@@ -53,8 +53,8 @@ class Annotation:
     def plain_tags(self) -> list[str]:
         """Its tags, with each status that a person typed turned into the verdict tag that they meant.
 
-        Somebody who types `confirmed` and Enter gets Grafana's first suggestion, `status:confirmed`. Ours is
-        the first status, if it is one that we gave.
+        Grafana suggests `status:confirmed` to somebody who types `confirmed`. Ours is the first status, if
+        it is one that we gave.
         """
         first = tags.status_in(self.tags)
         return [x if x == first and x in self.statuses else tags.STATUS_WORDS.get(x, x) for x in self.tags]
@@ -124,28 +124,46 @@ def delete(client: GrafanaClient, number: int) -> None:
     client.delete(f"/annotations/{number}")
 
 
-def search(client: GrafanaClient) -> tuple[list[Annotation], bool]:
-    """Those with a verdict tag in a usual spelling, or a doubt, and whether that is all of them.
+def copy(client: GrafanaClient, one: Annotation) -> int:
+    return create(
+        client, {"time": one.start, "timeEnd": one.end, "text": one.text, "tags": one.tags, "data": one.data}
+    )
 
-    For verdict tags one request does, unless other people's annotations with such a tag fill the page. Grafana cannot ask
-    for the marker and any of several tags, so the tag that crowds the page is then asked for apart.
+
+class Search(NamedTuple):
+    found: list[Annotation]
+    whole: bool  # no page was full
+    ghosts: set[int]  # found by a tag that they no longer have, which Grafana 12 keeps in its index
+
+
+def search(client: GrafanaClient) -> Search:
+    """Those with a verdict tag in a usual spelling, a typed status or a doubt.
+
+    For verdict tags one request does, unless its page is full. Grafana cannot ask for the marker and any
+    of several tags, so the tag that crowds the page is then asked for apart.
     """
     # Grafana counts matching tags, so this asks for any two statuses, of which a person typed one.
     found = find(client, ["status", "status:second"])
+    ghosts = {one.id for one in found if _names(one)["status"] < 2}
     found += find(client, ["status:added", "status:modified", tags.PLANNED], match_any=True)  # drawn ones
     wanted, whole = [*tags.SPELLINGS, tags.UNCLEAR], True
     for _ in range(SEARCHES):
-        page = find(client, wanted, match_any=True)
-        found += page
+        found += (page := find(client, wanted, match_any=True))
+        ghosts |= {one.id for one in page if _names(one).keys().isdisjoint(wanted)}
         if len(page) < PAGE:
-            return found, whole
-        counts = Counter(name for one in page for x in one.tags for name in {x, tags.split(x)[0]})
-        # On MySQL, tags match in any case.
+            return Search(found, whole, ghosts)
+        # A ghost's status says which tag it had. On MySQL, tags match in any case.
+        counts = Counter(tags.STATUS_WORDS.get(name, name) for one in page for name in _names(one))
         crowd = max(wanted, key=lambda name: (counts[name], counts[name.lower()]))
         wanted.remove(crowd)
         found += (page := find(client, [MARKER, crowd]))
         whole &= len(page) < PAGE
-    return found, False
+    return Search(found, False, ghosts)
+
+
+def _names(one: Annotation) -> Counter[str]:
+    """What a query finds it by: each tag, and each tag's key."""
+    return Counter(name for tag in one.tags for name in {tag, tags.split(tag)[0]})
 
 
 def sweep(client: GrafanaClient, cursor: int) -> tuple[list[Annotation], int]:

@@ -18,13 +18,13 @@ from kpiloop.loop.doubts import settle
 from kpiloop.loop.drafts import draft_expiry
 from kpiloop.loop.meaning import MEANINGS, Directory, Edit, Unclear
 from kpiloop.loop.publish import changes, is_stored, reading_of
+from kpiloop.loop.upkeep import remove_twins, renew
 from kpiloop.loop.watch import Loop, Watch, digest
 from kpiloop.store import annotations
 from kpiloop.store.annotations import DOUBTED, Entry, column
 
 log = logging.getLogger(__name__)
 LONGEST_RATIONALE = 4000
-MOST_TWINS = 10
 
 
 def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
@@ -32,23 +32,25 @@ def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
     store = loop.store
     with store.read() as db:
         cursor = annotations.cursor(db)
-    searched, whole = grafana.search(client)
+    searched, whole, ghosts = grafana.search(client)
     swept, moved = grafana.sweep(client, cursor)
     ours = {one.id: (key, one) for one in (*searched, *swept) if (key := one.key_for(store.identity))}
     with store.read() as db:
         entries = annotations.by_keys(db, [key for key, _ in ours.values()])
         doubted = annotations.where(db, DOUBTED, column.due == 0) if whole else []
 
-    directory, failures, outdated, twins = Directory(loop), [], [], []
+    directory, failures, outdated, twins, haunted = Directory(loop), [], [], [], []
     for key, found in sorted(ours.values(), key=lambda pair: pair[1].updated):
         entry = entries.get(key)
         try:
             if found.words:
                 _read(loop, directory, key, found)
             elif entry and entry.annotation not in (None, found.id):
-                twins += [] if text.typed(found.text, entry.lines) else [found.id]
+                twins.append((entry, found))
             elif entry and (entry.doubt or entry.annotation is None or changes(entry, found, store.identity)):
                 outdated.append((entry, found.id))
+            elif entry and found.id in ghosts:
+                haunted.append((entry, found))
         except Exception as error:
             log.exception("annotation %d could not be read", found.id)
             failures.append(f"annotation {found.id} could not be read: {cause_of(error)}")
@@ -61,9 +63,8 @@ def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
             annotations.move_cursor(db, moved)
     if not moved:
         draft_expiry(store)
-    # A request that timed out can still take effect, after it has been looked for and sent again.
-    for number in twins[:MOST_TWINS]:
-        grafana.delete(client, number)
+    remove_twins(client, twins)
+    renew(store, client, haunted)
     if failures:
         raise Unavailable(failures[0])
 
