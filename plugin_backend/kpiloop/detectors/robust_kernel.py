@@ -83,10 +83,13 @@ def _clip(value: float, limit: float) -> float:
 
 @kernel
 def _typical(past: Record, x: float) -> tuple[float, float, int]:
-    """A slot's median, its second lowest value, and how many it has. Of two values, the nearer counts."""
+    """A slot's median, its second lowest value if it has three, and how many it has.
+
+    Of two values, the nearer counts.
+    """
     if isnan(past.c):
         count = 0 if isnan(past.a) else 1 if isnan(past.b) else 2
-        return (past.b if abs(x - past.b) < abs(x - past.a) else past.a), min(past.a, past.b), count
+        return (past.b if abs(x - past.b) < abs(x - past.a) else past.a), 0.0, count
     if isnan(past.d):
         median = max(min(past.a, past.b), min(max(past.a, past.b), past.c))
         return median, median, 3
@@ -165,6 +168,7 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, habit
     visible = sqrt(sqrt(max(0.03, min(relative / 0.3, 2.0)) * sqrt(2 * unit / max(s.swing, unit))))
     weight = visible * unit / sqrt(unit * unit + habitual * habitual)
     # A fall has a floor, so a sleeping cell is only a few units off: count it on a log scale.
+    lowest = min(lowest, usual)
     left = x + max(0.02 * lowest, 1.0 - s.fractional)
     if x >= 0 and left < lowest:
         weight *= 1 + (lowest * log(lowest / left) - (lowest - left)) / max(distance, lowest - x)

@@ -4,101 +4,24 @@ anomaly significant on what has been seen so far, and is the event still going o
 Each answer is the detector's own, corrected by the verdicts as far as their number allows.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
-from kpiloop.domain.traces import NORMAL, Traces
-from kpiloop.domain.verdicts import Lesson
-from kpiloop.learning import features
-from kpiloop.learning.cues import Cue, cues
+from kpiloop.learning.course import Course, Examples
+from kpiloop.learning.cues import Cue
 from kpiloop.learning.regression import Inputs, Regression, chance
-from kpiloop.learning.sightings import MOVEMENT, SERIES, VARIABLE, Sightings
+from kpiloop.learning.sightings import MOVEMENT, QUIET, SERIES, VARIABLE, Sightings
 from kpiloop.learning.svm import Svm
-from kpiloop.learning.thresholds import ThresholdTable
 
-RAISE = 0.25  # the belief at which a fully trusted classifier alerts: a miss costs three false alarms
+RAISE = 1 / 3  # the belief at which a fully trusted classifier alerts: a miss costs two false alarms
 KEEP = 0.65  # how likely it must be that a real event goes on, for its alert to stay
+ESTABLISHED = 5  # samples after which an alert lasts at least as long as the detector's alarm
 HALF_TRUST = 15  # verdicts
-ADDED = 0.3  # misses are sought out and dull stretches are not, so an addition overstates its kind
-LATER = 0.25  # the share of a verdict's weight that goes to the strong samples after the peak
-MOST_ROWS = 12  # that one trace teaches with
-P = dict(la=15.0, lb=3.0, slope=2.0, var=1.0, again=0.6)
-
-
-class Examples(NamedTuple):
-    """Some rows of the lessons' traces, with what each teaches."""
-
-    rows: Ints
-    truth: Flags
-    weights: Floats
-    lesson: Ints
-
-    def only(self, kept: Flags) -> "Examples":
-        return Examples(*(column[kept] for column in self))  # type: ignore[arg-type]
-
-
-class Course(NamedTuple):
-    """Lessons laid out once, for as many fits as the guard needs."""
-
-    sightings: Sightings
-    lesson: Ints  # of each trace
-    significance: Examples
-    edges: Examples
-
-    @classmethod
-    def of(cls, lessons: Sequence[Lesson], table: ThresholdTable) -> Self | None:
-        """None if no lesson holds an anomaly: an addition where the detector saw nothing does not."""
-        traces = Traces.join([lesson.case.traces for lesson in lessons])
-        owner = np.repeat(np.arange(len(lessons)), [len(lesson.case.traces) for lesson in lessons])
-        # An alerted incident is judged by its alerted members.
-        judged = np.array([one == any(x.case.alerted) for x in lessons for one in x.case.alerted], bool)
-        kept = judged[traces.owner] & (traces.column("level") != NORMAL)
-        if not kept.any():
-            return None
-        owner, traces = owner[np.unique(traces.owner[kept])], traces.keep(kept)
-        seen = Sightings(traces, table, features.evidence(lessons[-1].case.traces), cues(lessons))
-        return cls(seen, owner, *_examples(lessons, owner, seen))
-
-
-def _examples(lessons: Sequence[Lesson], owner: Ints, seen: Sightings) -> tuple[Examples, Examples]:
-    traces, height = seen.traces, seen.height
-    trace, lesson = traces.owner, owner[traces.owner]
-    row, kinds = np.arange(len(trace)), np.array([one.kind for one in lessons])[lesson]
-    real = kinds != "dismissed"
-    start, end = np.array(
-        [(x.window.start, x.window.end) if x.window and x.kind == "modified" else (0, 2**62) for x in lessons]
-    )[lesson].T
-    inside = (start <= traces.times) & (traces.times <= end)
-    # A plain confirmation does not vouch for the quiet samples that an anomaly ends with.
-    last = traces.peak(np.where(seen.alarm | (height > -0.7), row, -1.0))[trace]
-    inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
-
-    # Questions are chosen by the peak, so the samples before it would teach that weak starts end badly.
-    ranked = np.where(inside, height, -np.inf)
-    peak = -traces.peak(np.where(ranked == traces.peak(ranked)[trace], -row, -np.inf))[trace]
-    top = inside & (row == peak)
-    later = _thinned(traces, inside & (row > peak) & (height > ranked[peak.astype(int)] - 0.35), 4)
-    weights = top + LATER / (1 - LATER) * later / np.maximum(np.bincount(trace, later), 1)[trace]
-    weights = _one_each(weights, lesson) * np.where(kinds == "added", ADDED, 1)
-    going = _thinned(traces, real & (kinds != "added") & (row > traces.first[trace]), MOST_ROWS)
-    return (
-        Examples(row, real, weights, lesson).only(weights > 0),
-        Examples(row, inside, _one_each(going.astype(float), lesson), lesson).only(going),
-    )
-
-
-def _thinned(traces: Traces, rows: Flags, most: int) -> Flags:
-    """Evenly, to at most so many in each trace."""
-    stride = np.bincount(traces.owner[rows], minlength=len(traces)) // most + 1
-    return np.asarray(rows & (np.cumsum(rows) % stride[traces.owner] == 0))
-
-
-def _one_each(weights: Floats, lesson: Ints) -> Floats:
-    return np.asarray(weights / np.maximum(np.bincount(lesson, weights), 1e-9)[lesson])
+DEPTH = 0.1  # how much further below the line, in logarithms, each confirmed miss lets it alert
+SIGNIFICANCE_PENALTY, EDGE_PENALTY = 15.0, 3.0
 
 
 class Classifier(BaseModel):
@@ -107,6 +30,7 @@ class Classifier(BaseModel):
     columns: tuple[str, ...]
     cues: tuple[Cue, ...]
     verdicts: int  # how many it is trusted for, which bounds how far it departs from the detector
+    misses: float  # confirmed incidents below the alert line
     sizes: dict[str, tuple[float, float]]  # by group: the mean size of reviewed deviations, and their weight
     dismissed: dict[str, float]  # by movement: a score that has been dismissed at least twice
     significance: Regression | Svm | None = None
@@ -119,7 +43,15 @@ class Classifier(BaseModel):
         if without is not None:
             taught = taught.only(~np.isin(taught.lesson, without))
         sizes, dismissed = _sizes(seen, taught), _dismissed(seen, taught)
-        self = cls(columns=seen.columns, cues=seen.cues, verdicts=verdicts, sizes=sizes, dismissed=dismissed)
+        misses = float(taught.weights[taught.truth & (seen.height[taught.rows] < 0)].sum())
+        self = cls(
+            columns=seen.columns,
+            cues=seen.cues,
+            verdicts=verdicts,
+            misses=misses,
+            sizes=sizes,
+            dismissed=dismissed,
+        )
         if not len(taught.rows) or (svm and len(set(taught.truth)) < 2):
             return self
         inputs, truth = self.inputs(seen, taught.rows), taught.truth.astype(float)
@@ -127,10 +59,10 @@ class Classifier(BaseModel):
             return self.model_copy(
                 update={"significance": Svm.fit(inputs.features, taught.truth, taught.weights)}
             )
-        fitted = {"significance": Regression.fit(inputs, truth, taught.weights, P["la"])}
+        fitted = {"significance": Regression.fit(inputs, truth, taught.weights, SIGNIFICANCE_PENALTY)}
         if without is None and len((edges := course.edges).rows):
             inputs = _edge_inputs(seen).only(edges.rows)
-            fitted["edges"] = Regression.fit(inputs, edges.truth.astype(float), edges.weights, P["lb"])
+            fitted["edges"] = Regression.fit(inputs, edges.truth.astype(float), edges.weights, EDGE_PENALTY)
         return self.model_copy(update=fitted)
 
     @property
@@ -144,16 +76,8 @@ class Classifier(BaseModel):
 
     def names(self) -> list[str]:
         """Of the features that `inputs` gives."""
-        return [
-            *self.columns,
-            "age",
-            "mean score",
-            "fade",
-            "score",
-            "size",
-            "size",
-            *["cue"] * len(self.cues),
-        ]
+        derived = "age", "mean score", "fade", "score", "direction", "size", "size"
+        return [*self.columns, *derived, *["cue"] * len(self.cues)]
 
     def inputs(self, seen: Sightings, rows: Ints | slice = slice(None)) -> Inputs:
         groups, names = seen.groups[0][rows], seen.groups[1]
@@ -163,17 +87,19 @@ class Classifier(BaseModel):
         ]
         larger = np.clip(seen.size[rows, None] - mean, -1.5, 1.5) * weight / (weight + 1)
         parts = snapshots[:, : len(self.columns)], snapshots[:, -3:], 2 * np.clip(height, -1.5, 1.5)
-        larger[:, 1] *= P["var"]
-        given = np.column_stack([*parts, larger, 3 * seen.shown[rows]]).astype(np.float32)
+        given = np.column_stack([*parts, seen.rising[rows], larger, 3 * seen.shown[rows]]).astype(np.float32)
         # A detector may want more than one high score before it raises an alarm.
-        prior = np.clip(P["slope"] * height, -6, np.where(seen.alarm[rows], 4, -1e-3))
+        prior = np.clip(2 * height, -6, np.where(seen.alarm[rows], 4, -1e-3))
         return Inputs(prior, given, groups[:, :SERIES], names)
 
     def belief(self, seen: Sightings) -> Floats:
         inputs = self.inputs(seen)
         if isinstance(self.significance, Svm):
             return self.significance.belief(inputs.features)
-        return chance(inputs.prior + self._bounded(self.significance, inputs))
+        belief = chance(inputs.prior + self._bounded(self.significance, inputs))
+        # Confirming alerts says nothing of what lies below the line, where anomalies are many.
+        vouched = seen.alarm | (seen.height > -DEPTH * self.misses) & (self.misses > 0)
+        return np.where(vouched, belief, np.minimum(belief, self.line))
 
     def novel(self, seen: Sightings) -> Flags:
         """Strong, and well beyond anything of its kind that experts have dismissed."""
@@ -192,6 +118,8 @@ class Classifier(BaseModel):
         inputs = _edge_inputs(seen)
         going = belief * chance(inputs.prior + self._bounded(self.edges, inputs))
         keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(seen.alarm, 0.5, -0.5)
+        age = np.arange(len(belief)) - seen.traces.first[seen.traces.owner]
+        keep[seen.alarm & (age >= ESTABLISHED)] = 1
         return _hold(belief > self.line, keep, offsets) | novel
 
     def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
@@ -202,9 +130,9 @@ class Classifier(BaseModel):
 def _edge_inputs(seen: Sightings) -> Inputs:
     (groups, names), height = seen.groups, seen.height
     turned = groups[:, MOVEMENT] != groups[seen.traces.first[seen.traces.owner], MOVEMENT]
-    bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, -0.7), (-0.7, 0), (0, 1.5))]
+    bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, QUIET), (QUIET, 0), (0, 1.5))]
     given = np.column_stack([seen.snapshots, *bends, turned, seen.alarm]).astype(np.float32)
-    prior = 2 * np.clip(height + 0.7, -1, 1) + np.where(seen.alarm, 1, -0.5)
+    prior = 2 * np.clip(height - QUIET, -1, 1) + np.where(seen.alarm, 1, -0.5)
     return Inputs(prior, given, groups[:, [VARIABLE, SERIES]], names)
 
 

@@ -36,7 +36,7 @@ def reason(classifier: Classifier, seen: Sightings) -> str:
     entity, variable, rising = subjects[position[row]]
     movement = f"{'rises' if rising else 'falls'} of {variable}"
     likes = [f"anomalies of {variable}", movement, f"anomalies on {entity}", f"{movement} on {entity}"]
-    likes += [f"anomalies {_words(name)}" for name in classifier.names()]
+    likes += [movement if name == "direction" else f"anomalies {_words(name)}" for name in classifier.names()]
     pulls = {"anomalies on this monitor": classifier.significance.bias}
     for like, term in zip(likes, [*groups[0], *features[0]], strict=True):
         pulls[like] = pulls.get(like, 0) + term

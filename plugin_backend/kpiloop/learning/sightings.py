@@ -15,6 +15,7 @@ from kpiloop.learning.thresholds import ThresholdTable
 
 # The ways in which rows are grouped, from the widest. A movement is a variable with a direction.
 VARIABLE, MOVEMENT, ENTITY, OWN_MOVEMENT, SERIES = range(5)
+QUIET = -0.7  # a height of half the alert line
 SHARES = ("peers", "siblings", "share")
 
 
@@ -27,7 +28,7 @@ class Subject(NamedTuple):
 
     def groups(self) -> tuple[str, ...]:
         movement, entity = f"{'+' if self.rising else '-'}{self.variable}", f"@{self.entity}"
-        own = f"{entity}\0{movement}", f"{entity}\0={self.variable}"
+        own = f"{entity}\t{movement}", f"{entity}\t={self.variable}"
         return f"={self.variable}", movement, entity, *own
 
 
@@ -82,13 +83,17 @@ class Sightings:
         return np.asarray(np.log(np.abs(self._lead[2]) + 1e-30))
 
     @cached_property
+    def rising(self) -> Flags:
+        return np.asarray(self._lead[2] > 0)
+
+    @cached_property
     def subjects(self) -> tuple[list[Subject], Ints]:
         """The distinct subjects, and each row's."""
-        variables, lead, apart = self._lead
+        variables, lead, _ = self._lead
         numbers = {one: at for at, one in enumerate(dict.fromkeys(self.traces.series))}
         series, width = list(numbers), max(len(variables), 1)
         owner = np.array([numbers[one] for one in self.traces.series])[self.traces.owner]
-        codes, position = np.unique((owner * width + lead) * 2 + (apart > 0), return_inverse=True)
+        codes, position = np.unique((owner * width + lead) * 2 + self.rising, return_inverse=True)
         subjects = []
         for code in codes.tolist():
             entity, variable = series[code // 2 // width]

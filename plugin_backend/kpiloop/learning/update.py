@@ -9,7 +9,8 @@ from kpiloop.domain.arrays import Flags
 from kpiloop.domain.monitor import Learning
 from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Lesson
-from kpiloop.learning.classifier import Classifier, Course
+from kpiloop.learning.classifier import Classifier
+from kpiloop.learning.course import Course
 from kpiloop.learning.guard import Outcome, guard, recent
 from kpiloop.learning.model import Model
 from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_step

@@ -1,0 +1,94 @@
+"""What each verdict teaches, and on which samples of its incident."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.time import LATEST
+from kpiloop.domain.traces import NORMAL, Traces
+from kpiloop.domain.verdicts import Lesson
+from kpiloop.learning import features
+from kpiloop.learning.cues import cues
+from kpiloop.learning.sightings import QUIET, Sightings
+from kpiloop.learning.thresholds import ThresholdTable
+
+ADDED = 0.3  # misses are sought out and dull stretches are not, so an addition overstates its kind
+LATER = 0.25  # the share of a verdict's weight that goes to the strong samples after the peak
+MOST_ROWS = 12  # that one trace teaches its edges with
+
+
+class Examples(NamedTuple):
+    """Some rows of the lessons' traces, with what each teaches."""
+
+    rows: Ints
+    truth: Flags
+    weights: Floats  # a verdict has one in all, however many members and rows
+    lesson: Ints
+
+    def only(self, kept: Flags) -> "Examples":
+        return Examples(*(column[kept] for column in self))  # type: ignore[arg-type]
+
+
+class Course(NamedTuple):
+    """Lessons laid out once, for as many fits as the guard needs."""
+
+    sightings: Sightings
+    lesson: Ints  # of each trace
+    significance: Examples
+    edges: Examples
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], table: ThresholdTable) -> Self | None:
+        """None if no lesson holds an anomaly: an addition where the detector saw nothing does not."""
+        traces = Traces.join([lesson.case.traces for lesson in lessons])
+        owner = np.repeat(np.arange(len(lessons)), [len(lesson.case.traces) for lesson in lessons])
+        # An alerted incident is judged by its alerted members.
+        judged = np.array([one == any(x.case.alerted) for x in lessons for one in x.case.alerted], bool)
+        kept = judged[traces.owner] & (traces.column("level") != NORMAL)
+        if not kept.any():
+            return None
+        owner, traces = owner[np.unique(traces.owner[kept])], traces.keep(kept)
+        seen = Sightings(traces, table, features.evidence(lessons[-1].case.traces), cues(lessons))
+        return cls(seen, owner, *_examples(lessons, owner, seen))
+
+
+def _examples(lessons: Sequence[Lesson], owner: Ints, seen: Sightings) -> tuple[Examples, Examples]:
+    traces, height = seen.traces, seen.height
+    trace, lesson = traces.owner, owner[traces.owner]
+    row, kinds = np.arange(len(trace)), np.array([one.kind for one in lessons])[lesson]
+    real = kinds != "dismissed"
+    start, end = np.array(
+        [
+            (x.window.start, x.window.end) if x.window and x.kind == "modified" else (0, LATEST)
+            for x in lessons
+        ]
+    )[lesson].T
+    inside = (start <= traces.times) & (traces.times <= end)
+    # A plain confirmation does not vouch for the quiet samples that an anomaly ends with.
+    last = traces.peak(np.where(seen.alarm | (height > QUIET), row, -1.0))[trace]
+    inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
+
+    # Questions are chosen by the peak, so the samples before it would teach that weak starts end badly.
+    ranked = np.where(inside, height, -np.inf)
+    peak = -traces.peak(np.where(ranked == traces.peak(ranked)[trace], -row, -np.inf))[trace]
+    top = inside & (row == peak)
+    later = _thinned(traces, inside & (row > peak) & (height > ranked[peak.astype(int)] - 0.35), 4)
+    weights = top + LATER / (1 - LATER) * later / np.maximum(np.bincount(trace, later), 1)[trace]
+    weights = _one_each(weights, lesson) * np.where(kinds == "added", ADDED, 1)
+    going = _thinned(traces, real & (kinds != "added") & (row > traces.first[trace]), MOST_ROWS)
+    return (
+        Examples(row, real, weights, lesson).only(weights > 0),
+        Examples(row, inside, _one_each(going.astype(float), lesson), lesson).only(going),
+    )
+
+
+def _thinned(traces: Traces, rows: Flags, most: int) -> Flags:
+    """Evenly, to at most so many in each trace."""
+    stride = np.bincount(traces.owner[rows], minlength=len(traces)) // most + 1
+    return np.asarray(rows & (np.cumsum(rows) % stride[traces.owner] == 0))
+
+
+def _one_each(weights: Floats, lesson: Ints) -> Floats:
+    return np.asarray(weights / np.maximum(np.bincount(lesson, weights), 1e-9)[lesson])

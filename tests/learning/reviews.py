@@ -1,0 +1,55 @@
+"""Small anomalies, the verdicts on them, and the models that those teach."""
+
+from itertools import count
+
+import numpy as np
+
+from kpiloop.domain.monitor import Learning
+from kpiloop.domain.thresholds import Thresholds
+from kpiloop.domain.time import HOUR
+from kpiloop.domain.traces import ALARM, CANDIDATE, Series, Traces
+from kpiloop.domain.verdicts import Case, Lesson, Window
+from kpiloop.learning.classifier import Classifier
+from kpiloop.learning.course import Course
+from kpiloop.learning.model import Model
+from kpiloop.learning.update import update
+
+FIRST = Model(thresholds=Thresholds(10, 20, 40))
+_numbers = count(1)
+
+
+def anomaly(*scores, entity="A", variable="traffic", sign=-1, peers=0):
+    """Hourly from time zero."""
+    score = np.array(scores, float)
+    level = np.where(score >= FIRST.thresholds.low, ALARM, CANDIDATE)
+    columns = {"score": score, "level": level, "deviation": sign * score, "peers": peers}
+    columns |= {"observed": 100 + sign * score, "expected": 100, "spread": 5}
+    rows = np.column_stack(np.broadcast_arrays(*columns.values())).astype(np.float32)
+    times = HOUR * np.arange(len(score))
+    return Traces([Series(entity, variable)], np.array([0, len(score)]), times, tuple(columns), rows)
+
+
+def verdict(kind, *members, hours=None, **facts):
+    number, traces = next(_numbers), Traces.join(members)
+    alerted = tuple(kind != "added" and bool((one.column("level") == ALARM).any()) for one in members)
+    window = hours and Window(start=hours[0] * HOUR, end=hours[1] * HOUR)
+    return Lesson(number, kind, number, Case(number, traces, alerted, number), window, **facts)
+
+
+def rounds(times, *pairs):
+    """Each (kind, anomaly) in turn, so many times over."""
+    return [verdict(kind, one) for _ in range(times) for kind, one in pairs]
+
+
+def fitted(lessons):
+    """The classifier alone, with neither a step of the thresholds nor the guard."""
+    classifier = Classifier.fit(Course.of(lessons, FIRST.table), len(lessons))
+    return FIRST.model_copy(update={"classifier": classifier})
+
+
+def propose(lessons, current=FIRST, since=0, **settings):
+    return update(current, lessons, since, Traces.join([]), Learning(**settings))
+
+
+def alerts(model, traces):
+    return model.judge(traces).alert.tolist()
