@@ -193,7 +193,13 @@ def test_an_anomalous_run_teaches_the_loop_to_find_its_like():
 
     def alerted(**settings):
         runs = Monitor(
-            name="runs", kind="telemetry", step="15m", runs=True, nominal_runs="nominal-*", **settings
+            name="runs",
+            kind="telemetry",
+            step="15m",
+            runs=True,
+            nominal_runs="nominal-*",
+            detector={"name": "ims", "cost": 3},
+            **settings,
         )
         return {member.entity for incident in detect(runs, [grid]).incidents for member in incident.members}
 
