@@ -151,7 +151,7 @@ def by_updates(task: Task, lessons: Sequence[Lesson], classifier: str) -> Floats
     """The model that decides on alerts, sample by sample, after a guarded update for each day's verdicts."""
     model, settings = task.model, Learning(classifier=classifier)
     for since in range(0, len(lessons), settings.budget):
-        proposal = update(model, lessons[: since + settings.budget], since, Traces.join([]), settings)
+        proposal = update(model, lessons[: since + settings.budget], since, settings)
         model = model if proposal.outcome == "rejected" else proposal.model
     return greatest([answer.case for answer in task.testing], lambda traces: model.judge(traces).belief)
 

@@ -48,7 +48,7 @@ def fitted(lessons):
 
 
 def propose(lessons, current=FIRST, since=0, **settings):
-    return update(current, lessons, since, Traces.join([]), Learning(**settings))
+    return update(current, lessons, since, Learning(**settings))
 
 
 def alerts(model, traces):

@@ -27,13 +27,8 @@ class Proposal:
     why: str
 
 
-def update(
-    current: Model, lessons: Sequence[Lesson], since: int, unreviewed: Traces, settings: Learning
-) -> Proposal:
-    """Lessons come oldest first; those whose verdict is above `since` are new to this update.
-
-    `unreviewed` is a bounded sample of recent anomalies without a verdict, alerted or not.
-    """
+def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Learning) -> Proposal:
+    """Lessons come oldest first; those whose verdict is above `since` are new to this update."""
     if settings.update == "paper":
         model = _with(printed_step(current.table, lessons))
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")

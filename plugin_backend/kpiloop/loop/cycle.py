@@ -50,11 +50,11 @@ def save_checkpoints(watch: Watch, interval: float = 0) -> None:
 
 
 def _fingerprint(watch: Watch) -> str:
-    monitor = watch.monitor
+    monitor, detector = watch.monitor, watch.detector
     settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays", "group"})
-    return digest(
-        version("kpiloop"), watch.store.identity, settings, watch.detector.variables, monitor.floor(0)
-    )
+    state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
+    code = version("kpiloop"), state, detector.signals
+    return digest(code, watch.store.identity, settings, detector.variables, monitor.floor(0))
 
 
 def _follow(watch: Watch, feed: Feed) -> None:

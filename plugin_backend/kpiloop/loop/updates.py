@@ -6,18 +6,14 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.domain.traces import Traces
 from kpiloop.learning import update as learning
 from kpiloop.loop.evidence import gather
 from kpiloop.loop.lessons import lessons
 from kpiloop.loop.watch import Watch
-from kpiloop.store import incidents, monitors, shelves, verdicts, versions
-from kpiloop.store.shelves import NEWEST
-from kpiloop.store.tables import incidents as table
+from kpiloop.store import monitors, verdicts, versions
 from kpiloop.store.versions import Version
 
 log = logging.getLogger(__name__)
-UNREVIEWED = 250  # from each shelf
 
 
 def next_update(db: Connection, watch: Watch) -> int | None:
@@ -44,11 +40,14 @@ def update(watch: Watch, author: str = "") -> Version | None:
                 monitors.note(db, watch.name, updated=watch.clock())
             return None
         gather(watch)
+        # The printed rule counts every verdict that there has been.
+        most = None if watch.monitor.learning.update == "paper" else len(new) + learning.REMEMBERED
         with watch.store.read() as db:
             current = watch.current(db)
-            taught = [lesson for lesson in lessons(db, watch, current.layout) if lesson.verdict <= through]
-            unreviewed = _unreviewed(db, watch, current.layout)
-        proposal = learning.update(current.model, taught, since, unreviewed, watch.monitor.learning)
+            taught = [
+                lesson for lesson in lessons(db, watch, current.layout, most) if lesson.verdict <= through
+            ]
+        proposal = learning.update(current.model, taught, since, watch.monitor.learning)
         thresholds = list(proposal.model.thresholds)
         version = Version(
             watch.clock(),
@@ -82,20 +81,3 @@ def rollback(watch: Watch, number: int, author: str) -> None:
         restored = replace(version, at=watch.clock(), author=author, outcome="restored", why=why, verdicts=0)
         versions.add(db, watch.name, restored, model)
     log.info("%s: %s", watch.name, why)
-
-
-def _unreviewed(db: Connection, watch: Watch, layout: str) -> Traces:
-    found = [
-        incident
-        for shelf in ("queue", "held_back")
-        for incident in shelves.listed(
-            db, [table.c.monitor == watch.name, table.c.shelf == shelf], [NEWEST], UNREVIEWED
-        )
-        if not incident.verdict
-    ]
-    leads = [
-        max(one.members, key=lambda x: x.strength).id
-        for one in incidents.with_members(db, found)
-        if one.members
-    ]
-    return Traces.join([trace for _, trace in sorted(incidents.traces_of(db, leads, layout).items())])
