@@ -1,5 +1,8 @@
 """The backend's own page."""
 
+import re
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -115,6 +118,25 @@ def test_an_update_is_run_and_rolled_back_and_works_are_planned(page, reviewer, 
 
     reviewer.tab("Status")
     expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("OK")
+
+
+def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(reviewer, cells, backend):
+    surge = next(one for one in cells.alerts() if one.entity == "c3")
+    cells.give("confirmed", surge, author="day shift")
+    cells.give("dismissed", surge, author="night shift")
+    cells.values[11, cells.hour :] = np.nan
+    cells.values[:, cells.hour + 8 :] = np.nan
+    cells.run(8, each=4).run(8, each=4)
+    reviewer.page.goto(f"{backend}/?incident={surge.id}#token={TOKEN}")
+    expect(reviewer.rows.filter(has_text="c3")).to_contain_text("Disputed")
+    expect(reviewer.view.get_by_role("region", name="Verdicts")).to_contain_text(
+        re.compile("night.*day shift")
+    )
+
+    reviewer.open("No data")
+    expect(reviewer.view.locator("canvas")).to_have_count(2)
+    reviewer.open("Feed stopped")
+    expect(reviewer.view.get_by_role("region", name="History")).to_have_count(0)
 
 
 def test_without_the_token_or_the_backend_the_page_says_what_to_do(reviewer, backend):

@@ -1,4 +1,4 @@
-import { SeriesIcon, Stack, useTheme2 } from '@grafana/ui';
+import { Stack, useTheme2 } from '@grafana/ui';
 
 import { Hint } from '../common/layout';
 import { colorOf, type Line } from './options';
@@ -9,7 +9,7 @@ export function Legend({ lines }: { lines: Line[] }) {
     <Stack gap={1.5} shrink={0}>
       {lines.map(({ label, color }) => (
         <Stack key={label} gap={0.5} alignItems="center">
-          <SeriesIcon color={colorOf(theme, color)} noMargin />
+          <span style={{ width: 14, height: 4, borderRadius: 2, background: colorOf(theme, color) }} />
           <Hint>{label}</Hint>
         </Stack>
       ))}

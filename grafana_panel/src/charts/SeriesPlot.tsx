@@ -1,5 +1,4 @@
-import { css } from '@emotion/css';
-import { Box, Spinner, useTheme2 } from '@grafana/ui';
+import { Box, Spinner } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { type ComponentProps, useMemo } from 'react';
 
@@ -7,10 +6,11 @@ import { chartQuery } from '../api/queries';
 import type { Region, Series, Span } from '../api/types';
 import { useApp } from '../app/context';
 import { Hint } from '../common/layout';
-import { STATUSES } from '../common/words';
-import { colorOf, type Line } from './options';
+
+import type { Line } from './options';
+import { regionLabel, RegionMark } from './RegionMark';
 import { SpanEditor } from './SpanEditor';
-import { extent, overlaps, position, union } from './spans';
+import { extent, overlaps, union } from './spans';
 import { type PlotData, TimePlot } from './TimePlot';
 
 const OBSERVED: Line[] = [{ label: 'Observed', color: 'green' }];
@@ -33,7 +33,6 @@ interface Props {
 }
 
 export function SeriesPlot({ series, span, height, history, marked, editor }: Props) {
-  const theme = useTheme2();
   const { api } = useApp();
   const { data: chart, error } = useQuery({
     ...chartQuery(api, series, span),
@@ -73,40 +72,25 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
         range={range}
         height={height}
         unit={chart.unit}
-        remark={(time) => describe(regions.findLast(({ start, end }) => start <= time && time <= end))}
+        remark={(time) =>
+          regions
+            .filter(({ start, end }) => start <= time && time <= end)
+            .map(regionLabel)
+            .at(-1)
+        }
       >
-        {regions.map((region, index) => {
-          const quiet = !region.alerted && region.status === 'unreviewed' && region !== marked;
-          const color = quiet ? 'gray' : STATUSES[region.status].color;
-          const style = {
-            ...position(region, range, step),
-            background: colorOf(
-              theme,
-              color,
-              region === marked && editor?.purpose !== 'window' ? 0.22 : 0.12,
-            ),
-            borderColor: colorOf(theme, color),
-          };
-          return <div key={index} className={regionStyle} style={style} />;
-        })}
+        {regions.map((region, index) => (
+          <RegionMark
+            key={index}
+            region={region}
+            range={range}
+            step={step}
+            strong={region === marked && editor?.purpose !== 'window'}
+          />
+        ))}
         {editor && <SpanEditor {...editor} range={range} origin={present.start} step={step} />}
       </TimePlot>
       {chart.note && !history && <Hint>{chart.note}</Hint>}
     </>
   );
 }
-
-function describe(region?: Region): string | undefined {
-  return (
-    region &&
-    (region.status === 'unreviewed' && !region.alerted ? 'Held back' : STATUSES[region.status].label)
-  );
-}
-
-const regionStyle = css({
-  position: 'absolute',
-  insetBlock: 0,
-  minWidth: 3,
-  borderBottom: '3px solid',
-  pointerEvents: 'none',
-});

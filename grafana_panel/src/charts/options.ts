@@ -17,7 +17,11 @@ export interface Line {
 }
 
 export function colorOf(theme: GrafanaTheme2, name: string, alpha = 1): string {
-  return colorManipulator.alpha(theme.visualization.getColorByName(name), alpha);
+  // Badges and the chart palette name their grey differently.
+  return colorManipulator.alpha(
+    theme.visualization.getColorByName(name === 'darkgrey' ? 'gray' : name),
+    alpha,
+  );
 }
 
 export interface Look {

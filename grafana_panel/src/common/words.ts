@@ -2,10 +2,11 @@ import type { BadgeColor } from '@grafana/ui';
 
 import type { Item, Opinion } from '../api/types';
 
+/** In the colours of the dashboard's annotation layers. */
 export const STATUSES: Record<Item['status'], { label: string; color: BadgeColor }> = {
   unreviewed: { label: 'Unreviewed', color: 'orange' },
   confirmed: { label: 'Confirmed', color: 'red' },
-  dismissed: { label: 'Dismissed', color: 'green' },
+  dismissed: { label: 'Dismissed', color: 'darkgrey' },
   modified: { label: 'Modified', color: 'purple' },
   added: { label: 'Added', color: 'blue' },
 };

@@ -1,5 +1,5 @@
 import { createTheme, ThemeContext } from '@grafana/data';
-import { GlobalStyles, PortalContainer } from '@grafana/ui';
+import { ErrorBoundaryAlert, GlobalStyles, PortalContainer } from '@grafana/ui';
 import { createRoot } from 'react-dom/client';
 
 import { createApi } from '../api/client';
@@ -49,12 +49,14 @@ function render() {
     <ThemeContext.Provider value={createTheme({ colors: { mode: light ? 'light' : 'dark' } })}>
       <GlobalStyles />
       <Frame>
-        <App
-          api={api}
-          advise={advise}
-          timeZone="browser"
-          incident={Number(query.get('incident')) || undefined}
-        />
+        <ErrorBoundaryAlert title="The page failed. Reload it: no verdict is lost.">
+          <App
+            api={api}
+            advise={advise}
+            timeZone="browser"
+            incident={Number(query.get('incident')) || undefined}
+          />
+        </ErrorBoundaryAlert>
       </Frame>
       <PortalContainer />
     </ThemeContext.Provider>,

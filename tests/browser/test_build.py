@@ -1,0 +1,34 @@
+"""What `npm run build` and `npm run types` write."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from kpiloop.api.app import PAGE
+
+PLUGIN, SOURCE = PAGE.with_name("plugin"), Path(__file__).parents[2] / "grafana_panel"
+
+
+@pytest.mark.skipif(not PLUGIN.is_dir(), reason="needs the UI: run `npm run build` in grafana_panel")
+def test_the_plugin_holds_what_grafanas_packaging_rules_ask_for():
+    assert {"README.md", "CHANGELOG.md", "LICENSE"} <= {file.name for file in PLUGIN.iterdir()}
+    for folder, kind in (PLUGIN, "app"), (PLUGIN / "panel", "panel"):
+        manifest = json.loads((folder / "plugin.json").read_text())
+        assert (manifest["id"], manifest["type"]) == (f"kpiloop-review-{kind}", kind)
+        assert manifest["info"]["version"] == version("kpiloop")
+        assert all((folder / logo).is_file() for logo in manifest["info"]["logos"].values())
+        code = (folder / "module.js").read_text()
+        assert code.startswith("define(")
+        # A bundled React or JSX runtime reads these, and React 19 has removed them.
+        assert "__SECRET_INTERNALS" not in code
+
+
+@pytest.mark.skipif(not (SOURCE / "node_modules").is_dir(), reason="needs `npm ci` in grafana_panel")
+def test_the_uis_types_match_the_api():
+    environment = os.environ | {"PYTHON": sys.executable}
+    subprocess.run(["npm", "run", "types:check"], cwd=SOURCE, env=environment, check=True)
