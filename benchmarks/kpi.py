@@ -125,7 +125,7 @@ def workload(folder: Path, picture: Path | None) -> None:
     days = (grid.end - grid.start - WEEK) // DAY
     daily = np.bincount([(one.start - grid.start - WEEK) // DAY for one in incidents], minlength=days)
     print(
-        f"\n{folder.name}, {len(grid.entities)} cells x {len(grid.variables)} KPIs, no verdicts, after a week: "
+        f"\n{folder.name}, {len(grid.entities)} cells x {len(grid.variables)} KPIs, from day 8, no verdicts: "
         f"{daily.mean():.1f} incidents a day (median {np.median(daily):.0f}, most {daily.max()})"
     )
     if picture:

@@ -46,15 +46,15 @@ class Robust(Detector):
             "recent": np.full((*series, self.slots, 2, len(RECENT)), np.nan, np.float32),
             "weekly": np.zeros((*series, 7, self.slots), np.float32),
             "noise": np.ones((*series, min(self.slots, HOURS)), np.float32),
-            "forecasts": np.zeros((*series, 3, len(FORECAST)), np.float32),
-            "running": np.zeros((*series, len(RUNNING)), np.float32),
+            "forecasts": np.zeros((*series, 3, len(FORECAST))),
+            "running": np.zeros((*series, len(RUNNING))),
             "ticks": np.zeros((*series, 2), np.int64),
         }
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
         clock, shape = samples.clock, samples.values.shape
         score, expected, spread = (np.full(shape, np.nan, np.float32) for _ in range(3))
-        level, signals = np.zeros(shape, np.int8), np.empty((*shape, len(SIGNALS)), np.float32)
+        level, signals = np.zeros(shape, np.int8), np.zeros((*shape, len(SIGNALS)), np.float32)
         slot = clock.slot * self.slots // self.pace.day
         opens = (clock.slot - 1) * self.slots // self.pace.day != slot
         hour = slot * state["noise"].shape[2] // self.slots

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.domain.arrays import kernel
+from kpiloop.domain.arrays import Floats, Ints, kernel
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
-Record = Any  # one element of an array of RECENT, FORECAST or RUNNING
+Record = Any  # of the type RECENT, FORECAST or RUNNING, or an array of them
 
 
-def _fields(*names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.float32) for name in names])
+def _fields(*names: str, kind: type = np.float64) -> Any:
+    return np.dtype([(name, kind) for name in names])
 
 
-RECENT = _fields("a", "b", "c", "d", "e")  # a slot's last values, newest first
+RECENT = _fields("a", "b", "c", "d", "e", kind=np.float32)  # a slot's last values, newest first
 FORECAST = _fields(
     *("level", "anchor"),  # moving averages of the values and of the profile
     *("cov", "var", "gain"),  # the gain, cov over var, is how much of the profile's shape comes true
@@ -36,6 +36,7 @@ RUNNING = _fields(
     "reach",  # the greatest magnitude of late
     *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # this cycle's, and the two greatest
 )
+# All zero outside anomalies.
 SIGNALS = (
     *("jump", "shift", "deviation"),  # signed errors of the forecasts from the last samples, hours and days
     "record",  # the deviation against the greatest of the last weeks
@@ -200,6 +201,15 @@ def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -
 
 
 @kernel
+def _signals(s: Record, jump: float, shift: float, usual: Miss, x: float, calm: float) -> tuple[float, ...]:
+    """In the order of SIGNALS."""
+    error, swing = x - usual.value, max(s.swing, usual.unit)
+    record = max(s.top_rise if error > 0 else s.top_fall, 3 * usual.unit)
+    sizes = error / record, error / swing, (x - s.mean) / swing, error / (abs(x) + abs(usual.value) + TINY)
+    return jump, shift, usual.z, *sizes, s.sustained, s.rough, s.flat, s.busy, calm
+
+
+@kernel
 def _note_peaks(s: Record, error: float, cycle: int) -> None:
     """An anomaly leaves one peak however long it lasts, and one peak is not yet a habit."""
     s.rise, s.fall, s.turn = max(s.rise, error), max(s.fall, -error), s.turn + 1
@@ -251,10 +261,11 @@ def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle:
 
 
 @kernel
-def advance(  # type: ignore[no-untyped-def]
-    pace, when, values, marks, lines, recent, weekly, noise, forecasts, running, ticks,
-    scores, levels, signals, expected, spread,
-):  # fmt: skip
+def advance(
+    pace: Pace, when: Ints, values: Floats, marks: Ints, lines: Floats,
+    recent: Record, weekly: Floats, noise: Floats, forecasts: Record, running: Record, ticks: Ints,
+    scores: Floats, levels: Ints, signals: Floats, expected: Floats, spread: Floats,
+) -> None:  # fmt: skip
     """`ticks` holds when each series' training ends, and when the day that it takes as its profile does."""
     hours, (quick, medium, long) = noise.shape[2], pace.rates
     for e in range(values.shape[0]):
@@ -291,7 +302,7 @@ def advance(  # type: ignore[no-untyped-def]
                     s.settled = 0
                 # A counter that wraps must not stay in the profile, or in the scale while that is learnt.
                 sane = _clip(x, 10 * s.reach) if s.reach else x
-                x = x if trained else sane
+                x = x if trained else np.float64(sane)
 
                 if settling:  # only the last few samples say anything about the new level
                     soon = near = usual = _miss(fast, s, profile, shape, abs(profile - fast.anchor) / 2, x)
@@ -304,25 +315,20 @@ def advance(  # type: ignore[no-untyped-def]
                 s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
 
                 if trained and s.seen >= min(pace.cycle, 12):
-                    doubt, error = DOUBT[known] * pace.caution, x - usual.value
+                    doubt, calm = DOUBT[known] * pace.caution, s.calm
                     weight = _weight(s, x, usual.value, usual.unit, lowest, pace.habit)
                     score = min(_evidence(s, soon.z, near.z, usual.z) * weight / doubt, HUGE)
                     if s.flat and x != past.a:  # a frozen counter: as unlikely as that many repeats are
                         score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(quick, 1 / 3), 12))
-                    calm = s.calm
                     scores[e, t, v] = _grade(s, score, usual.z, lines[e, v], pace)
                     levels[e, t, v] = s.state
                     expected[e, t, v] = max(usual.value, 0.0) if min(x, median, s.mean) >= 0 else usual.value
                     band = usual.unit if settling else max(far.scale * shape, 5e-4 * abs(usual.value))
                     spread[e, t, v] = lines[e, v] / 2 * doubt * band
-                    swings = 1 / max(s.swing, usual.unit)
-                    record = max(s.top_rise if error > 0 else s.top_fall, 3 * usual.unit)
-                    relative = error / (abs(x) + abs(usual.value) + TINY)
-                    sizes = soon.z, near.z, usual.z, error / record, error * swings, (x - s.mean) * swings
-                    for at, size in enumerate((*sizes, relative)):
-                        signals[e, t, v, at] = _clip(size, HUGE)
-                    for at, kept in enumerate((s.sustained, s.rough, s.flat, s.busy, calm), 7):
-                        signals[e, t, v, at] = kept
+                    if s.state != NORMAL:
+                        found = _signals(s, soon.z, near.z, usual, x, calm)
+                        for at in range(len(found)):
+                            signals[e, t, v, at] = _clip(found[at], HUGE)
 
                 if not learn:
                     _follow(fast, profile, usual.value - soon.value, quick)

@@ -21,7 +21,9 @@ KEEP = 0.65  # how likely it must be that a real event goes on, for its alert to
 ESTABLISHED = 5  # samples after which an alert lasts at least as long as the detector's alarm
 HALF_TRUST = 15  # verdicts
 DEPTH = 0.1  # how much further below the line, in logarithms, each confirmed miss lets it alert
-SIGNIFICANCE_PENALTY, EDGE_PENALTY = 15.0, 3.0
+# How firmly a feature's weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
+SIGNAL_PENALTY, EDGE_PENALTY = 15.0, 3.0
+PENALTIES = {"cue": 0.5, "score": 2.0}  # the score may also prove to say less than its prior does
 
 
 class Classifier(BaseModel):
@@ -55,11 +57,15 @@ class Classifier(BaseModel):
         if not len(taught.rows) or (svm and len(set(taught.truth)) < 2):
             return self
         inputs, truth = self.inputs(seen, taught.rows), taught.truth.astype(float)
+        # What a rationale describes may come after the peak, and the verdict was on the whole.
+        ends = seen.traces.last[seen.traces.owner[taught.rows]]
+        inputs.features[:, inputs.features.shape[1] - len(seen.cues) :] = 3 * seen.shown[ends]
         if svm:
             return self.model_copy(
                 update={"significance": Svm.fit(inputs.features, taught.truth, taught.weights)}
             )
-        fitted = {"significance": Regression.fit(inputs, truth, taught.weights, SIGNIFICANCE_PENALTY)}
+        penalties = np.array([PENALTIES.get(name, SIGNAL_PENALTY) for name in self.names()])
+        fitted = {"significance": Regression.fit(inputs, truth, taught.weights, penalties)}
         if without is None and len((edges := course.edges).rows):
             inputs = _edge_inputs(seen).only(edges.rows)
             fitted["edges"] = Regression.fit(inputs, edges.truth.astype(float), edges.weights, EDGE_PENALTY)
@@ -123,7 +129,7 @@ class Classifier(BaseModel):
         return _hold(belief > self.line, keep, offsets) | novel
 
     def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
-        reach = min(self.verdicts / 10, 8)
+        reach = min(self.verdicts / 7, 8)
         return np.clip(regression.correction(inputs), -reach, reach) if regression else 0.0
 
 

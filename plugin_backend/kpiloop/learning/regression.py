@@ -35,7 +35,7 @@ class Regression(BaseModel):
     effects: dict[str, float]
 
     @classmethod
-    def fit(cls, inputs: Inputs, truth: Floats, weights: Floats, penalty: float) -> Self:
+    def fit(cls, inputs: Inputs, truth: Floats, weights: Floats, penalty: Floats | float) -> Self:
         """scikit-learn's takes neither a prior nor a penalty for each term."""
         from scipy.optimize import minimize
 
@@ -44,7 +44,9 @@ class Regression(BaseModel):
         dense = np.column_stack([np.ones(len(truth)), _standard(inputs.features, centre, scale)])
         used, groups = np.unique(inputs.groups.T, return_inverse=True)
         width, groups = dense.shape[1], groups.reshape(-1, len(truth))
-        penalties = np.repeat([BIAS_PENALTY, penalty, GROUP_PENALTY], [1, width - 1, len(used)])
+        penalties = np.r_[
+            BIAS_PENALTY, np.broadcast_to(penalty, width - 1), np.full(len(used), GROUP_PENALTY)
+        ]
 
         def by_term(columns: Floats, values: Floats) -> Floats:
             return np.append(values @ columns, np.bincount(groups.ravel(), np.tile(values, len(groups))))
