@@ -42,9 +42,9 @@ def test_one_value_goes_into_the_layers_and_several_filter_the_panels_that_use_t
     assert layers["kpiloop: confirmed"] == ["kpiloop", "monitor:cells", "status:confirmed", "site:${Site}"]
     assert layers["kpiloop: dead feeds"] == ["kpiloop", "monitor:cells", "entity:(all)"]
     chosen, other, row = board["panels"]
-    assert chosen["transformations"] == [{"id": "organize"}, only("cell", "${kpiloop_cell:pipe}")]
-    assert other == NOC["panels"][1]
-    assert row["panels"][0]["transformations"] == [only("cell", "${cell:pipe}")]
+    (always,) = other["transformations"]
+    assert chosen["transformations"] == [{"id": "organize"}, always, only("cell", "${kpiloop_cell:pipe}")]
+    assert row["panels"][0]["transformations"] == [always, only("cell", "${cell:pipe}")]
 
 
 @pytest.mark.parametrize(

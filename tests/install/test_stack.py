@@ -81,8 +81,12 @@ def test_layers_on_an_existing_dashboard_follow_one_several_or_all_cells(stack, 
     for index, cell in enumerate(cells):
         at = start + index * HOUR
         stack.client.write([line("simulated_lte", {"cell": cell, "site": "old"}, {"drop_rate": 1.0}, at)])
-        marks = ["kpiloop", "monitor:simulated-lte", "status:confirmed", tags.entity_tag("cell", cell)]
-        stack.grafana.api("POST", "/annotations", {"time": at, "text": "ours", "tags": marks})
+        marks = ["kpiloop", "monitor:simulated-lte", tags.entity_tag("cell", cell), "status:unreviewed"]
+        made = stack.grafana.api("POST", "/annotations", {"time": at, "text": "ours", "tags": marks})
+        if index % 2 == 0:
+            stack.grafana.api(
+                "PATCH", f"/annotations/{made['id']}", {"tags": [*marks[:3], "status:confirmed"]}
+            )
     query = 'SELECT "drop_rate" FROM "simulated_lte" WHERE "cell" =~ /^${sector:regex}$/ AND $timeFilter'
     variable = {"name": "sector", "type": "query", "datasource": KPIS, "multi": True, "includeAll": True}
     chart = {"id": 1, "type": "timeseries", "datasource": KPIS, "gridPos": {"w": 24, "h": 8}}
@@ -93,7 +97,9 @@ def test_layers_on_an_existing_dashboard_follow_one_several_or_all_cells(stack, 
         "panels": [chart | {"targets": [{"refId": "A", "rawQuery": True, "query": query}]}],
         "templating": {"list": [variable | {"query": 'SHOW TAG VALUES WITH KEY = "cell"', "refresh": 1}]},
     }
-    stack.grafana.api("POST", "/dashboards/db", {"dashboard": board})
+    # Where the account has rights already: Grafana takes a minute to notice new ones.
+    folder = stack.grafana.api("GET", "/dashboards/uid/kpiloop-simulated-lte")["meta"]["folderUid"]
+    stack.grafana.api("POST", "/dashboards/db", {"dashboard": board, "folderUid": folder})
     stack.grafana.api(
         "POST", "/annotations", {"dashboardUID": "noc", "time": start + 4 * HOUR, "text": "theirs"}
     )
@@ -102,6 +108,7 @@ def test_layers_on_an_existing_dashboard_follow_one_several_or_all_cells(stack, 
     assert stack.grafana.api("GET", "/dashboards/uid/noc")["meta"]["version"] == 1
     assert "to follow $sector" in stack.kpiloop("provision", "--dashboard", "noc", "--apply")
     assert "needs no change" in stack.kpiloop("provision", "--dashboard", "noc", "--apply")
+    assert stack.grafana.api("GET", "/dashboards/uid/noc")["meta"]["folderUid"] == folder
 
     for chosen, ours in (["t.1"], 1), (["t.1", "t2", ODD], 3), (["$__all"], 4):
         times = [("from", start - HOUR), ("to", start + 5 * HOUR)]

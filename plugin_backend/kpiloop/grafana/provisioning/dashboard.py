@@ -45,7 +45,7 @@ def dashboard(monitor: Monitor, policy: str) -> Json:
         place = {"x": 0, "y": top, "w": 24, "h": 1}
         title = f"KPIs by {' and '.join(monitor.entity)} (at most {CHARTED})" if charted else "KPIs"
         board["panels"].append({"id": 2, "type": "row", "title": title, "gridPos": place, "panels": []})
-        for index, name in enumerate(monitor.variables or ["$kpi"]):
+        for index, name in enumerate(monitor.variables or ["${kpi:raw}"]):
             row, column = divmod(index, ACROSS)
             place = {"x": column * 24 // ACROSS, "y": top + 1 + row * HEIGHT, "w": 24 // ACROSS, "h": HEIGHT}
             board["panels"].append(
@@ -55,7 +55,7 @@ def dashboard(monitor: Monitor, policy: str) -> Json:
     if monitor.kind == "kpi":
         for name, chart in zip(monitor.variables, board["panels"][2:], strict=False):
             own = re.escape(tags.split(tags.tag("kpi", name))[1])
-            chart.setdefault("transformations", []).append(layers.only("kpi", own))
+            chart["transformations"].append(layers.only("kpi", own))
     return board
 
 

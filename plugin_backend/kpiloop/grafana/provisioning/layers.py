@@ -38,7 +38,6 @@ BUILT_IN = {
     "hide": True,
     "iconColor": "rgba(0, 211, 255, 1)",
 }
-NOT_OURS = f"^(?!{LAYER})"
 # Grafana pastes values into a filter unescaped. Names are therefore compared up to the first character that
 # would break it, or that tags encode.
 SPECIAL = r'"\\()\[\]{}*+?|^$:%\x00-\x1f'
@@ -62,15 +61,20 @@ def with_kpiloop(dashboard: Json, monitor: Monitor, panel: bool) -> tuple[Json, 
         layers.append(_layer("dead feeds", "yellow", monitor, tags.tag("entity", FEED)) | {"hide": True})
     notes += [f"the layers follow ${name}" for name in single]
 
+    drawing = [one for one in _panels(board) if one.get("type") in DRAWING]
+    for chart in drawing:  # Grafana 12.4 still finds an annotation by a tag that was taken off it
+        chart.setdefault("transformations", []).append(_filter("unreviewed", "status:unreviewed"))
+    if drawing:
+        notes.append(f"a filter on annotations in {len(drawing)} of its panels, to draw reviewed ones once")
     for name, key in several.items():
-        charts = [one for one in _panels(board) if one.get("type") in DRAWING and _uses(one, name)]
+        charts = [one for one in drawing if _uses(one, name)]
         helped = key is not None and monitor.measurement is not None
         if charts and helped:
             board["templating"]["list"].append(_helper(monitor, name, key or ""))
         for chart in charts:
             own = name in (chart.get("repeat"), _row_repeat(board, chart))  # it sees one value of its own
             values = f"${{{HELPER if helped and not own else ''}{name}:pipe}}"
-            chart.setdefault("transformations", []).append(only(_tag_key(key), values))
+            chart["transformations"].append(only(_tag_key(key), values))
         if charts:
             notes.append(f"a filter on annotations in {len(charts)} of its panels, to follow ${name}")
     if not followed:
@@ -106,12 +110,14 @@ def without_kpiloop(dashboard: Json, panel: bool = True) -> Json:
 def only(key: str, values: str) -> Json:
     """A panel's filter. It keeps other people's annotations, and ours with no such tag or a matching one."""
     tagged = f"(^|,){re.escape(key)}:"
+    return _filter("", f"^(?!.*{tagged})|{tagged}({values})($|[,{SPECIAL}])")
+
+
+def _filter(layer: str, pattern: str) -> Json:
+    """Of our layers whose names start so, keep the annotations whose tags match."""
     conditions = [
-        ("type", {"id": "regex", "options": {"value": NOT_OURS}}),  # the layer's name
-        (
-            "tags",
-            {"id": "regex", "options": {"value": f"^(?!.*{tagged})|{tagged}({values})($|[,{SPECIAL}])"}},
-        ),
+        ("type", {"id": "regex", "options": {"value": f"^(?!{LAYER}{layer})"}}),  # the layer's name
+        ("tags", {"id": "regex", "options": {"value": pattern}}),
         ("Time", {"id": "isNotNull", "options": {}}),  # exemplars
     ]
     filters = [{"fieldName": field, "config": config} for field, config in conditions]
@@ -238,4 +244,4 @@ def _uses(panel: Json, name: str) -> bool:
 
 
 def _is_our_filter(transformation: Json) -> bool:
-    return NOT_OURS in orjson.dumps(transformation).decode()
+    return f"^(?!{LAYER}" in orjson.dumps(transformation).decode()
