@@ -48,7 +48,9 @@ export function Shell({ failure }: { failure: ApiError | null }) {
           onAdvance={() => advance.mutate(undefined, { onSuccess: review.restart })}
         />
       </header>
-      {failure && !stuck && <Strip tone="warning" text={`${failure.message}. ${advise(failure)}`} />}
+      {failure && !(stuck && failure.unreachable) && (
+        <Strip tone="warning" text={`${failure.message}. ${advise(failure)}`} />
+      )}
       {advance.error && <Strip tone="error" text={`The day did not advance: ${advance.error.message}`} />}
       <OutboxStrip />
       {tab === 'Review' && <ReviewView review={review} />}

@@ -67,6 +67,8 @@ const getStyles = (theme: GrafanaTheme2, dense: boolean) => ({
     'th, td': { padding: theme.spacing(0.5, 1), borderBottom: `1px solid ${theme.colors.border.weak}` },
     th: {
       ...theme.typography.bodySmall,
+      whiteSpace: 'normal',
+      overflowWrap: 'normal',
       position: 'sticky',
       top: 0,
       zIndex: 2,

@@ -49,8 +49,7 @@ export function MembersTable({ detail: { item, members }, shown, ticked, onPick,
             cell: ({ entity }) => entity,
           },
           { header: members.some(({ variable }) => variable) ? 'KPI' : 'Anomaly', cell: subject },
-          { header: 'Start', cell: ({ start }) => formatTime(start, timeZone) },
-          { header: 'End', cell: ({ end }) => formatTime(end, timeZone) },
+
           measured && {
             header: 'Expected mean',
             kind: 'number',
@@ -61,6 +60,8 @@ export function MembersTable({ detail: { item, members }, shown, ticked, onPick,
             kind: 'number',
             cell: ({ observed, unit }) => formatValue(observed, unit),
           },
+          { header: 'Start', kind: 'number', cell: ({ start }) => formatTime(start, timeZone) },
+          { header: 'End', kind: 'number', cell: ({ end }) => formatTime(end, timeZone) },
         ]}
       />
       {several && (
