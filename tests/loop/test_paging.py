@@ -141,7 +141,7 @@ def test_a_restart_and_a_failed_write_neither_lose_nor_double_a_page(pager, monk
     assert len(noc.run(2).sent) == len(noc.firing) == 1
 
 
-def test_an_alert_that_came_and_went_between_two_looks_pages_once(pager):
+def test_an_alert_that_came_and_went_between_two_looks_pages_once(pager, store_url):
     noc = pager().run(1)
     noc.net.scale(0.05, SITE, range(2))
     noc.net.run(5, each=5)
@@ -206,6 +206,20 @@ def test_a_page_quotes_the_most_similar_verdict_and_hostile_text_stays_text(netw
     assert labels["group"] == site
     assert noc.words(labels)["similar"].endswith(f"confirmed by ana: {' '.join(rationale.split())}")
     assert len(noc.sent) == 2
+
+
+def test_a_dead_feed_is_one_page(pager):
+    noc = pager().run()
+    noc.net.scale(np.nan, slice(0, 6), range(9))
+    (labels,) = noc.run(6).sent
+    assert (labels["group"], noc.words(labels)["summary"]) == ("(all)", "The feed of cells has stopped")
+
+
+def test_a_telemetry_page_names_the_variable_that_contributes_most(network, pager):
+    noc = pager(network(kind="telemetry")).run()
+    noc.net.scale(5, 4, range(4), "drops")
+    (labels,) = noc.run(3).firing
+    assert noc.words(labels)["summary"].startswith("drops on c4: observed ")
 
 
 def test_an_incident_whose_details_fail_is_still_paged(pager, monkeypatch):
