@@ -64,7 +64,7 @@ def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewe
 def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, reviewer, cells):
     outage = next(one for one in cells.alerts() if one.group == "s0")
     reviewer.open("s0")
-    reviewer.view.get_by_role("row").filter(has_text="c1").filter(has_text="GB").locator("label").click()
+    reviewer.view.get_by_role("row", name="c1 traffic").locator("label").click()
     reviewer.button("Modify").click()
     expect(reviewer.field("Start")).to_have_value("2026-06-22 13:00:00")
     reviewer.field("Start").fill("2026-06-22 1")
