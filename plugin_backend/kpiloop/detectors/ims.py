@@ -22,7 +22,7 @@ NEIGHBOURS = 0.01  # the default k, as a share of the training vectors
 UNUSUAL = 0.8  # the height from which a vector waits before it is trained on
 # In periods, which are days unless training is shorter than a week:
 WAIT = 3  # how long it waits
-RESCALED = 7  # how often the scale and MMS are set again, which takes longer than the boxes
+RECALIBRATED = 7  # how often MMS is set again, which takes longer than IMS
 REMEMBERED = 21  # how far back the archive reaches, at the least
 
 
@@ -50,7 +50,7 @@ class ImsMms(Detector):
 
     kind = "telemetry"
     signals = ("distance", "probability", *deviations.SIGNALS)
-    thresholds = Thresholds(1.0, 2.0, 4.0)
+    thresholds = Thresholds(1.0, 1.5, 3.0)
     narrowest = 0.5  # the least distance that can be unusual, however regular the nominal vectors are
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
@@ -98,8 +98,7 @@ class ImsMms(Detector):
                 f"the nominal data holds {len(vectors)} samples; training needs at least {FEWEST}"
             )
         own["archive"][: len(vectors)], own["ripe"][: len(vectors)] = vectors, 0
-        held_out = self._calibrate(own, vectors, self.period // stride)
-        self._fit(own, vectors)
+        held_out = self._calibrate(own, self._fit(own, vectors), self.period // stride)
         if anomalous:
             examples = [scaled(self._vectors(one), own["scale"], self.weights) for one in anomalous]
             distances = [self.measure(own, example)[0] for example in examples]
@@ -135,7 +134,7 @@ class ImsMms(Detector):
         return {
             "age": np.array(0),
             "due": np.array(self.training // self.step),  # the age of the next training
-            "fits": np.array(0),  # since the scale was set; none until it is trained
+            "fits": np.array(0),  # since MMS was set; none until it is trained
             "frozen": np.array(not self.options.retrain),
             "scale": np.zeros((3, len(self.weights)), np.float32),
             "nominal": np.zeros(len(mms.RANKS) + 1),
@@ -182,36 +181,38 @@ class ImsMms(Detector):
         """Watch the new normal for a period, and then train on it beside the old."""
         self.archive.release(own)
         own["excused"][:] = own["odds"][:] = 0
-        own["due"][...], own["fits"][...] = own["age"] + self.period, RESCALED
+        own["due"][...], own["fits"][...] = own["age"] + self.period, RECALIBRATED
 
     def _train(self, own: State) -> None:
         vectors = self.archive.ripe(own)
         if len(vectors) >= FEWEST:
-            if own["fits"] in (0, RESCALED):
-                self._calibrate(own, vectors, self.period // self.archive.stride)
-            self._fit(own, vectors)
+            units = self._fit(own, vectors)
+            if own["fits"] == 1 or own["fits"] > RECALIBRATED:
+                self._calibrate(own, units, self.period // self.archive.stride)
         own["due"][...] = NEVER if own["frozen"] and own["fits"] else own["age"] + self.period
         own["excused"][:] = np.nan
 
-    def _calibrate(self, own: State, vectors: Floats, period: int) -> Floats:
-        """Set the scale and MMS, and give the held-out distances that it is set by.
+    def _fit(self, own: State, vectors: Floats) -> Floats:
+        """Set the scale and the model, and give the vectors on that scale."""
+        own["scale"][:] = scale_of(vectors)
+        units = scaled(vectors, own["scale"], self.weights)
+        for name, array in self.learn(units).items():
+            own[name][...] = array
+        own["fits"] += 1
+        return units
+
+    def _calibrate(self, own: State, units: Floats, period: int) -> Floats:
+        """Set MMS, and give the held-out distances that it is set by.
 
         Alternate periods, of `period` vectors each, are measured against the others. Shorter
         stretches would lie too near their neighbours, and make new vectors look odd.
         """
-        own["scale"][:], own["fits"][...] = scale_of(vectors), 0
-        units = scaled(vectors, own["scale"], self.weights)
         odd = np.arange(len(units)) // max(min(period, len(units) // 7), 1) % 2 == 1
         held_out = np.empty(len(units))
         for half in odd, ~odd:
             held_out[half] = self.measure(self.learn(units[~half]), units[half])[0]
-        own["nominal"][:] = mms.distribution(held_out, self.narrowest)
+        own["nominal"][:], own["fits"][...] = mms.distribution(held_out, self.narrowest), 1
         return held_out
-
-    def _fit(self, own: State, vectors: Floats) -> None:
-        for name, array in self.learn(scaled(vectors, own["scale"], self.weights)).items():
-            own[name][...] = array
-        own["fits"] += 1
 
     def _judge(self, own: State, vectors: Floats, ticks: Ints, line: float, out: Scores, rows: Ints) -> Flags:
         """Fill in these rows of one entity's scores, and say which vectors must wait."""

@@ -24,24 +24,36 @@ def with_changes(before: Floats, values: Floats) -> Floats:
 
 def scale_of(vectors: Floats) -> Floats:
     """Each column's centre, unit, and reach in units. A column that was hardly seen has no centre."""
-    columns = np.ascontiguousarray(np.sort(vectors.T))
-    return np.array([_scale(ordered[~np.isnan(ordered)]) for ordered in columns], np.float32).T
+    columns, scale = vectors.T.copy(), np.empty((3, vectors.shape[1]), np.float32)
+    columns.sort()
+    _scale(columns, scale[0], scale[1], scale[2])
+    return scale
 
 
-def _scale(ordered: Floats) -> tuple[float, float, float]:
+@kernel
+def _scale(columns: Floats, centres: Floats, units: Floats, reaches: Floats) -> None:
     """The unit is the geometric mean of the standard deviation and a sixth of the range. The first
     alone lets a spiky variable drown the rest; the second alone lets one old spike silence it."""
-    if len(ordered) < 4:
-        return np.nan, 1, 0
-    rare = int(len(ordered) * RARE)
-    # One absurd reading at either end is left out, however short the column.
-    lowest, low, centre, high, highest = ordered[[1, rare, len(ordered) // 2, -1 - rare, -2]].tolist()
-    if low < high:
-        lowest, highest = max(lowest, low - FENCE * (high - low)), min(highest, high + FENCE * (high - low))
-    if lowest == highest:
-        return centre, max(abs(centre) * STEADY, TINY), BROKEN_CONSTANT
-    deviation = ordered.clip(lowest, highest).std(dtype=np.float64)
-    return centre, max(np.sqrt(deviation * (highest - lowest) / 6), TINY), FARTHEST
+    for at in range(len(columns)):
+        ordered, count = columns[at], columns.shape[1]
+        while count and np.isnan(ordered[count - 1]):
+            count -= 1
+        if count < 4:
+            centres[at], units[at], reaches[at] = np.nan, 1, 0
+            continue
+        # One absurd reading at either end is left out, however short the column.
+        lowest, highest, rare = np.float64(ordered[1]), np.float64(ordered[count - 2]), int(count * RARE)
+        low, centre, high = ordered[rare], ordered[count // 2], ordered[count - 1 - rare]
+        if low < high:
+            fence = FENCE * (high - low)
+            lowest, highest = max(lowest, low - fence), min(highest, high + fence)
+        total = squares = 0.0
+        for row in range(count):
+            offset = min(max(ordered[row], lowest), highest) - centre
+            total, squares = total + offset, squares + offset * offset
+        unit = np.sqrt(np.sqrt(squares / count - (total / count) ** 2) * (highest - lowest) / 6)
+        centres[at], reaches[at] = centre, FARTHEST if unit else BROKEN_CONSTANT
+        units[at] = max(unit if unit else abs(centre) * STEADY, TINY)
 
 
 def scaled(vectors: Floats, scale: Floats, weights: Floats) -> Floats:
