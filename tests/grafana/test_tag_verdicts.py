@@ -183,6 +183,10 @@ def test_a_region_drawn_over_a_detection_gives_it_new_times(desk):
     assert (moved["time"], moved["timeEnd"]) == (row["time"] - 2 * HOUR, row["timeEnd"] - HOUR)
     assert desk.status(row) == desk.status(drawn) == "modified"
     assert desk.person.get(drawn)["time"] == drawn["time"]
+    desk.person.send("DELETE", drawn["id"])
+    for kind in ("confirmed", "dismissed"):
+        desk.net.give(kind, desk.net.alerts()[0])
+        assert (desk.poll(), [desk.status(one) for one in desk.person.find()]) == (0, [kind])
 
 
 def test_if_several_detections_fit_the_panel_asks_which_unless_a_tag_tells(desk):

@@ -51,7 +51,7 @@ def draft_summary(watch: Watch, settings: Grafana, capped: bool) -> Entry:
     with watch.store.write() as db:
         count, latest = annotations.queue(db, watch.name)
         entry = annotations.by_keys(db, [key]).get(key) or Entry(key, watch.name)
-        wanted = _gone(entry)
+        summary = _gone(entry)
         if count and (capped or entry.tags):
             lines = (
                 f"<b>{count:,} more {'anomaly' if count == 1 else 'anomalies'}</b> in {watch.name}",
@@ -59,11 +59,11 @@ def draft_summary(watch: Watch, settings: Grafana, capped: bool) -> Entry:
                 text.link(settings, "Review them all"),
             )
             marks = [MARKER, tag("monitor", watch.name), tags.SUMMARY]
-            wanted = replace(entry, start=latest, end=latest, tags=marks, text=text.join(lines))
-        if wanted != entry:
-            wanted.due = entry.due + 1 if wanted.tags or wanted.sent else 0
-            annotations.save(db, wanted)
-        return wanted
+            summary = replace(entry, start=latest, end=latest, tags=marks, text=text.join(lines))
+        if summary != entry:
+            summary.due = entry.due + 1 if summary.sent or summary.wanted else 0
+            annotations.save(db, summary)
+        return summary
 
 
 def draft_expiry(store: Store) -> None:

@@ -39,7 +39,7 @@ def publish(loop: Loop, client: GrafanaClient, settings: Grafana) -> int:
     if refusals:
         raise Unavailable(f"{len(refusals)} of the annotations could not be written: {refusals[0]}")
     with loop.store.read() as db:
-        return annotations.backlog(db)
+        return annotations.backlog(db, list(loop.watches))
 
 
 def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
     data = found.data | grafana.claim(store, entry.key, [*found.statuses, status])
     if data != found.data and (read or status in tags.STATUS_WORDS):
         fields["data"] = data
-    if entry.tags and not entry.drawn:
+    if entry.wanted:
         if (found.start, found.end) != (entry.start, entry.end):
             fields |= {"time": entry.start, "timeEnd": entry.end}
         if found.text != entry.text and not text.typed(found.text, entry.lines):
@@ -83,7 +83,7 @@ def _due(loop: Loop, settings: Grafana) -> Iterator[Entry]:
     yield from (entry for entry in outdated if not entry.failures)
     for watch in loop.watches.values():
         yield from _new(watch, settings)
-    yield from (entry for entry in outdated if entry.failures and not entry.key.startswith("summary-"))
+    yield from (entry for entry in outdated if entry.failures)
 
 
 def _new(watch: Watch, settings: Grafana) -> Iterator[Entry]:
@@ -156,9 +156,8 @@ def _lost(loop: Loop, entry: Entry) -> None:
     """Grafana does not have it. If it is one of ours and is wanted, it waits to be made again."""
     with loop.store.write() as db:
         made = entry.made if entry.annotation else None
-        again = bool(entry.tags) and not entry.drawn
         cleared = dict.fromkeys(("annotation", "posted", "doubt"))
-        annotations.note(db, entry, **cleared, made=made, unacknowledged=False, due=int(again))
+        annotations.note(db, entry, **cleared, made=made, unacknowledged=False, due=int(entry.wanted))
 
 
 def _with_new_lines(entry: Entry) -> list[str]:

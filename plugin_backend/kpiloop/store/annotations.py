@@ -90,6 +90,11 @@ class Entry:
     def sent(self) -> bool:
         return self.annotation is not None or self.posted is not None
 
+    @property
+    def wanted(self) -> bool:
+        """It is to be made if Grafana lacks it."""
+        return bool(self.tags) and not self.drawn
+
 
 ENTRIES = select(*(column[one.name] for one in fields(Entry)))
 # A literal, since SQLite matches a partial index to no parameter.
@@ -121,7 +126,7 @@ def save(db: Connection, *entries: Entry) -> None:
 def redraft(db: Connection, entries: Sequence[Entry]) -> None:
     """Write only what they should show, since a doubt may have been settled meanwhile."""
     for idle in (False, True):
-        some = [entry for entry in entries if idle == (not entry.tags and not entry.sent)]
+        some = [entry for entry in entries if idle != (entry.sent or entry.wanted)]
         rows = [{"which": entry.key} | {name: getattr(entry, name) for name in DRAFTED} for entry in some]
         if rows:
             step = update(annotations).where(column.key == bindparam("which"))
@@ -161,8 +166,8 @@ def made_since(db: Connection, monitor: str, since: int) -> int:
     return db.scalar(query.where(column.anomaly.is_not(None))) or 0
 
 
-def backlog(db: Connection) -> int:
-    return db.scalar(select(func.count()).where(DUE)) or 0
+def backlog(db: Connection, monitors: Sequence[str]) -> int:
+    return db.scalar(select(func.count()).where(DUE, ~UNSENT | column.monitor.in_(monitors))) or 0
 
 
 def unpublished(db: Connection, monitor: str, after: int, most: int) -> dict[int, int]:

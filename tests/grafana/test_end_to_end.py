@@ -1,0 +1,152 @@
+"""The whole loop on simulated cells: a real InfluxDB, the schedule, and a person in Grafana's pages."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from kpiloop.config import Config
+from kpiloop.domain.time import DAY, HOUR, MINUTE
+from kpiloop.evaluation.network import simulate_network
+from kpiloop.evaluation.replay import SimulatedClock
+from kpiloop.evaluation.simulated import write_grid
+from kpiloop.grafana.provisioning import APP, PANEL, stage
+from kpiloop.loop import service
+from kpiloop.loop.detect import detect
+from kpiloop.loop.feeds import Feed
+from kpiloop.loop.status import progress
+from kpiloop.loop.watch import Loop
+from kpiloop.sources import open_source
+from kpiloop.sources.influx import InfluxClient
+from kpiloop.store import incidents, verdicts
+from kpiloop.store.tables import incidents as table
+from tests.browser.driver import CHROMIUM, chromium
+from tests.grafana.dashboard import Chart
+from tests.grafana.desk import Person
+from tests.network import MONDAY
+from tests.servers.grafana import GrafanaServer
+
+TOKEN = "a-token-for-the-tests"
+NOW, LATER = MONDAY - 10 * DAY, MONDAY
+
+
+def eventually(found):
+    deadline = time.monotonic() + 180
+    while not (result := found()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return result
+
+
+@pytest.fixture
+def cells():
+    return simulate_network(seed=0, days=28, cells=13, end=LATER)
+
+
+@pytest.fixture
+def site(tmp_path, influxdb, grafana, cells):
+    """A Grafana with what `kpiloop provision` stages, and the config."""
+    if not CHROMIUM or not (stage.PLUGIN / "module.js").exists():
+        pytest.skip("needs Chromium on PATH, and the UI: run `npm ci && npm run build` in grafana_panel")
+    # With no classifier, a change in what is alerted comes from the thresholds.
+    learning = cells.monitor.learning.model_copy(update={"classifier": "none"})
+    monitor = cells.monitor.model_copy(update={"history": 18 * DAY, "learning": learning})
+    staged, unsigned = tmp_path / "staged", {"plugins.allow_loading_unsigned_plugins": f"{APP},{PANEL}"}
+    server = GrafanaServer(tmp_path, staged / "provisioning", staged / "plugins", unsigned, like=grafana)
+    settings = {"url": server.url, "backend_url": f"{server.url}/offline", "poll": "1s"}
+    config = Config(influxdb=influxdb, grafana=settings, data_dir=tmp_path / "store", monitors=[monitor])
+    stage.stage(config, TOKEN, staged, staged / "provisioning")
+    server.environment = stage.environment(config, TOKEN)
+    with server:
+        yield server, config.model_copy(update={"grafana": server.settings(**settings)})
+
+
+def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_alerts(site, cells):
+    server, config = site
+    (monitor,), person, clock = config.monitors, Person(server), SimulatedClock(NOW + MINUTE)
+    influx = InfluxClient(config.influxdb)
+    write_grid(influx, monitor.measurement, cells.grid.between(cells.grid.start, NOW))
+    loop = Loop(service.open_store(config), [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
+    watch = loop.watch(monitor.name)
+
+    def alerts(*conditions):
+        with loop.store.read() as db:
+            return incidents.where(db, table.c.alerted, table.c.shelf != "gone", *conditions)
+
+    def annotation(incident):
+        named = f"cell:{incident.entity}", f"kpi:{incident.variable}"
+        rows = person.find("kpiloop", *named, **{"from": incident.start, "to": incident.end})
+        return rows[0] if rows else None
+
+    with closing(loop.store):
+        with service.schedule_for(loop, config), chromium() as browser:
+            eventually(lambda: person.find("kpiloop"))
+            *weak, modified, confirmed = sorted(alerts(), key=lambda incident: incident.peak)
+            eventually(lambda: all(map(annotation, alerts())))
+            page = browser.new_page(viewport={"width": 1400, "height": 900})
+            server.log_in(page.context)
+            chart = Chart(page, server.url, monitor)
+
+            def look_at(incident):
+                chart.open(incident.entity, incident.variable, incident.start - DAY, incident.end + DAY)
+
+            look_at(confirmed)
+            chart.tag(annotation(confirmed), "confirmed", adding=" Fibre cut")
+            chart.draw(
+                confirmed.start - 20 * HOUR,
+                confirmed.start - 18 * HOUR,
+                "kpiloop",
+                "added",
+                f"cell:{confirmed.entity}",
+                f"kpi:{confirmed.variable}",
+                text="Missed",
+            )
+            look_at(modified)
+            began = modified.start - HOUR
+            chart.draw(
+                began - 20 * MINUTE,
+                modified.end + 20 * MINUTE,
+                "kpiloop",
+                "modified",
+                f"cell:{modified.entity}",
+                text="It began earlier",
+            )
+            look_at(weak[0])
+            chart.tag(annotation(weak[0]), "dismissed")
+            eventually(lambda: "status:dismissed" in annotation(weak[0])["tags"])
+            with loop.store.read() as db:
+                given = verdicts.where(db)
+            assert [(one.kind, one.rationale) for one in given] == [
+                ("confirmed", "Fibre cut"),
+                ("added", "Missed"),
+                ("modified", "It began earlier"),
+                ("dismissed", ""),
+            ]
+            assert [one.incident for one in given if one.kind != "added"] == [
+                confirmed.id,
+                modified.id,
+                weak[0].id,
+            ]
+            assert annotation(modified)["time"] == began
+
+            for incident in weak[1:6]:
+                person.tag(annotation(incident), "dismissed")
+            eventually(lambda: len(alerts(table.c.status == "dismissed")) == 6)
+            clock.now += DAY
+            newer, first = eventually(lambda: (known := progress(watch).versions)[1:] and known)
+            assert newer.current
+            assert newer.low > first.low
+
+        write_grid(influx, monitor.measurement, cells.grid.between(NOW, LATER))
+        clock.now = LATER + MINUTE
+        watch.stopping.clear()
+        with service.schedule_for(loop, config):
+            eventually(lambda: watch.streams["live"].heard == LATER)
+        taught = alerts()
+
+    def weakest(found):
+        return min(
+            x.peak for one in found for x in one.members if x.alerted and x.peak and x.start > NOW + DAY
+        )
+
+    assert weakest(detect(monitor, [cells.grid]).incidents) < newer.low < weakest(taught)
