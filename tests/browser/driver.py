@@ -2,14 +2,17 @@
 
 import logging
 import shutil
+from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Thread
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 from werkzeug.serving import make_server
 
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
+from kpiloop.evaluation.sandbox import Sandbox
+from kpiloop.loop.watch import Loop
 
 TOKEN = "a-token-for-browser-tests"
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -26,7 +29,7 @@ expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def chromium():
+def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         yield browser
@@ -34,7 +37,7 @@ def chromium():
 
 
 @contextmanager
-def serving(loop, sandbox=None):
+def serving(loop: Loop, sandbox: Sandbox | None = None) -> Iterator[str]:
     """The backend's address."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, create_app(loop, Access(TOKEN), sandbox), threaded=True)
@@ -47,42 +50,43 @@ def serving(loop, sandbox=None):
 
 
 class Reviewer:
-    def __init__(self, page):
+    def __init__(self, page: Page) -> None:
         self.page, self.view = page, page.locator("[data-kpiloop]")
         self.heading = self.view.get_by_role("heading", level=2)
         self.rows = self.view.get_by_role("list", name="Incidents").get_by_role("listitem")
 
-    def button(self, name):
+    def button(self, name: str) -> Locator:
         return self.view.get_by_role("button", name=name, exact=True)
 
-    def field(self, name):
+    def field(self, name: str) -> Locator:
         return self.view.get_by_role("textbox", name=name, exact=True)
 
-    def tab(self, name):
+    def tab(self, name: str) -> None:
         self.view.get_by_role("tab", name=name).click()
 
-    def choose(self, placeholder, option):
+    def choose(self, placeholder: str, option: str) -> None:
         self.view.get_by_placeholder(placeholder, exact=True).click()
         self.page.get_by_role("option", name=option, exact=True).click()
 
-    def open(self, name):
+    def open(self, name: str) -> None:
         self.rows.get_by_role("button", name=name).click()
         expect(self.heading).to_contain_text(name)
 
-    def press(self, key):
+    def press(self, key: str) -> None:
         self.heading.hover()
         self.page.keyboard.press(key)
 
-    def drag(self, grabbed, start, end):
+    def drag(self, grabbed: Locator, start: float, end: float) -> None:
         """From one share of the element's width to another."""
         grabbed.hover()
         box = grabbed.bounding_box()
+        assert box
         self.page.mouse.move(box["x"] + start * box["width"], box["y"] + box["height"] / 2)
         self.page.mouse.down()
         self.page.mouse.move(box["x"] + end * box["width"], box["y"] + box["height"] / 2, steps=2)
         self.page.mouse.up()
 
-    def saved(self, label):
+    def saved(self, label: str) -> None:
         expect(
             self.view.get_by_role("status").filter(has_text=label).get_by_label("Saved", exact=True)
         ).to_be_visible()
