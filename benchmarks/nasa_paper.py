@@ -196,6 +196,11 @@ def compare(title: str, tasks: Iterable[Task], rationales: bool = False) -> dict
     rows = [[name, *(spread(figures[key][:, -1]) for key in keys)] for name, figures in results.items()]
     for row in ([title, *keys], ["---"] * (len(keys) + 1), *rows):
         print(f"| {' | '.join(row)} |")
+    print("\nAUC less the dynamic strategy's on the same seed, with its standard error:")
+    for name in list(results)[1:]:
+        gaps = (results[name][key][:, -1] - results["Dynamic"][key][:, -1] for key in ("AUC", keys[-1]))
+        svm, default = (f"{gap.mean():+.3f} ± {gap.std(ddof=1) / len(gap) ** 0.5:.3f}" for gap in gaps)
+        print(f"- {name}: SVM {svm}, default classifier {default}")
     raw, every = map(spread, np.transpose(bounds))
     print(
         f"\nAUC of the detector's score: {raw}. Of the SVM with every training label: {every}.\n", flush=True
@@ -222,11 +227,11 @@ def draw(rows: dict[str, dict[str, Figures]], path: Path) -> None:
                 axes.fill_between(
                     x, *np.clip([mean - deviation, mean + deviation], 0, 1), color=colour, alpha=0.1, lw=0
                 )
-            axes.set(xlabel="Labels", ylabel=key, xticks=SIZES[::2])
+            if key == "ROC":
+                axes.set(xlabel="False positive rate", ylabel=f"Recall at {LABELS} labels", ylim=(0, 1.02))
+            else:
+                axes.set(xlabel="Labels", ylabel=key, xticks=SIZES[::2])
             axes.spines[["top", "right"]].set_visible(False)
-        part.axes[0].set(
-            xlabel="False positive rate", ylabel=f"Recall at {LABELS} labels", xticks=[0, 0.5, 1]
-        )
         part.axes[0].legend(frameon=False, fontsize="x-small", loc="lower right")
         part.suptitle(title)
     path.parent.mkdir(parents=True, exist_ok=True)

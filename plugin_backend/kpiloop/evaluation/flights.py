@@ -272,6 +272,7 @@ def simulate_flights(
             "variables": {name: {"unit": unit} for name, (unit, _) in VARIABLES.items()},
             "runs": True,
             "nominal_runs": "nominal-*",
+            "learning": {"strategy": "dynamic"},  # as in the paper, and the best on these flights
         }
     )
     return Fleet(monitor, flights[:nominal], flights[nominal:])
