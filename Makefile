@@ -10,6 +10,7 @@ demo: .venv/installed $(UI)
 	$(BIN)/kpiloop demo $(ARGS)
 
 test: .venv/installed-dev $(UI)
+	cd grafana_panel && npm test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev $(MODULES)

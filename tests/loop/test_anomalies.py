@@ -91,6 +91,28 @@ def test_counters_that_arrive_late_still_alert(network):
     assert [one.entity for one in net.firing()] == ["c0"]
 
 
+def test_a_short_fault_that_arrives_late_is_logged_for_paging_but_not_back_dated(network):
+    net = network(late="6h").run()
+    net.scale(0.05, 0, range(1), "traffic")
+    arriving = net.values.copy()
+    net.values[0, net.hour :] = np.nan
+    net.run(5).values = arriving
+    net.cycle()
+    assert [(one.at, one.on) for one in net.decisions()] == [
+        (net.at(net.hour), True),
+        (net.at(net.hour), False),
+    ]
+
+
+def test_history_that_is_loaded_after_the_first_start_is_scored(network):
+    net = network()
+    net.scale(0.2, 0, range(-50, -47), "traffic")
+    history, net.values = net.values, np.full_like(net.values, np.nan)
+    net.cycle()
+    net.values = history
+    assert len(net.run().alerts()) == 1
+
+
 def test_the_first_start_stores_old_events_and_fires_for_none(network):
     net = network()
     net.scale(0.2, 0, range(-50, -47), "traffic")

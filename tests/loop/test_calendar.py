@@ -71,6 +71,24 @@ def test_works_declared_afterwards_withdraw_their_alerts_and_teach_nothing(netwo
         assert not lessons(db, net.watch, net.watch.current(db).layout)
 
 
+def test_works_end_an_alert_that_is_firing(network):
+    net = network().run()
+    net.scale(0.1, 0, range(9), "traffic")
+    assert net.run(2).firing()
+    plan(net, (0, 8), cell="c0")
+    net.cycle()
+    assert not net.firing()
+
+
+def test_a_confirmed_outage_is_not_absorbed_after_a_hole_in_its_data(network):
+    net = network().run()
+    net.scale(0.1, 0, range(400), "traffic")
+    net.values[0, net.hour + 10 : net.hour + 18, 0] = np.nan
+    net.give("confirmed", net.run(4).alerts()[0])
+    net.run(24, each=4).restart()
+    assert [one.entity for one in net.run(8 * 24, each=24).firing()] == ["c0"]
+
+
 def test_works_for_no_known_entity_are_refused(network):
     with pytest.raises(InvalidInput, match="no entity of cells has site:s9"):
         plan(network().run(), (0, 5), site="s9")

@@ -1,13 +1,14 @@
 """Grouping, and missing data as a symptom."""
 
 import numpy as np
+import pytest
+
+from kpiloop.loop.lessons import lessons
 
 SIX = ("traffic", "users", "drops", "setups", "handovers", "throughput")
 
 
 def test_a_site_outage_is_one_incident_one_queue_item_and_one_lesson(network, store_url):
-    from kpiloop.loop.lessons import lessons
-
     net = network(kpis=SIX).run()
     net.scale(0, slice(0, 2), range(4))
     net.scale(0, 2, range(1, 4))
@@ -28,14 +29,15 @@ def test_sites_do_not_share_incidents(network):
     assert sorted(one.group for one in net.run(2).alerts()) == ["s0", "s1"]
 
 
-def test_a_member_can_be_judged_apart(network):
+@pytest.mark.parametrize("kind", ["dismissed", "confirmed"])
+def test_a_member_can_be_judged_apart(network, kind):
     net = network().run()
     net.scale(0, slice(0, 2), range(5), "traffic")
     (incident,) = net.run(2).alerts()
     (member,) = [one for one in incident.members if one.entity == "c1" and one.alerted]
-    net.give("dismissed", incident, members=[member.id])
+    net.give(kind, incident, members=[member.id])
     states = {one.entity: (one.status, one.firing) for one in net.run(1).alerts()}
-    assert states == {"c0": ("unreviewed", True), "c1": ("dismissed", False)}
+    assert states == {"c0": ("unreviewed", True), "c1": (kind, kind == "confirmed")}
 
 
 def test_incidents_that_grow_together_merge_and_the_old_id_still_answers(network):
@@ -76,6 +78,15 @@ def test_most_of_a_feed_going_quiet_is_one_alarm_too(network):
     assert [one.cause for one in net.run(8).alerts()] == ["dead_feed"]
 
 
+def test_the_backlog_of_a_mostly_dead_feed_is_scored(network):
+    net = network().run()
+    net.scale(0.1, 0, range(2, 5), "traffic")
+    backlog = net.values.copy()
+    net.values[:5, net.hour :] = np.nan
+    net.run(10).values = backlog
+    assert [one.cause for one in net.run(1).alerts()] == ["dead_feed", "deviation"]
+
+
 def test_one_silent_cell_among_live_ones_is_an_anomaly_once_it_is_overdue(network):
     net = network().run()
     net.values[2, net.hour : net.hour + 8] = np.nan
@@ -98,4 +109,21 @@ def test_a_cell_that_has_gone_for_good_stops_alerting(network):
     net = network().run()
     net.values[2, net.hour :] = np.nan
     assert net.run(12, each=6).firing()
-    assert not net.run(8 * 24, each=24).firing()
+    assert [one.firing for one in net.run(8 * 24, each=24).alerts()] == [False]
+
+
+def test_a_second_silence_is_found_too(network):
+    net = network().run()
+    for first in (0, 60):
+        net.values[2, net.hour + first : net.hour + first + 36] = np.nan
+    assert [one.cause for one in net.run(108, each=12).alerts()] == ["silent", "silent"]
+
+
+@pytest.mark.parametrize(("before", "after"), [({"group": None}, {"group": "site"}), ({}, {"group": "cell"})])
+def test_no_alert_sticks_when_its_group_changes(network, before, after):
+    net = network(**before).run()
+    net.scale(0.1, 0, range(4), "traffic")
+    assert net.run(2).firing()
+    net.restart(**after)
+    assert len(net.run(1).firing()) == 1
+    assert not net.run(8, each=4).firing()

@@ -7,7 +7,8 @@ from kpiloop.config import Config, Grafana
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.grafana.provisioning.rules import rules
-from kpiloop.loop.paging import STORM, export_expected, page
+from kpiloop.loop.expected import export_expected
+from kpiloop.loop.paging import STORM, page
 from kpiloop.sources.influx import InfluxClient
 from kpiloop.sources.line_protocol import restored
 from kpiloop.store import monitors

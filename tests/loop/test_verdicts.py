@@ -65,10 +65,28 @@ def test_a_dismissed_candidate_that_becomes_an_alarm_still_alerts(network):
 
 def test_a_modified_incident_takes_the_experts_times(net):
     (alert,) = net.firing()
-    net.give("modified", alert, hours=(-5, -2))
+    net.give("modified", alert, hours=(-5, -3))
     (modified,) = net.run(2).alerts()
-    assert (modified.start, modified.end) == (net.at(net.hour - 7), net.at(net.hour - 4))
+    assert (modified.start, modified.end) == (net.at(net.hour - 7), net.at(net.hour - 5))
     assert not modified.firing
+
+
+def test_moving_only_the_start_of_an_outage_that_has_just_grown_does_not_silence_it(net):
+    (alert,) = net.firing()
+    net.run(1).give("modified", alert, hours=(-6, -2))
+    assert [(one.status, one.end) for one in net.run(2).firing()] == [("modified", net.at(net.hour - 1))]
+
+
+@pytest.mark.parametrize("says_what_was_shown", [True, False])
+def test_a_dismissal_does_not_cover_alerts_that_it_was_merged_with_meanwhile(network, says_what_was_shown):
+    net = network(late="8h").run()
+    net.scale(0.1, 0, range(1), "traffic")
+    net.scale(0.1, 1, range(6, 12), "traffic")
+    _, seen = net.run(7).alerts()
+    net.scale(0.1, 2, range(-7, 5), "users")
+    net.cycle()
+    net.give("dismissed", seen, shown=[member.id for member in seen.members] * says_what_was_shown)
+    assert [(one.entity, one.status) for one in net.run(1).firing()] == [("c2", "unreviewed")]
 
 
 def test_an_added_incident_gets_its_means_and_teaches(net):
@@ -185,7 +203,9 @@ def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
     )
 
 
-@pytest.mark.parametrize("change", [{"detector": "paper"}, {"step": "2h"}, {"variables": ["users"]}])
+@pytest.mark.parametrize(
+    "change", [{"detector": "paper"}, {"step": "2h"}, {"variables": ["users"]}, {"kind": "telemetry"}]
+)
 def test_a_changed_config_keeps_every_verdict_and_still_learns_from_it(net, change):
     net.give("confirmed", net.firing()[0], rationale="fibre cut")
     gather(net.watch)

@@ -580,6 +580,11 @@ export interface components {
             /** Members */
             members: number;
             /**
+             * Member Ids
+             * @description Up to 1,000, to send back with a dismissal
+             */
+            member_ids: number[];
+            /**
              * Alerted
              * @description False if held back
              */
@@ -748,6 +753,12 @@ export interface components {
              * @default []
              */
             members?: number[];
+            /**
+             * Shown
+             * @description The item's member_ids. A dismissal covers no alert that joined since.
+             * @default []
+             */
+            shown?: number[];
             /**
              * Monitor
              * @description For added

@@ -25,7 +25,9 @@ export function QueueList({ review }: { review: Review }) {
     const give = selected.includes(place.id ?? 0) ? review.giveAndMoveOn : review.give;
     give(
       `${verdictLabel({ kind })}: ${count(selected.length, 'incident')}`,
-      selected.map((incident) => ({ kind, incident })),
+      items
+        .filter(({ id }) => selected.includes(id))
+        .map(({ id, member_ids }) => ({ kind, incident: id, shown: member_ids })),
     );
     setTicked([]);
   }

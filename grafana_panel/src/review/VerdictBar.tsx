@@ -32,7 +32,7 @@ export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd 
   const which = apart.length ? ` ${apart.length} of ${item.members}` : '';
 
   function give(draft: Draft) {
-    onGive({ ...draft, rationale: rationale.trim() });
+    onGive({ ...draft, shown: item.member_ids, rationale: rationale.trim() });
     setRationale('');
   }
   function mark(kind: Marks['kind']) {

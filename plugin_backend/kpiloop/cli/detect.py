@@ -10,7 +10,7 @@ import typer
 from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.thresholds import SEVERITIES
-from kpiloop.domain.time import iso
+from kpiloop.domain.time import format_duration, iso
 
 if TYPE_CHECKING:
     from kpiloop.domain.anomalies import Incident
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kpiloop.sources.files import FileOptions
 
 COLUMNS = "entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"
-SHOWN = 20
+SHOWN, SHOWN_OF_A_VARIABLE = 20, 4
 
 
 @reads_files
@@ -82,7 +82,7 @@ def _short(value: float | None) -> float | None:
 
 def _say_what_was_not_scored(found: Sequence["Detection"]) -> int:
     """Gives how many series were."""
-    from kpiloop.cli.output import remark
+    from kpiloop.cli.output import counted, remark
 
     series, missed = sum(part.series for part in found), sum(part.never_scored for part in found)
     examples: dict[str, str] = {}
@@ -93,6 +93,9 @@ def _say_what_was_not_scored(found: Sequence["Detection"]) -> int:
         raise InvalidInput(f"nothing could be scored: {reasons or 'the files hold no samples'}")
     if missed:
         remark(f"{missed:,} of {series:,} series were not scored: {reasons}")
+    if gaps := [gap for part in found for gap in part.gaps]:
+        longest = format_duration(max(gaps))
+        remark(f"The data has {counted(len(gaps), 'gap')} with no sample at all; the longest is {longest}.")
     return series - missed
 
 
@@ -100,6 +103,7 @@ def _summarise(incidents: Sequence["Incident"], series: int) -> None:
     from kpiloop.cli.output import counted, number, plain, print_table
 
     members = [member for incident in incidents for member in incident.members]
+    variables = len({incident.variable for incident in incidents})
     grades = Counter(SEVERITIES[incident.severity] for incident in incidents)
     found = f"{counted(len(members), 'anomaly', 'anomalies')} in {counted(len(incidents), 'incident')}"
     print(f"{found}, on {series:,} scored series.")
@@ -112,8 +116,15 @@ def _summarise(incidents: Sequence["Incident"], series: int) -> None:
     ):
         if common := Counter(filter(None, names)).most_common(5):
             print(f"{title}:", ", ".join(f"{plain(name)} ({count:,})" for name, count in common))
-    print(f"\nThe {SHOWN} strongest; --format csv lists every anomaly.\n" if len(incidents) > SHOWN else "")
-    strongest = sorted(incidents, key=lambda one: (-one.severity, -one.peak))[:SHOWN]
+    print("\nThe strongest, with +N more anomalies in the same incident. --format csv lists them all.\n")
+    strongest, listed = [], Counter[str]()
+    for incident in sorted(incidents, key=lambda one: (-one.severity, -one.size, -one.peak)):
+        listed[incident.variable] += 1
+        # So that one jumpy KPI does not fill the table.
+        if len(strongest) < SHOWN and listed[incident.variable] <= max(
+            SHOWN_OF_A_VARIABLE, SHOWN // variables
+        ):
+            strongest.append(incident)
     print_table(
         ("Entity", "Variable", "Start (UTC)", "End (UTC)", "Severity", "Expected", "Observed"),
         [

@@ -1,8 +1,9 @@
 """Anomalies, the incidents that they form, and planned works."""
 
-from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from kpiloop.domain.grid import Entity
@@ -62,6 +63,14 @@ class Decision(NamedTuple):
     variable: str
     at: int
     on: bool
+
+
+def silence(anomalies: Iterable[Anomaly]) -> list[Decision]:
+    """Turn their alerts off between cycles, and give what to log."""
+    firing = [anomaly for anomaly in anomalies if anomaly.firing]
+    for anomaly in firing:
+        anomaly.firing = False
+    return [Decision(anomaly.id, *anomaly.series, anomaly.decided, False) for anomaly in firing]
 
 
 @dataclass(slots=True)
@@ -129,9 +138,15 @@ class Incident:
         else:
             self.shelf = "queue" if self.disputed else "reviewed"
 
+    def takes(self, other: "Incident") -> bool:
+        """With a verdict, only what is new: an incident that stands beside it was set apart."""
+        overlaps = self.start <= other.end and other.start <= self.end
+        return overlaps and not other.verdict and not (self.verdict and other.id)
+
     def absorb(self, other: "Incident") -> None:
+        if other.alerted:
+            self.start, self.end = min(self.start, other.start), max(self.end, other.end)
         self.members += other.members
-        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
         other.members = []
 
 
@@ -141,24 +156,31 @@ def regroup(incidents: Sequence[Incident]) -> list[tuple[Incident, Incident]]:
     A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
     """
     joinable = [one for one in incidents if one.shelf != "gone" and one.status in ("unreviewed", "confirmed")]
+    joinable.sort(key=lambda one: one.start)
     merged: list[tuple[Incident, Incident]] = []
-    alerts: list[Incident] = []
-    for incident in sorted((one for one in joinable if one.alerted), key=lambda one: one.start):
-        if not alerts or alerts[-1].end < incident.start or (alerts[-1].verdict and incident.verdict):
-            alerts.append(incident)
-            continue
-        keeper, other = sorted((alerts[-1], incident), key=lambda one: (not one.verdict, not one.id, one.id))
-        keeper.absorb(other)
-        merged.append((other, keeper))
-        alerts[-1] = keeper
-    ends = [alert.end for alert in alerts]
-    for incident in joinable:
-        if not incident.alerted and not incident.verdict:
-            index = bisect_left(ends, incident.start)
-            if index < len(alerts) and alerts[index].start <= incident.end:
-                alerts[index].members += incident.members
-                incident.members = []
-                merged.append((incident, alerts[index]))
+    running: list[Incident] = []
+    for incident in (one for one in joinable if one.alerted):
+        running = [one for one in running if one.end >= incident.start]
+        for index, earlier in enumerate(running):
+            keeper, other = sorted((earlier, incident), key=lambda one: (not one.verdict, not one.id, one.id))
+            if keeper.takes(other):
+                keeper.absorb(other)
+                merged.append((other, keeper))
+                running[index] = keeper
+                break
+        else:
+            running.append(incident)
+    alerts = deque(
+        sorted((one for one in joinable if one.alerted and one.members), key=lambda one: one.start)
+    )
+    for incident in (one for one in joinable if not one.alerted):
+        while alerts and alerts[0].end < incident.start:
+            alerts.popleft()
+        for alert in takewhile(lambda one: one.start <= incident.end, alerts):  # noqa: B023
+            if alert.takes(incident):
+                alert.absorb(incident)
+                merged.append((incident, alert))
+                break
     return merged
 
 

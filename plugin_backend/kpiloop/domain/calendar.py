@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Ints
-from kpiloop.domain.time import DAY, MINUTE, to_datetime
+from kpiloop.domain.time import DAY, MINUTE, now, to_datetime
 
 # Every zone's offset changes on a quarter of an hour.
 QUARTER = 15 * MINUTE
@@ -50,6 +50,12 @@ class Calendar:
     def offset(self, moment: int) -> int:
         local = to_datetime(moment).astimezone(ZoneInfo(self.timezone))
         return (local.utcoffset() or timedelta()) // timedelta(milliseconds=1)
+
+    @cached_property
+    def seasons(self) -> tuple[int, int]:
+        """The zone's offset in winter and in summer."""
+        offsets = [self.offset(now() - days * DAY) for days in (0, 120, 240)]
+        return min(offsets), max(offsets)
 
     def clock(self, times: Ints, step: int) -> Clock:
         # The middle of a period names its slot and day, even where DST shifts a day-long one.

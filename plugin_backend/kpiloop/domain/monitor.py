@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from kpiloop.domain.calendar import Calendar
 from kpiloop.domain.grid import Entity
-from kpiloop.domain.time import DAY, HOUR, from_datetime, now, parse_duration
+from kpiloop.domain.time import DAY, HOUR, MINUTE, from_datetime, parse_duration
 
 Duration = Annotated[int, BeforeValidator(parse_duration)]
 Names = Annotated[
@@ -79,7 +79,7 @@ class DetectorChoice(Settings):
 class Learning(Settings):
     update: Literal["bounded", "paper"] = "bounded"
     classifier: Literal["default", "svm", "none"] = "default"
-    strategy: Literal["dynamic", "uncertain", "mlp", "random"] = "dynamic"
+    strategy: Literal["dynamic", "uncertain", "mlp", "random"] = "mlp"
     bootstrap: Literal["clusters_and_outliers", "clusters", "outliers"] = "clusters_and_outliers"
     bootstrap_size: int = Field(15, ge=0, le=200)
     budget: int = Field(10, ge=0, le=200)  # questions a day
@@ -165,7 +165,9 @@ class Monitor(Settings):
     @property
     def late_window(self) -> int:
         """How far back samples may still arrive or change, in whole steps."""
-        wanted = max(min(3 * HOUR, 60 * self.step), self.step) if self.late is None else self.late
+        wanted = self.late
+        if wanted is None:  # at least a minute, for collectors that write in batches
+            wanted = max(min(3 * HOUR, 60 * self.step), self.step, MINUTE)
         return -(-wanted // self.step) * self.step
 
     @property
@@ -173,14 +175,10 @@ class Monitor(Settings):
         """Missing samples for longer than this end an anomaly."""
         return self.late_window + 2 * self.step
 
-    @cached_property
-    def _summer_offset(self) -> int:
-        return max(self.calendar.offset(now() - days * DAY) for days in (0, 120, 240))
-
     def floor(self, moment: int) -> int:
         """The start of the period that holds this time. Periods count from local midnight in summer,
         so that a daily sample stamped at midnight falls in its own day all year."""
-        return moment - (moment + self._summer_offset) % self.step
+        return moment - (moment + self.calendar.seasons[1]) % self.step
 
     def variable(self, name: str) -> Variable:
         return self.variables.get(name, PLAIN)

@@ -14,6 +14,7 @@ VerdictKind = Literal["confirmed", "dismissed", "modified", "added"]
 Reason = Literal["expected", "new_normal"]
 
 LONGEST_WINDOW = 92 * DAY
+MOST_MEMBERS = 1000  # that a verdict names or freezes
 Time = Annotated[int, Field(ge=0, le=LATEST, description="Milliseconds since 1970, UTC")]
 Id = Annotated[int, Field(ge=1, lt=2**53)]
 # No database stores a NUL in text.
@@ -47,7 +48,12 @@ class Opinion(Request):
     kind: VerdictKind
     incident: Id | None = Field(None, description="For every kind but added")
     members: list[Id] = Field(
-        [], max_length=1000, description="Judge only these anomalies, apart from the rest"
+        [], max_length=MOST_MEMBERS, description="Judge only these anomalies, apart from the rest"
+    )
+    shown: list[Id] = Field(
+        [],
+        max_length=MOST_MEMBERS,
+        description="The item's member_ids. A dismissal covers no alert that joined since.",
     )
     monitor: Name | None = Field(None, description="For added")
     entity: Name | None = Field(None, description="For added")

@@ -12,6 +12,7 @@ import orjson
 from kpiloop.detectors.contract import State
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.grid import Entity
+from kpiloop.loop.guidance import Heeded
 from kpiloop.loop.partition import Partition
 from kpiloop.loop.silence import Silence
 from kpiloop.loop.stream import Stream
@@ -24,7 +25,7 @@ def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
     header = {
         "fingerprint": fingerprint,
         "settled": stream.settled,
-        "guided": stream.guided,
+        "heeded": stream.heeded,
         "partitions": [
             [(one.name, one.tags) for one in partition.entities] for partition in stream.partitions
         ],
@@ -33,7 +34,7 @@ def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
         "header": np.frombuffer(orjson.dumps(header), np.uint8),
         "carried": np.frombuffer(pack_traces(stream.carried), np.uint8),
     }
-    groups = {"silence": vars(stream.silence), "shared": shared}
+    groups = {"silence": stream.silence.state, "shared": shared}
     for number, partition in enumerate(stream.partitions):
         arrays[f"track{number}"], groups[str(number)] = partition.track, partition.state
     arrays |= {f"{group}/{name}": array for group, state in groups.items() for name, array in state.items()}
@@ -67,8 +68,9 @@ def restore(path: Path, fingerprint: str, stream: Stream, latest: int) -> State 
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = array
     stream.settled = stream.frontier = header["settled"]
-    stream.guided = tuple(header["guided"])
-    stream.silence = Silence(**groups["silence"])
+    stream.heeded = Heeded(**header["heeded"])
+    stream.heeded.lasting = [(incident, anomaly) for incident, anomaly in stream.heeded.lasting]
+    stream.silence = Silence(groups["silence"])
     stream.carried = unpack_traces(arrays["carried"].tobytes())
     stream.arrange(
         [

@@ -27,7 +27,7 @@ def unscored(stream: Stream, guidance: Guidance, since: int) -> tuple[int, list[
         ):
             why = "under planned works"
         elif seen >= since and seen != NEVER:
-            why = f"too little history: the detector first trains on {training}"
+            why = f"too little history or too few samples: the detector first trains on {training}"
         else:
             why = "no samples" if seen == NEVER else f"no samples since {iso(seen)}"
             if settings.denominator:

@@ -11,11 +11,12 @@ from kpiloop.domain.time import DAY
 from kpiloop.loop import checkpoint
 from kpiloop.loop.coverage import LISTED, unscored
 from kpiloop.loop.feeds import Feed, Reader
-from kpiloop.loop.guidance import Guidance
-from kpiloop.loop.reconcile import Cycle, reconcile
+from kpiloop.loop.findings import Scan
+from kpiloop.loop.guidance import Guidance, Heeded
+from kpiloop.loop.reconcile import Cycle, close_strays, reconcile
 from kpiloop.loop.rescore import rebuild
 from kpiloop.loop.stream import Stream
-from kpiloop.loop.watch import Watch, digest
+from kpiloop.loop.watch import Current, Watch, digest
 from kpiloop.store import monitors, verdicts
 from kpiloop.store.database import batches
 
@@ -78,19 +79,22 @@ def _follow(watch: Watch, feed: Feed) -> None:
     reader = Reader(feed, monitor, stream.track[:, :, 0].size)
     start = stream.settled
     frontier = reader.frontier(max(stream.frontier, final), closed)
-    for grid in reader.slices(start, frontier, stops=[final]):
+    unsettled = reader.unsettled(frontier, stream.starving_since or frontier)
+    for grid in reader.slices(start, frontier, [final], unsettled):
         last = grid.end == frontier
-        settle = max(min(grid.end, frontier - monitor.late_window), stream.settled, min(final, grid.end))
+        if not (grid.entities or stream.entities or stored):
+            stream.settled = stream.frontier = grid.end
+            if last and feed.extent is None:
+                del watch.streams[feed.name]  # nothing yet: history that is loaded later must still be read
+                return
+            continue
+        settle = max(min(grid.end, frontier - unsettled), stream.settled, min(final, grid.end))
         try:
-            _scan(
-                watch,
-                feed,
-                stream,
-                grid,
-                settle,
-                closed if last else None,
-                decided if grid.end > final or last else None,
+            scan = _score(
+                watch, feed, stream, grid, settle, closed if last else None, heard=last or grid.end > final
             )
+            if last or grid.end > final:
+                _store(watch, feed, stream, *scan, decided, last)
         except BaseException:
             del watch.streams[feed.name]  # it has moved past what the store holds
             raise
@@ -108,10 +112,8 @@ def _open(watch: Watch, feed: Feed, closed: int, stored: int | None) -> Stream:
     start = feed.extent[0] if feed.extent else monitor.floor(min(closed, stored or closed) - history)
     stream = Stream(monitor, detector, start, watch.nominal.begin)
     with watch.store.read() as db:
-        stream.guided = (
-            verdicts.latest(db),
-            max((works.id or 0 for works in watch.works(db, start)), default=0),
-        )
+        planned = max((works.id or 0 for works in watch.works(db, start)), default=0)
+        stream.heeded = Heeded(verdicts.latest(db), planned)
     if feed.extent is None and stored is not None:
         path = watch.store.data_dir / f"{watch.name}.checkpoint"
         shared = checkpoint.restore(path, _fingerprint(watch), stream, stored)
@@ -120,25 +122,31 @@ def _open(watch: Watch, feed: Feed, closed: int, stored: int | None) -> Stream:
     return stream
 
 
-def _scan(
-    watch: Watch, feed: Feed, stream: Stream, grid: Grid, settle: int, now: int | None, decided: int | None
-) -> None:
-    """`now` is given with the newest slice, and `decided` with every slice that is to be stored."""
-    monitor, store = watch.monitor, watch.store
-    groups = {entity.name: monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
-    with store.read() as db:
+def _score(
+    watch: Watch, feed: Feed, stream: Stream, grid: Grid, settle: int, now: int | None, heard: bool
+) -> tuple[Scan, Current]:
+    """`now` comes with the newest slice. Listeners do not hear what only trains a rebuilt detector."""
+    groups = {watch.monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
+    with watch.store.read() as db:
         current = watch.current(db)
-        guidance = watch.guidance(db, grid.start, grid.end, sorted(set(groups.values())), feed.offset)
+        guidance = watch.guidance(db, grid, list(groups), feed.offset, stream.heeded.lasting)
     _register(watch, feed, stream, grid)
+    stream.listeners = watch.on_scores if heard else ()
     live = now is not None and feed.extent is None
-    stream.listeners = () if decided is None else watch.on_scores
-    scan = stream.scan(grid, settle, now or grid.end, current.model, guidance, live)
-    if decided is None:
-        return
-    if live:
-        groups[FEED] = FEED
+    return stream.scan(grid, settle, now or grid.end, current.model, guidance, live), current
+
+
+def _store(
+    watch: Watch, feed: Feed, stream: Stream, scan: Scan, current: Current, decided: int, last: bool
+) -> None:
+    monitor, store, live = watch.monitor, watch.store, last and feed.extent is None
+    groups = {entity.name: monitor.group_of(entity) for entity in stream.entities} | (
+        {FEED: FEED} if live else {}
+    )
     facts = Cycle(watch.name, current.layout, scan, groups, monitor.gap, decided, watch.clock(), feed.offset)
     reconcile(store, facts, scan.findings(current.model, monitor.step))
+    if live:
+        close_strays(store, facts)
     with store.write() as db:
         monitors.move(db, watch.name, feed.name, scan.settled, max(scan.end, decided))
 

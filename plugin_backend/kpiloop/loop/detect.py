@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from kpiloop import detectors
 from kpiloop.domain.anomalies import Anomaly, Incident, regroup
 from kpiloop.domain.grid import Grid
@@ -21,6 +23,7 @@ class Detection:
     incidents: list[Incident] = field(default_factory=list)  # the alerted ones
     series: int = 0
     never_scored: int = 0
+    gaps: list[int] = field(default_factory=list)  # how long each stretch is in which no entity has a sample
     reasons: list[tuple[str, str, str]] = field(default_factory=list)  # of some that were never scored
 
 
@@ -50,6 +53,9 @@ def detect(
             incident = Incident(group, members=[anomaly])
             incident.summarise()
             groups.setdefault(group, []).append(incident)
+        heard = np.flatnonzero(~np.isnan(whole.values).all(axis=(0, 2)))
+        missing = (np.diff(heard) - 1) * whole.step
+        detection.gaps += [] if monitor.runs else missing[missing > monitor.gap].tolist()
         count, reasons = unscored(stream, Guidance(), since=NEVER + 1)
         detection.series += stream.track[:, :, 0].size
         detection.never_scored += count

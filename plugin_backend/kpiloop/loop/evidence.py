@@ -38,6 +38,10 @@ def gather(watch: Watch) -> None:
 def _gather(watch: Watch, verdict: Verdict, context: bytes | None, layout: str) -> None:
     step, kept = watch.monitor.step, unpack_grids(context) if context else []
     members = [member for member in verdict.frozen if member.cause == "deviation"]
+    if watch.monitor.kind == "telemetry":
+        members = [member._replace(variable="") for member in members]
+    else:  # a verdict from when the monitor was of the other kind names no variable
+        members = [member for member in members if member.variable]
     grids, around = [], []
     for index, member in enumerate(list({member.series: member for member in members}.values())[:MEMBERS]):
         entity, feed = locate(watch, member.entity)

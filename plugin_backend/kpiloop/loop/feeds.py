@@ -10,11 +10,11 @@ import numpy as np
 
 from kpiloop.domain.grid import Grid, Recording, Source
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import WEEK
+from kpiloop.domain.time import DAY, HOUR, WEEK
 
 SLICE_VALUES = 8_000_000
-# A feed that stops is waited for this long, so that its backlog is scored when it comes.
-PATIENCE, PATIENCE_STEPS = WEEK, 2000
+# A feed that stops is waited for this long, from an hour to a week, so that its backlog is scored.
+PATIENCE_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,15 @@ class Reader:
         """`series` is how many are known so far, if any."""
         self.feed, self.monitor, self.series = feed, monitor, series
         self._last: Grid | None = None
+        self._reads = 0
 
     def frontier(self, known: int, closed: int) -> int:
         """The end of the newest period with a sample. Later ones have not arrived, and are not missing."""
         step = self.monitor.step
         if self.feed.extent:
             return max(min(closed, self.feed.extent[1]), known)
-        if self.monitor.runs:
-            return max(closed, known)  # between runs there is nothing to wait for
-        given_up = closed - min(PATIENCE // step, PATIENCE_STEPS) * step - self.monitor.late_window
+        patience = min(max(PATIENCE_STEPS * step, HOUR), WEEK) // step * step
+        given_up = closed - patience - self.monitor.late_window
         known, end, span = max(known, given_up), closed, 2 * step + self.monitor.late_window
         while end > known:
             # One step's lead reaches back to the checkpoint, so that a usual cycle reads once.
@@ -71,14 +71,17 @@ class Reader:
             end, span = grid.start, self._span()
         return known
 
-    def slices(self, start: int, end: int, stops: Sequence[int] = ()) -> Iterator[Grid]:
-        """The last holds the whole late window. The next is read while one is being scored."""
+    def unsettled(self, frontier: int, complete: int) -> int:
+        """How much may still change: the late window, or more while most entities have delivered nothing."""
+        awaited = 0 if self.feed.extent else min(frontier - complete, DAY, self._span())
+        return max(self.monitor.late_window, awaited)
+
+    def slices(self, start: int, end: int, stops: Sequence[int] = (), whole: int = 0) -> Iterator[Grid]:
+        """The last holds the `whole` time before the end. The next is read while one is being scored."""
 
         def read(first: int) -> Grid:
             last = first + self._span()
-            last = min(
-                [end if last + self.monitor.late_window >= end else last, *(at for at in stops if at > first)]
-            )
+            last = min([end if last + whole >= end else last, *(at for at in stops if at > first)])
             if self._last and self._last.start <= first and last <= self._last.end:
                 return self._last.between(first, last)
             return self._read(first, last)
@@ -93,6 +96,7 @@ class Reader:
 
     def _read(self, start: int, end: int) -> Grid:
         grid = self.feed.source.read(start, end)
+        self._reads += 1
         self.series = max(self.series, len(grid.entities) * len(grid.variables))
         if grid.entities and self._last is None:
             self._last = grid
@@ -100,5 +104,5 @@ class Reader:
 
     def _span(self) -> int:
         most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
-        steps = min(SLICE_VALUES // self.series, most) if self.series else 96
+        steps = min(SLICE_VALUES // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

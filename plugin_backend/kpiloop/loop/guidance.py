@@ -1,7 +1,7 @@
 """What verdicts and planned works tell a detector about a stretch of samples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ class Span(NamedTuple):
     series: Series
     start: int
     end: int
-    ongoing: bool = False  # it goes on for as long as the anomaly does
+    lasting: tuple[int, int] | None = None  # its incident and anomaly, if it lasts until a normal sample
 
 
 class Reviewed(NamedTuple):
@@ -26,6 +26,16 @@ class Reviewed(NamedTuple):
     peak: float
     dismissed: bool
     over: bool  # the expert said that it had ended
+
+
+@dataclass
+class Heeded:
+    """How far a stream's baselines have followed the verdicts and planned works."""
+
+    verdict: int = 0
+    works: int = 0
+    stale: list[str] = field(default_factory=list)  # entities whose baselines wait to be rebuilt
+    lasting: list[tuple[int, int]] = field(default_factory=list)  # spans with no normal sample after them yet
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.grid import Entity
-from kpiloop.domain.traces import NORMAL, Traces
+from kpiloop.domain.traces import NORMAL, Series, Traces
 from kpiloop.domain.verdicts import Case, Lesson
 from kpiloop.loop.watch import Watch
 from kpiloop.store import incidents, monitors, verdicts
@@ -20,7 +20,7 @@ RECENT = 300  # lessons that order the queue and are offered as similar
 REMEMBERED = 3000
 
 # Learning caches its work on each lesson, so the latest are kept as the same objects.
-Remembered = dict[tuple[int, str, str], tuple[Verdict, Lesson | None]]
+Remembered = dict[tuple[int, str, str], Lesson | None]
 _remembered: WeakKeyDictionary[Watch, Remembered] = WeakKeyDictionary()
 
 
@@ -50,11 +50,11 @@ def lessons(db: Connection, watch: Watch, layout: str, most: int | None = None) 
         for verdict, traces, around in verdicts.with_traces(db, list(missing)):
             key = missing[verdict.id]
             frozen = traces if verdict.layout == layout else None
-            known[key] = verdict, _lesson(verdict, frozen, around if key[1] == layout else None)
+            known[key] = _lesson(verdict, frozen, around if key[1] == layout else None)
         _remembered[watch] = dict(sorted(known.items(), key=lambda item: item[0])[-REMEMBERED:])
-    taught = [(verdict, lesson) for verdict, lesson in (known[key] for key in keys) if lesson]
-    spoilt = _under_works(db, watch, [lesson for _, lesson in taught])
-    return [lesson for _, lesson in taught if lesson.verdict not in spoilt]
+    taught = [lesson for key in keys if (lesson := known[key])]
+    spoilt = _under_works(db, watch, taught)
+    return [lesson for lesson in taught if lesson.verdict not in spoilt]
 
 
 def _lesson(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> Lesson | None:
@@ -82,8 +82,8 @@ def _within(around: Traces, verdict: Verdict) -> Traces:
         return around.keep((window.start <= around.times) & (around.times <= window.end))
     inside = np.zeros(len(around.times), bool)
     for member in verdict.frozen:
-        if member.series in around.series:
-            own = around.owner == around.series.index(member.series)
+        for series in {member.series, Series(member.entity, "")}.intersection(around.series):
+            own = around.owner == around.series.index(series)
             inside |= own & (member.start <= around.times) & (around.times <= member.end)
     active = inside & (around.column("level") != NORMAL)
     return around.keep(active if active.any() else inside)

@@ -19,14 +19,11 @@ from kpiloop.domain.time import HOUR, MINUTE
 from kpiloop.grafana import alert_state
 from kpiloop.grafana.alert_state import Labels, Page, Words
 from kpiloop.loop import page_words
-from kpiloop.loop.expected import export_expected
 from kpiloop.loop.heartbeat import Heartbeat
 from kpiloop.loop.schedule import cycle_interval
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.sources.influx import InfluxClient
 from kpiloop.store import incidents, monitors, pages
-
-__all__ = ["export_expected", "page"]
 
 log = logging.getLogger(__name__)
 STORM = "(storm)"  # the summary's group and incident

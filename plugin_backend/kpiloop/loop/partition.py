@@ -47,6 +47,9 @@ class Scoring:
     gap: int  # missing samples for longer than this end an anomaly
     settle: int  # how many of the samples are final
     listeners: Sequence[Listener]
+    lasting: list[tuple[int, int]] = field(
+        default_factory=list
+    )  # filled with the spans that outlast `settle`
 
 
 def take(state: State, rows: Ints | Flags | Sequence[int]) -> State:
@@ -114,7 +117,7 @@ class Partition:
         """Keep a confirmed anomaly out of the baseline until it ends, which a trial on a copy finds."""
         for span in scoring.guidance.excluded:
             if (
-                span.ongoing
+                span.lasting
                 and span.series.entity in self.rows
                 and (columns := columns_of(grid, span.series))
             ):
@@ -129,6 +132,8 @@ class Partition:
                 )
                 last = first + int(over.argmax()) if over.any() else grid.length
                 marks[row, first:last, columns] = EXCLUDE
+                if last >= scoring.settle:
+                    scoring.lasting.append(span.lasting)
 
 
 @kernel

@@ -7,6 +7,7 @@ from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.traces import Traces
+from kpiloop.domain.verdicts import MOST_MEMBERS
 from kpiloop.learning.similar import similar
 from kpiloop.loop.lessons import RECENT, cases, lessons, strongest
 from kpiloop.loop.views import Contribution, Detail, Item, Member, Similar, VerdictView
@@ -31,8 +32,9 @@ def _shared(watch: Watch, one: Incident | Anomaly) -> dict[str, object]:
 
 
 def item(watch: Watch, incident: Incident, why_asked: str = "") -> Item:
+    ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
     own = {name: getattr(incident, name) for name in ("group", "firing", "status", "disputed")}
-    facts = {"monitor": watch.name, "members": incident.size, "why_asked": why_asked}
+    facts = {"monitor": watch.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
     return Item.model_validate(_shared(watch, incident) | own | facts)
 
 

@@ -8,6 +8,7 @@ from kpiloop.loop.questions import questions
 from kpiloop.loop.views import Queue
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import shelves
+from kpiloop.store.incidents import with_members
 from kpiloop.store.shelves import NEWEST, STRONGEST, Filter
 from kpiloop.store.tables import incidents
 
@@ -22,8 +23,9 @@ def queue(loop: Loop, wanted: Filter) -> Queue:
         for watch in map(loop.watch, dict.fromkeys(wanted.monitor or loop.watches)):
             some, count, budget = _entries(db, watch, wanted)
             entries, total, left = entries + some, total + count, left + budget
-    entries.sort(key=lambda entry: entry[0])
-    page = entries[wanted.offset : wanted.offset + wanted.limit]
+        entries.sort(key=lambda entry: entry[0])
+        page = entries[wanted.offset : wanted.offset + wanted.limit]
+        with_members(db, [incident for _, _, incident, _ in page])
     items = [item(watch, incident, why) for _, watch, incident, why in page]
     return Queue(items=items, total=total, questions_left=left)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup
+from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup, silence
 from kpiloop.loop.findings import Finding, Scan
 from kpiloop.store import incidents as stored
 from kpiloop.store.blobs import pack_traces
@@ -43,6 +43,22 @@ def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
                 if by_group[group] or group in known:
                     changes.apply(group, known[group], by_group[group])
             changes.save(db)
+
+
+def close_strays(store: Store, cycle: Cycle) -> None:
+    """End alerts that no scan will reach again, as after a change to an entity's group or to the config."""
+    with store.write() as db:
+        for incident in stored.firing(db, cycle.monitor):
+            unreached = incident.reach < cycle.scan.start - cycle.gap
+            strays = [
+                x for x in incident.members if unreached or cycle.groups.get(x.entity) != incident.group
+            ]
+            if decisions := silence(strays):
+                for member in strays:
+                    member.open = False
+                incident.summarise()
+                stored.save(db, cycle.monitor, [incident], strays)
+                stored.log(db, cycle.monitor, cycle.now, decisions)
 
 
 def _chunks(by_group: Mapping[str, Sequence[Finding]]) -> Iterator[list[str]]:
@@ -136,6 +152,10 @@ class _Changes:
         elif incident.verdict and not incident.alerted and not anomaly.alerted:
             # Held back, but an expert says that it is real.
             switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
+        since = self.cycle.decided
+        if not anomaly.id and switches and switches[-1][0] <= since and not switches[-1][1]:
+            # It came late and is over. An alert of no length covers no sample, and still pages.
+            self.switches += [(anomaly, since, True), (anomaly, since, False)]
         self._decide(anomaly, switches)
         if anomaly.id and stored.anomaly_row(anomaly) == before:
             return False

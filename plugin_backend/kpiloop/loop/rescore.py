@@ -38,7 +38,7 @@ def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
     monitor, (entity,) = watch.monitor, grid.entities
     with watch.store.read() as db:
         model = watch.current(db).model
-        guidance = watch.guidance(db, grid.start, grid.end, [monitor.group_of(entity)], feed.offset)
+        guidance = watch.guidance(db, grid, [monitor.group_of(entity)], feed.offset)
     detector, stream, series = watch.detector, watch.streams.get(feed.name), grid.variables
     state = stream.state_of(entity) if stream and not monitor.runs else watch.nominal.begin([entity])
     detector, series = (detector.only(series), series) if monitor.kind == "kpi" else (detector, ("",))
@@ -61,15 +61,12 @@ def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
     """
     if watch.monitor.kind != "kpi":
         return
-    last_verdict, last_works = stream.guided
+    heeded = stream.heeded
     with watch.store.read() as db:
         latest = verdicts.latest(db)
-        given = verdicts.after(db, watch.name, last_verdict) if latest > last_verdict else []
-        planned = [
-            one
-            for one in watch.works(db, stream.settled - stream.detector.memory)
-            if (one.id or 0) > last_works
-        ]
+        given = verdicts.after(db, watch.name, heeded.verdict) if latest > heeded.verdict else []
+        recent = watch.works(db, stream.settled - stream.detector.memory)
+    planned = [works for works in recent if (works.id or 0) > heeded.works]
     names = {
         member.entity
         for verdict in given
@@ -81,12 +78,12 @@ def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
     for works in planned:
         if works.start < stream.settled:
             names.update(entity.name for entity in stream.entities if works.cover(entity))
-    for name in sorted(names & stream.rows.keys())[:MOST_REBUILT]:
+    heeded.stale = sorted(names.union(heeded.stale) & stream.rows.keys())
+    heeded.verdict = max([latest, *(verdict.id for verdict in given)])
+    heeded.works = max([heeded.works, *(works.id or 0 for works in planned)])
+    for name in heeded.stale[:MOST_REBUILT]:
         entity = stream.entities[stream.rows[name]]
         grid = history(watch, feed, entity, "", stream.settled, stream.settled)
         if grid.length and not np.isnan(grid.values).all():
             stream.restate(entity, rescore(watch, feed, grid)[1])
-    stream.guided = (
-        max([latest, *(x.id for x in given)]),
-        max([last_works, *(works.id or 0 for works in planned)]),
-    )
+    del heeded.stale[:MOST_REBUILT]

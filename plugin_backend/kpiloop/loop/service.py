@@ -9,8 +9,9 @@ from kpiloop.config import Config
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import SECOND
 from kpiloop.grafana.client import GrafanaClient
+from kpiloop.loop.expected import export_expected
 from kpiloop.loop.feeds import Feed
-from kpiloop.loop.paging import export_expected, page
+from kpiloop.loop.paging import page
 from kpiloop.loop.publish import publish
 from kpiloop.loop.schedule import Schedule
 from kpiloop.loop.tagged import read_tags

@@ -17,7 +17,7 @@ from kpiloop.domain.traces import Series, Traces
 from kpiloop.learning.model import Model
 from kpiloop.loop import columns, findings
 from kpiloop.loop.findings import Finding, Scan
-from kpiloop.loop.guidance import Guidance
+from kpiloop.loop.guidance import Guidance, Heeded
 from kpiloop.loop.partition import ACTIVE, SEEN, Listener, Partition, Rows, Scoring, take
 from kpiloop.loop.silence import Silence, dead_feed, silent_entities
 
@@ -40,7 +40,7 @@ class Stream:
         self.gap = monitor.gap
         self.settled = self.frontier = start
         self.heard = start  # the time of the last cycle
-        self.guided: tuple[int, ...] = (0, 0)  # the last verdict and planned works that its baselines know of
+        self.heeded = Heeded()
         self.saved = (start, -np.inf)  # `settled` at the last checkpoint, and when that was
         self.listeners: Sequence[Listener] = ()
         self.partitions: list[Partition] = []
@@ -50,6 +50,11 @@ class Stream:
         self.rows: dict[str, int] = {}
         self.track: Ints = np.zeros((0, len(self.variables), 3), np.int64)  # as of the frontier
         self._thresholds: tuple[Model, Floats] | None = None
+
+    @property
+    def starving_since(self) -> int | None:
+        """Since when most entities have delivered nothing, if they have not."""
+        return self.frontier - self.silence.starved * self.monitor.step if self.silence.starved else None
 
     def arrange(self, partitions: Sequence[Partition]) -> None:
         self.partitions = [partition for partition in partitions if partition.entities]
@@ -107,11 +112,14 @@ class Stream:
         )
         ends = traces.times[traces.last]
         ongoing = (self.track.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
+        for works in (one for one in guidance.works if one.start < now + grid.step and now < one.end):
+            ongoing[ongoing] = [not works.cover(self.entities[key // width]) for key in keys[ongoing]]
         silences = (
             [] if self.monitor.runs else self._silences(grid, present, muted, scoring, now if live else None)
         )
 
         self._carry(traces, keys, settle)
+        self.heeded.lasting = sorted(scoring.lasting)
         self.settled, self.frontier = settle, grid.end
         return Scan(grid.start, grid.end, settle, traces, ongoing, thresholds.reshape(-1, 3)[keys], silences)
 
@@ -171,7 +179,7 @@ class Stream:
         kept = np.concatenate(recent) | np.array([name in reporting for name in self.rows])
         if not kept.all():
             parts = np.split(kept, np.cumsum([len(part) for part in recent]))
-            self.silence = self.silence.only(kept)
+            self.silence.keep(kept)
             self.arrange(
                 [partition.only(part) for partition, part in zip(self.partitions, parts, strict=False)]
             )
@@ -228,7 +236,8 @@ class Stream:
     ) -> list[Finding]:
         # Until the late window has passed, a missing sample may still come.
         grace = max(self.monitor.late_window // grid.step + 1, 2)
-        runs, dead = self.silence.listen(grid, present, muted, scoring.clock, scoring.settle)
+        runs = self.silence.listen(grid, present, muted, scoring.clock, scoring.settle, grace)
+        dead = self.silence.starved
         anomalies = silent_entities(self.entities, grid, runs, grace)
         if now is not None:
             unheard = np.arange(grid.end, now, grid.step)

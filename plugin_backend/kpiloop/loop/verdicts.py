@@ -6,12 +6,12 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import Anomaly, Decision, Incident
+from kpiloop.domain.anomalies import Anomaly, Incident, silence
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.grid import Entity
-from kpiloop.domain.time import DAY, iso
+from kpiloop.domain.time import DAY, MINUTE, iso
 from kpiloop.domain.traces import Traces
-from kpiloop.domain.verdicts import Opinion, Window
+from kpiloop.domain.verdicts import MOST_MEMBERS, Opinion, Window
 from kpiloop.loop.feeds import Feed
 from kpiloop.loop.lessons import CASE_MEMBERS, strongest
 from kpiloop.loop.questions import asked_by
@@ -20,7 +20,8 @@ from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.blobs import pack_traces
 from kpiloop.store.verdicts import Frozen, Verdict
 
-FROZEN_MEMBERS = 1000
+# An anomaly grows while its form is open, so an end only this much earlier does not say that it is over.
+EDITING = 15 * MINUTE
 
 
 def record(loop: Loop, opinions: Sequence[Opinion], author: str) -> list[Verdict]:
@@ -31,8 +32,8 @@ def record(loop: Loop, opinions: Sequence[Opinion], author: str) -> list[Verdict
 
 def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verdict:
     if known := verdicts.by_key(db, opinion.key):
-        if known.kind != opinion.kind:
-            raise InvalidInput(f"the key {opinion.key!r} already belongs to a verdict of kind {known.kind}")
+        if not _is_repeat(db, opinion, known):
+            raise InvalidInput(f"the key {opinion.key!r} already belongs to another verdict; send a new key")
         return known
     if opinion.incident is None:
         watch = loop.watch(opinion.monitor or "")
@@ -40,7 +41,8 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
     else:
         name, incident = incidents.get(db, opinion.incident)
         watch = loop.watch(name)
-        incident, window = _apart(db, watch, incident, opinion.members), _window(db, watch, incident, opinion)
+        window = _window(db, watch, incident, opinion)
+        incident = _apart(db, watch, incident, opinion.members or _seen(db, incident, opinion))
     if not incident.present:
         # Rescoring withdrew what the expert was looking at. The verdict brings it back.
         for member in incident.members:
@@ -64,7 +66,7 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
         layout,
         [
             list(Frozen(*(getattr(member, name) for name in Frozen._fields)))
-            for member in members[:FROZEN_MEMBERS]
+            for member in members[:MOST_MEMBERS]
         ],
     )
     shown = [traces[member.id] for member in members if member.id in traces]
@@ -73,6 +75,37 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
         member.reviewed_end, member.reviewed_peak = member.end, member.peak
     _settle(db, watch, incident)
     return replace(verdict, id=number)
+
+
+def _is_repeat(db: Connection, opinion: Opinion, known: Verdict) -> bool:
+    if opinion.kind != known.kind or opinion.incident is None:
+        return opinion.kind == known.kind and opinion.entity == known.frozen[0].entity
+    named = {*opinion.members, *opinion.shown}
+    if named or opinion.incident == known.incident:
+        return not named or any(member.id in named for member in known.frozen)
+    return incidents.summary(db, opinion.incident).merged_into is not None
+
+
+def _seen(db: Connection, incident: Incident, opinion: Opinion) -> list[int]:
+    """The members that a dismissal covers, if alerts have joined that its expert never saw."""
+    if opinion.kind != "dismissed" or len(opinion.shown) == MOST_MEMBERS:
+        return []
+    if opinion.shown:
+        shown = set(opinion.shown)
+    elif opinion.incident and opinion.incident != incident.id:
+        former = incidents.summary(db, opinion.incident)  # merged since, and known now only by its lead
+        shown = {
+            x.id
+            for x in incident.members
+            if x.series == (former.entity, former.variable) and x.start <= former.reach
+        }
+    else:
+        return []
+    if not any(member.alerted and member.id not in shown for member in incident.members):
+        return []
+    if seen := [member.id for member in incident.members if member.id in shown]:
+        return seen
+    raise InvalidInput(f"the incident {incident.id} has changed since it was shown; look at it again")
 
 
 def undo(loop: Loop, number: int, author: str) -> Verdict:
@@ -111,18 +144,15 @@ def _settle(db: Connection, watch: Watch, incident: Incident) -> None:
     incident.verdict = latest.id if latest else None
     incident.window_start, incident.window_end = (timed.start, timed.end) if timed else (None, None)
     incident.reset_at = latest.at if latest and latest.reason == "new_normal" else None
-    over = (
-        timed is not None and timed.kind == "modified" and (timed.end or 0) < max(x.end for x in timed.frozen)
-    )
-    incident.muted = incident.status == "dismissed" or over
-    silenced = []
+    incident.muted = incident.status == "dismissed"
+    if timed and timed.kind == "modified":
+        detected = max(member.end for member in timed.frozen if member.alerted == timed.alerted)
+        incident.muted = (timed.end or 0) < detected - max(EDITING, watch.monitor.step)
+    silenced = silence(incident.members if incident.muted else [])
     for member in incident.members:
         if latest is None:
             member.reviewed_end = member.reviewed_peak = None
             member.withdrawn |= member.cause == "deviation" and not member.peak  # it was only ever added
-        if incident.muted and member.firing:
-            member.firing = False
-            silenced.append(Decision(member.id, *member.series, member.decided, False))
     incident.summarise()
     incidents.save(db, watch.name, [incident], incident.members)
     incidents.log(db, watch.name, watch.clock(), silenced)

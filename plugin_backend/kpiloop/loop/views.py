@@ -49,6 +49,7 @@ class Item(View):
     observed: float | None
     severity: Severity
     members: int
+    member_ids: list[int] = Field(description="Up to 1,000, to send back with a dismissal")
     alerted: bool = Field(description="False if held back")
     firing: bool = Field(description="Its alert is on now")
     status: Status

@@ -12,6 +12,7 @@ from kpiloop.detectors.contract import Detector
 from kpiloop.domain import time
 from kpiloop.domain.anomalies import Works
 from kpiloop.domain.errors import NotFound, Unavailable
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.learning.model import Model
 from kpiloop.loop.feeds import Feed
@@ -115,26 +116,36 @@ class Watch:
             *monitors.planned_works(db, self.name, since),
         ]
 
-    def guidance(self, db: Connection, start: int, end: int, groups: Sequence[str], offset: int) -> Guidance:
+    def guidance(
+        self,
+        db: Connection,
+        grid: Grid,
+        groups: Sequence[str],
+        offset: int,
+        lasting: Sequence[tuple[int, int]] = (),
+    ) -> Guidance:
+        start, end, since = grid.start, grid.end, grid.start - self.monitor.gap
         ours = [table.c.monitor == self.name]
         if 0 < len(groups) <= FEW_GROUPS:
             ours.append(table.c.group.in_(groups))
-        since = start - self.monitor.gap
+        judged = table.c.verdict.is_not(None)
+        found = incidents.where(db, *ours, judged, table.c.reach >= since, table.c.start < end)
+        if lasting:
+            found += incidents.where(
+                db, table.c.id.in_([x for x, _ in lasting]), judged, table.c.reach < since
+            )
         excluded, resets, reviewed = [], [], []
-        for incident in incidents.where(
-            db, *ours, table.c.verdict.is_not(None), table.c.reach >= since, table.c.start < end
-        ):
-            for member in incident.members:
-                if member.reviewed_end is None or member.cause != "deviation":
-                    continue
-                if member.reviewed_peak:
-                    said = incident.status == "dismissed", incident.muted and incident.status != "dismissed"
-                    reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak, *said))
-                if incident.status != "dismissed" and (member.alerted or not incident.alerted):
-                    span = member if incident.window_start is None else incident
-                    excluded.append(
-                        Span(member.series, span.start, span.end, member.open and not incident.muted)
-                    )
+        for incident, member in ((one, member) for one in found for member in one.members):
+            if member.reviewed_end is None or member.cause != "deviation":
+                continue
+            dismissed, ids = incident.status == "dismissed", (incident.id, member.id)
+            if member.reviewed_peak:
+                said = dismissed, incident.muted and not dismissed
+                reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak, *said))
+            if not dismissed and (member.alerted or not incident.alerted):
+                span = member if incident.window_start is None else incident
+                goes_on = (member.open or ids in lasting) and not incident.muted
+                excluded.append(Span(member.series, span.start, span.end, ids if goes_on else None))
         for incident in incidents.where(
             db, *ours, table.c.reset_at >= start - offset, table.c.reset_at < end - offset
         ):

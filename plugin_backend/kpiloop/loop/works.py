@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import Decision, Works
+from kpiloop.domain.anomalies import Works, silence
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY
 from kpiloop.loop.views import WorksView
@@ -30,14 +30,9 @@ def plan(db: Connection, watch: Watch, key: str, works: Works) -> WorksView:
                 if x.entity in names and works.start - step < x.start <= x.end < works.end
             ]
             if inside and not incident.verdict:
-                incidents.log(
-                    db,
-                    watch.name,
-                    watch.clock(),
-                    [Decision(x.id, *x.series, x.decided, False) for x in inside if x.firing],
-                )
+                incidents.log(db, watch.name, watch.clock(), silence(inside))
                 for member in inside:
-                    member.withdrawn, member.open, member.firing = True, False, False
+                    member.withdrawn, member.open = True, False
                 incident.summarise()
                 changed.append(incident)
                 explained += inside

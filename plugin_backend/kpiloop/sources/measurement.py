@@ -12,7 +12,7 @@ from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY, HOUR, MINUTE, now
+from kpiloop.domain.time import HOUR, MINUTE
 from kpiloop.sources.gridding import check_size, place
 from kpiloop.sources.influx import InfluxClient
 from kpiloop.sources.line_protocol import restored, stored
@@ -105,9 +105,9 @@ class InfluxSource(ABC):
         """How much later than a period its stamps lie. A stamp on the hour ends the hour before."""
         if self.monitor.stamped == "start":
             return 0
-        offsets = [self.monitor.calendar.offset(now() - days * DAY) for days in (0, 120, 240)]
+        winter, summer = self.monitor.calendar.seasons
         # Periods keep summer time, so in winter the local midnight that ends one comes an hour late.
-        return 1 + (max(offsets) - min(offsets) if self.monitor.step > HOUR else 0)
+        return 1 + (summer - winter if self.monitor.step > HOUR else 0)
 
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
         step, length = self.monitor.step, max(end - start, 0) // self.monitor.step

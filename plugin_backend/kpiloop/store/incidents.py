@@ -54,6 +54,17 @@ def recent(
     return with_members(db, [Incident(*row) for row in rows])
 
 
+def firing(db: Connection, monitor: str) -> list[Incident]:
+    return where(db, incidents.c.monitor == monitor, incidents.c.firing)
+
+
+def summary(db: Connection, number: int) -> Incident:
+    """Without members, and as it last stood if it was merged."""
+    if row := db.execute(SUMMARIES.where(incidents.c.id == number)).first():
+        return Incident(*row)
+    raise NotFound(f"there is no incident {number}")
+
+
 def get(db: Connection, number: int) -> tuple[str, Incident]:
     """The monitor and the incident that answers to this id now, after any merges."""
     while row := db.execute(

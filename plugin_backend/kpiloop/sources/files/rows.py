@@ -6,7 +6,7 @@ import polars as pl
 from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files.formats import BEYOND, Cells
-from kpiloop.sources.files.sheet import FileOptions, NotATable, count, listed, quoted
+from kpiloop.sources.files.sheet import FileOptions, NotATable, count, quoted
 from kpiloop.sources.files.spacing import ranks
 
 FEW = 1 / 20  # of a file's rows: more is no accident
@@ -107,7 +107,7 @@ def _refuse_mixed(
     raise InvalidInput(
         f"times repeat in {repeats:,} of {total:,} rows, as if they were of different entities; "
         "name the column that tells them apart with --entity-column"
-        + (f": likely {listed(names, 5)}" if names else "")
+        + (f": likely {' or '.join(map(quoted, names[:5]))}" if names else "")
         + (" (or several, with commas between)" if options.entity_column else "")
         + ("; if it names variables, use --variable-column and --value-column" if values.width == 1 else "")
     )
