@@ -17,6 +17,7 @@ from kpiloop.learning.sightings import MOVEMENT, QUIET, SERIES, VARIABLE, Sighti
 from kpiloop.learning.svm import Svm
 
 RAISE = 1 / 3  # the belief at which a fully trusted classifier alerts: a miss costs two false alarms
+OVERRULE = 1 / 7  # the belief below which it holds back an alarm on a whole entity
 KEEP = 0.65  # how likely it must be that a real event goes on, for its alert to stay
 ESTABLISHED = 5  # samples after which an alert lasts at least as long as the detector's alarm
 HALF_TRUST = 15  # verdicts
@@ -80,6 +81,11 @@ class Classifier(BaseModel):
         """The belief at which it alerts."""
         return 0.5 if isinstance(self.significance, Svm) else 0.5 + self.trust * (RAISE - 0.5)
 
+    def lines(self, seen: Sightings) -> Floats:
+        """For each row. Telemetry's one alarm stands for a whole entity, so missing it costs more."""
+        whole = seen.alarm & any(name.startswith("share:") for name in self.columns)
+        return np.where(whole, OVERRULE, self.line)
+
     def names(self) -> list[str]:
         """Of the features that `inputs` gives."""
         derived = "age", "mean score", "fade", "score", "direction", "size", "size"
@@ -120,13 +126,14 @@ class Classifier(BaseModel):
         if not isinstance(self.significance, Regression):  # as in the NASA paper, it only holds alarms back
             raised = belief > self.line if self.significance else seen.alarm
             return seen.alarm & (_running_peak((raised | novel).astype(float), offsets) > 0)
+        raised = (belief > self.lines(seen)) | novel
         belief = _running_peak(np.where(novel, 1.0, belief), offsets)
         inputs = _edge_inputs(seen)
         going = belief * chance(inputs.prior + self._bounded(self.edges, inputs))
         keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(seen.alarm, 0.5, -0.5)
         age = np.arange(len(belief)) - seen.traces.first[seen.traces.owner]
         keep[seen.alarm & (age >= ESTABLISHED)] = 1
-        return _hold(belief > self.line, keep, offsets) | novel
+        return _hold(_running_peak(raised.astype(float), offsets) > 0, keep, offsets) | novel
 
     def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
         reach = min(self.verdicts / 7, 8)

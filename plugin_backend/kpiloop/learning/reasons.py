@@ -23,7 +23,7 @@ def reason(classifier: Classifier, seen: Sightings) -> str:
     """For one trace, at the sample that the classifier believes most."""
     belief = classifier.belief(seen)
     alerted, row = bool(classifier.alert(seen, belief).any()), int(belief.argmax())
-    if belief[row] <= classifier.line and classifier.novel(seen).any():
+    if (belief <= classifier.lines(seen)).all() and classifier.novel(seen).any():
         return "It is alerted because it is strong, and unlike anything that experts have dismissed."
     outcome = "alerted" if alerted else "held back"
     if not isinstance(classifier.significance, Regression):

@@ -32,8 +32,7 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
     if settings.update == "paper":
         model = _with(printed_step(current.table, lessons))
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
-    new = [lesson for lesson in lessons if lesson.verdict > since]
-    table = bounded_step(current.table, new, [lesson for lesson in lessons if lesson.verdict <= since])
+    table = _stepped(current, lessons, since)
     taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
     course = Course.of(taught, table) if taught and settings.classifier != "none" else None
     before = [
@@ -42,7 +41,12 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
     ]
     if course is None:
         model = _with(table)
-        ruling = guard(window, before, _alerted(model, window))
+        after = np.zeros(len(window), bool)
+        for fold in range(min(FOLDS, len(window))):
+            without = set(window[fold::FOLDS])
+            others = [lesson for lesson in lessons if lesson not in without]
+            after[fold::FOLDS] = _alerted(_with(_stepped(current, others, since)), window[fold::FOLDS])
+        ruling = guard(window, before, after)
     else:
         svm, verdicts = settings.classifier == "svm", len(taught)
         after = _cross_checked(course, len(taught), len(window), svm)
@@ -58,6 +62,11 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
     if model == current:
         return Proposal(current, "rejected", "The verdicts call for no change.")
     return Proposal(model, *ruling)
+
+
+def _stepped(current: Model, lessons: Sequence[Lesson], since: int) -> ThresholdTable:
+    new = [lesson for lesson in lessons if lesson.verdict > since]
+    return bounded_step(current.table, new, [lesson for lesson in lessons if lesson.verdict <= since])
 
 
 def _with(table: ThresholdTable) -> Model:
