@@ -23,6 +23,14 @@ def test_a_site_outage_is_one_incident_one_queue_item_and_one_lesson(network, st
         assert len(lessons(db, net.watch, net.watch.current(db).layout)) == 1
 
 
+def test_a_storm_of_5000_cells_is_all_in_the_store(network, store_url):
+    net = network(cells=5000, kpis=("traffic",), days=6, hour=4 * 24 + 10).run()
+    net.scale(0, slice(None), range(2))
+    assert sum(one.size for one in net.run(1).firing()) == 5000
+    assert sum(one.size for one in net.run(1).firing()) == 5000
+    assert len(net.decisions()) == 5000
+
+
 def test_sites_do_not_share_incidents(network):
     net = network().run()
     net.scale(0, slice(2, 4), range(2))

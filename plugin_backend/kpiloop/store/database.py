@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from secrets import randbits
 from threading import RLock
@@ -12,7 +13,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select, update
+from sqlalchemy import JSON, URL, Connection, Table, create_engine, event, func, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -23,6 +24,7 @@ from kpiloop.store.tables import counters
 FILE = "kpiloop.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
 WRITER, SCHEDULER = 0x6B70_6901, 0x6B70_6902  # PostgreSQL's advisory locks
+MANY = 50  # rows
 Item = TypeVar("Item")
 
 
@@ -181,7 +183,12 @@ def upsert(
             if replace and changes
             else statement.on_conflict_do_nothing()
         )
-    db.execute(_upserts[shape], rows)
+    if len(rows) < MANY or any(isinstance(table.c[name].type, JSON) for name in rows[0]):
+        db.execute(_upserts[shape], rows)
+    else:  # plain values need none of SQLAlchemy's work on each row, which costs more than the database's
+        compiled = _upserts[shape].compile(dialect=db.dialect, column_keys=list(rows[0]))
+        ordered = compiled.positiontup and list(map(itemgetter(*compiled.positiontup), rows))
+        db.exec_driver_sql(str(compiled), ordered or rows)
 
 
 def batches(items: Sequence[Item], size: int = 5000) -> Iterator[Sequence[Item]]:

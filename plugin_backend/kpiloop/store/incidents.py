@@ -5,7 +5,7 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, delete, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, delete, exists, literal_column, select
 
 from kpiloop.domain.anomalies import Anomaly, Decision, Incident
 from kpiloop.domain.errors import NotFound
@@ -137,7 +137,7 @@ def save(db: Connection, monitor: str, changed: Sequence[Incident], members: Ite
         )
         for one in changed
     ]
-    upsert(db, incidents, rows, unpublished=incidents.c.unpublished + 1)
+    upsert(db, incidents, rows, unpublished=incidents.c.unpublished + literal_column("1"))
 
 
 def save_traces(db: Connection, layout: str, blobs: Mapping[int, bytes]) -> None:
