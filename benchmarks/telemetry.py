@@ -27,6 +27,7 @@ from kpiloop.sources import files
 
 WARMUPS = {"asd": 30 * DAY, "smd": 17 * DAY}
 BUDGET = 10
+VARIANTS = {"retrain": "false", "distance": "nearest", "persistence": "2"}
 # The class, its options, and whether values are standardised on the warm-up. These sets come scaled
 # to 0..1 by their whole range, which a live monitor cannot know.
 PEERS: dict[str, tuple[str, dict[str, int], bool]] = {
@@ -158,6 +159,9 @@ def print_servers(name: str, data: Sequence[Labelled], seeds: int, peers: bool) 
             replay(monitor, [whole], warmup, BUDGET, seed).quality() for seed in range(seeds)
         ],
     }
+    for option, value in VARIANTS.items():
+        variant = monitor_of(whole.grid, detector={"name": "ims", option: value})
+        rows[f"Alone, {option}: {value}"] = [replay(variant, [whole], warmup, 0).quality()]
     for peer in PEERS if peers else ():
         quality, rates[f"PyOD {peer}, scoring"] = hindsight(peer, data, warmup)
         rows[f"PyOD {peer}, hindsight"] = [quality]
