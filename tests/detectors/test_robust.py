@@ -202,3 +202,17 @@ def test_a_reset_moves_the_baseline_at_once_even_on_a_missing_sample(change):
     result = run(values, marks={RESET: NOON + 3})
     assert result.alarms == [NOON, NOON + 1, NOON + 2, NOON + 50]
     assert result.expected[NOON + 4] == pytest.approx(values[NOON + 4], rel=0.1)
+
+
+def test_earlier_outages_hide_no_fall_of_a_success_rate():
+    values = np.random.default_rng(0).normal(98.8, 0.2, 35 * 24)
+    events = [NOON - 150, NOON - 70, NOON, NOON + 30]
+    values[events] = 0, 0, 94, 84
+    assert run(values, others=14).alarms == events
+
+
+@pytest.mark.parametrize("step", [HOUR, DAY])
+def test_a_quiet_first_weekend_is_no_alarm(step):
+    clock = clock_of(step=step)
+    values = np.where(clock.day_off, 40, 100) * np.random.default_rng(0).normal(1, 0.01, len(clock.day))
+    assert not run(values, step).alarms

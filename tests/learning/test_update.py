@@ -58,3 +58,13 @@ def test_an_addition_where_the_detector_saw_nothing_leaves_no_classifier():
     unseen = anomaly(1, 1)
     unseen.column("level")[:] = NORMAL
     assert propose([verdict("added", unseen, hours=(0, 1))]).model.classifier is None
+
+
+def test_beside_a_classifier_additions_do_not_sink_the_alert_line():
+    model, lessons = FIRST, []
+    for day in range(12):
+        since = lessons[-1].verdict if lessons else 0
+        lessons += [verdict("added", anomaly(8 * 0.9**day), hours=(0, 0)) for _ in range(5)]
+        model = propose(lessons, model, since).model
+    assert model.thresholds_for(["A"], ["traffic"])[0, 0, 0] == pytest.approx(8)
+    assert alerts(model, anomaly(6)) == [True]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, Samples, Scores, State
-from kpiloop.detectors.robust_kernel import FORECAST, HOURS, RECENT, RUNNING, SIGNALS, Pace, advance
+from kpiloop.detectors.robust_kernel import FORECAST, HABIT, HOURS, RECENT, RUNNING, SIGNALS, Pace, advance
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY, MINUTE
@@ -19,7 +19,7 @@ from kpiloop.domain.time import DAY, MINUTE
 class Robust(Detector):
     kind = "kpi"
     signals = SIGNALS
-    thresholds = Thresholds(7.5, 15.0, 30.0)
+    thresholds = Thresholds(7.5, 15.0, 60.0)
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Any) -> None:
         super().__init__(step, variables, options)
@@ -28,7 +28,8 @@ class Robust(Detector):
         self.slots = min(day, DAY // MINUTE)
         self.training = max(3 * DAY, 5 * step)
         self.memory = 21 * DAY
-        # Each further KPI of an entity is a further chance of a false alarm, so each must show more.
+        # Each further KPI of an entity is a further chance of a false alarm, so a rise must show more.
+        # Counters burst upward all the time; falls are rarer, and are what an outage looks like.
         crowd = max(len(variables), 1)
         self.pace = Pace(
             day=day,
@@ -37,7 +38,7 @@ class Robust(Detector):
             patience=max(5 * day // 2, 7),
             rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (6 * cycle)),
             caution=crowd**0.15,
-            habit=0.025 + 0.07 * float(np.log(crowd)),
+            habit=HABIT + 0.07 * float(np.log(crowd)),
         )
 
     def fresh(self, entities: int) -> State:

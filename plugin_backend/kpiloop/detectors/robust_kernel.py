@@ -52,6 +52,7 @@ SIGNALS = (
 HOURS = 24
 TINY, HUGE = 1e-30, 1e6
 DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
+HABIT = 0.025  # the share of a series' recurring peaks that counts as its noise
 CLIP = 4.0  # no sample teaches more than an error of this many scales would
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
 LINGER = 0.64  # the share of that which keeps it open
@@ -73,8 +74,8 @@ class Pace(NamedTuple):
     training: int
     patience: int  # how long an unreviewed alarm lasts before it is taken for the new normal
     rates: tuple[float, float, float]  # of the three forecasts
-    caution: float  # divides every score
-    habit: float  # the share of a series' recurring peaks that counts as its noise
+    caution: float  # divides the score of a rise
+    habit: float  # HABIT, for rises
 
 
 @kernel
@@ -132,7 +133,9 @@ def _learn(f: Record, profile: float, miss: Miss, limit: float, rate: float, slo
     """Gives the part of the error that it took in."""
     lift, error = profile - f.anchor, _clip(miss.z, limit) * miss.unit
     norm = lift / max(miss.unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
-    f.cov += slow * ((f.gain * lift + error) * norm - f.cov)
+    # A true step in the profile, such as a weekend's, may be far greater than the noise.
+    came = f.gain * lift + _clip(miss.z * miss.unit, max(abs(error), abs(lift)))
+    f.cov += slow * (came * norm - f.cov)
     f.var += slow * (lift * norm - f.var)
     f.scale += slow * (abs(error) - f.scale)
     _follow(f, profile, error, rate)
@@ -155,19 +158,21 @@ def _evidence(s: Record, jump: float, shift: float, deviation: float) -> float:
 
 
 @kernel
-def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, habit: float) -> float:
+def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace: Pace) -> float:
     """How much an error of one unit matters here, as people would see it on a chart."""
     distance = abs(x - usual)
     # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
-    habitual = (s.next_rise if x > usual else s.next_fall) * max(habit, s.stuck**2 / 3)
+    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, HABIT, 1.0)
+    habitual = peak * max(habit, s.stuck**2 / 3)
     if x < usual and usual > 0:
-        habitual = min(habitual, (0.1 - 0.085 * s.stuck) * usual)  # an outage is never a habit
+        habitual = min(habitual, 0.015 * usual)
+        caution += (pace.caution**2 - 1) * min(2.5 * unit / usual, 1.0) ** 2  # a lull in a bursty counter
     relative = distance / (abs(x) + abs(usual) + TINY)
     full = 1.0 if usual < 1.01 else 100.0
     if 0.9 * full < usual < 1.01 * full and x <= full:  # a success rate is read by its failures
         relative = max(relative, 0.3 * distance / (abs(full - x) + abs(full - usual) + 0.02 * full))
     visible = sqrt(sqrt(max(0.03, min(relative / 0.3, 2.0)) * sqrt(2 * unit / max(s.swing, unit))))
-    weight = visible * unit / sqrt(unit * unit + habitual * habitual)
+    weight = visible * unit / sqrt(unit * unit + habitual * habitual) / caution
     # A fall has a floor, so a sleeping cell is only a few units off: count it on a log scale.
     lowest = min(lowest, usual)
     left = x + max(0.02 * lowest, 1.0 - s.fractional)
@@ -251,7 +256,7 @@ def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle:
     s.mean += slow * (clean - s.mean)
     s.swing += slow * (abs(clean - s.mean) - s.swing)
     s.stuck += slow * ((s.flat > 0) - s.stuck)
-    _note_peaks(s, x - usual, cycle)
+    _note_peaks(s, 0.0 if 0 <= x < usual / 2 else x - usual, cycle)  # an outage is never a habit
     s.former += slow / 4 * (s.mean - s.former)
     if s.state != ALARM:
         s.away = max(s.away - 1, 0)
@@ -315,9 +320,11 @@ def advance(
                 s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
 
                 if trained and s.seen >= min(pace.cycle, 12):
-                    doubt, calm = DOUBT[known] * pace.caution, s.calm
-                    weight = _weight(s, x, usual.value, usual.unit, lowest, pace.habit)
+                    doubt, calm = DOUBT[known], s.calm
+                    weight = _weight(s, x, usual.value, usual.unit, lowest, pace)
                     score = min(_evidence(s, soon.z, near.z, usual.z) * weight / doubt, HUGE)
+                    if known <= off and usual.value / 20 < x < usual.value:  # a first weekend may be quiet
+                        score = min(score, 0.9 * lines[e, v])
                     if s.flat and x != past.a:  # a frozen counter: as unlikely as that many repeats are
                         score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(quick, 1 / 3), 12))
                     scores[e, t, v] = _grade(s, score, usual.z, lines[e, v], pace)

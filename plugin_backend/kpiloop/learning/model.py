@@ -26,6 +26,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     thresholds: Thresholds
+    first_line: float | None = None  # `low` before the classifier came
     variables: dict[str, float] = {}  # factors on the thresholds
     entities: dict[str, float] = {}
     classifier: Classifier | None = None

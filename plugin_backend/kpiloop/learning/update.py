@@ -7,6 +7,7 @@ import numpy as np
 
 from kpiloop.domain.arrays import Flags
 from kpiloop.domain.monitor import Learning
+from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Lesson
 from kpiloop.learning.classifier import Classifier
@@ -17,6 +18,7 @@ from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_st
 
 REMEMBERED = 5000  # the latest lessons, which the classifier is fitted to
 FOLDS = 4
+LOWEST = 0.8  # the share of its first height that the alert line keeps beside a classifier
 UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
 
 
@@ -34,7 +36,9 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
     table = _stepped(current, lessons, since)
     taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
-    course = Course.of(taught, table) if taught and settings.classifier != "none" else None
+    course, first_line = None, current.first_line or current.thresholds.low
+    if taught and settings.classifier != "none":
+        course = Course.of(taught, _floored(table, LOWEST * first_line))
     before = [
         current.unseen.get(lesson.verdict, alerted)
         for lesson, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
@@ -56,9 +60,9 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
                 verdicts, UNPROVEN_STEP + (current.classifier.verdicts if current.classifier else 0)
             )
         unseen = dict(zip((lesson.verdict for lesson in window), after.tolist(), strict=True))
-        model = _with(table).model_copy(
-            update={"classifier": Classifier.fit(course, verdicts, svm), "unseen": unseen}
-        )
+        classifier = Classifier.fit(course, verdicts, svm)
+        learnt = {"classifier": classifier, "unseen": unseen, "first_line": first_line}
+        model = _with(course.sightings.table).model_copy(update=learnt)
     if model == current:
         return Proposal(current, "rejected", "The verdicts call for no change.")
     return Proposal(model, *ruling)
@@ -67,6 +71,18 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
 def _stepped(current: Model, lessons: Sequence[Lesson], since: int) -> ThresholdTable:
     new = [lesson for lesson in lessons if lesson.verdict > since]
     return bounded_step(current.table, new, [lesson for lesson in lessons if lesson.verdict <= since])
+
+
+def _floored(table: ThresholdTable, lowest: float) -> ThresholdTable:
+    """Experts seek out misses but see few of the false alarms that a lower line brings, so it would sink
+    without end. The classifier alerts below the line with more discernment."""
+    lift = max(lowest / table.monitor.low, 1)
+    variables, entities = (
+        {name: factor for name, factor in factors.items() if factor > 1}
+        for factors in (table.variables, table.entities)
+    )
+    monitor = Thresholds(*(lift * one for one in table.monitor))
+    return ThresholdTable(monitor=monitor, variables=variables, entities=entities)
 
 
 def _with(table: ThresholdTable) -> Model:
