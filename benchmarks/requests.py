@@ -35,6 +35,7 @@ from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.cycle import cycle
 from kpiloop.loop.evidence import gather
 from kpiloop.loop.feeds import Feed
+from kpiloop.loop.questions import questions
 from kpiloop.loop.updates import update
 from kpiloop.loop.verdicts import record
 from kpiloop.loop.watch import Loop
@@ -115,11 +116,16 @@ def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: C
         cycle(watch)
         fill(loop, anomalies, verdicts)
 
+        def turn() -> None:
+            clock.now = min(clock.now + HOUR, END + MINUTE)
+            cycle(watch)
+            with store.read() as db:
+                questions(db, watch)
+
         def work() -> None:
             """Cycles with no pause between them, and then an update."""
             while not parent.poll():
-                clock.now = min(clock.now + HOUR, END + MINUTE)
-                cycle(watch)
+                turn()
             took = seconds(lambda: update(watch))
             report("  update", f"{took:.1f} s; peak memory {peak_memory():.2f} GB", "60 s", took < 60)
             parent.send("updated")
@@ -129,6 +135,7 @@ def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: C
             threading.Thread(target=work, daemon=True).start()
             yield
 
+        turn()
         serve(create_app(loop, Access(token)), "127.0.0.1", 0, jobs(), parent.send)
 
 

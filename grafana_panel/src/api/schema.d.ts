@@ -850,6 +850,11 @@ export interface components {
             /** Total */
             total: number;
             /**
+             * More
+             * @description There are even more than `total`: counting stops at 20,000
+             */
+            more: boolean;
+            /**
              * Questions Left
              * @description Of today's budget
              */

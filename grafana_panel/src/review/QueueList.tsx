@@ -82,7 +82,7 @@ function Position({ review: { view, items, offset, total, query, show } }: { rev
   }
   const paged = total > PAGE || offset > 0;
   const shown = paged
-    ? `${offset + 1}–${offset + items.length} of ${formatValue(total)}`
+    ? `${offset + 1}–${offset + items.length} of ${formatValue(total)}${query.data.more ? '+' : ''}`
     : count(total, 'incident');
   return (
     <Stack grow={1} minWidth={0} gap={0} alignItems="center" justifyContent="space-between">

@@ -30,6 +30,8 @@ def serve(
         ) from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    # A request gives up the GIL at every row that it reads. By default a cycle would keep it 5 ms each time.
+    sys.setswitchinterval(1e-4)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with jobs:
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")

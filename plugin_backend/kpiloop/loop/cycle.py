@@ -52,7 +52,7 @@ def save_checkpoints(watch: Watch, interval: float = 0) -> None:
 
 def _fingerprint(watch: Watch) -> str:
     monitor, detector = watch.monitor, watch.detector
-    settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays", "group"})
+    settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays"})
     state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
     code = version("kpiloop"), state, detector.signals
     return digest(code, watch.store.identity, settings, detector.variables, monitor.floor(0))
@@ -160,7 +160,7 @@ def _register(watch: Watch, feed: Feed, stream: Stream, grid: Grid) -> None:
         [entity for entity in grid.entities if watch.monitor.runs or not known(entity)], 1000
     ):
         with watch.store.write() as db:
-            monitors.register(db, watch.name, feed.name, some, grid.start, grid.end)
+            monitors.register(db, watch.monitor, feed.name, some, grid.start, grid.end)
 
 
 def _note_progress(watch: Watch, done: float) -> None:

@@ -12,7 +12,8 @@ from kpiloop.domain.grid import Grid, Recording, Source
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
 
-SLICE_VALUES = 8_000_000
+# InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
+RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
 # A feed that stops is waited for this long, from an hour to a week, so that its backlog is scored.
 PATIENCE_STEPS = 2000
 
@@ -104,5 +105,6 @@ class Reader:
 
     def _span(self) -> int:
         most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
-        steps = min(SLICE_VALUES // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
+        values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES
+        steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

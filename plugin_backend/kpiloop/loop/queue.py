@@ -1,6 +1,6 @@
 """The review queue: firing alerts, then disputes and questions, then the other alerts, newest first."""
 
-from sqlalchemy import Connection, func
+from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.loop.present import item, tag_keys
@@ -9,7 +9,7 @@ from kpiloop.loop.views import Queue
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import shelves
 from kpiloop.store.incidents import with_members
-from kpiloop.store.shelves import NEWEST, STRONGEST, Filter
+from kpiloop.store.shelves import MOST_COUNTED, NEWEST, STRONGEST, Filter
 from kpiloop.store.tables import incidents
 
 FIRING, ASKED, REST = range(3)
@@ -27,23 +27,23 @@ def queue(loop: Loop, wanted: Filter) -> Queue:
         page = entries[wanted.offset : wanted.offset + wanted.limit]
         with_members(db, [incident for _, _, incident, _ in page])
     items = [item(watch, incident, why) for _, watch, incident, why in page]
-    return Queue(items=items, total=total, questions_left=left)
+    return Queue(items=items, total=total, more=total >= MOST_COUNTED, questions_left=left)
 
 
 def _entries(db: Connection, watch: Watch, wanted: Filter) -> tuple[list[Entry], int, int]:
     most = wanted.offset + wanted.limit
-    matching = wanted.conditions(
-        watch.name, tag_keys(db, watch) if wanted.tag else (), watch.monitor.kind == "kpi"
-    )
-    shelved = [*matching, incidents.c.shelf == wanted.view]
+    matching = wanted.conditions(watch.monitor, tag_keys(db, watch) if wanted.tag else ())
+    ours = incidents.c.monitor == watch.name
+    shelved = [ours, *matching, incidents.c.shelf == wanted.view]
     total, (asked, left) = shelves.count(db, shelved), questions(db, watch)
     if wanted.view == "reviewed":
-        latest = shelves.listed(db, shelved, [incidents.c.verdict.desc()], most)
+        latest = shelves.listed(
+            db, [*shelved, incidents.c.verdict.is_not(None)], [incidents.c.verdict.desc()], most
+        )
         return [((-(one.verdict or 0),), watch, one, "") for one in latest], total, left
     entries: dict[int, Entry] = {}
     if wanted.view == "queue":
-        # Through a function, so that the planner takes the small index of firing incidents.
-        firing = [*matching, incidents.c.firing, func.lower(incidents.c.shelf) == "queue"]
+        firing = [*shelved, incidents.c.firing]
         for one in shelves.listed(db, firing, [incidents.c.severity.desc(), STRONGEST], most):
             entries[one.id] = (FIRING, -one.severity, -one.peak), watch, one, "Its alert is firing now."
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
@@ -53,7 +53,7 @@ def _entries(db: Connection, watch: Watch, wanted: Filter) -> tuple[list[Entry],
             total += one.shelf == "held_back"
             if one.shelf in ("queue", "held_back"):
                 entries.setdefault(one.id, ((ASKED, ranks[one.id][0]), watch, one, ranks[one.id][1]))
-        for one in shelves.listed(db, [*matching, incidents.c.disputed], [], most):
+        for one in shelves.listed(db, [ours, *matching, incidents.c.disputed], [], most):
             entries.setdefault(one.id, ((ASKED, -1), watch, one, "Experts disagree about it."))
     for one in shelves.listed(db, shelved, [NEWEST], most + len(entries)):
         entries.setdefault(one.id, ((REST, -one.seen), watch, one, ""))

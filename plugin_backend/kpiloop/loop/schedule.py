@@ -14,6 +14,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, MINUTE, SECOND
 from kpiloop.loop.cycle import cycle, save_checkpoints
 from kpiloop.loop.evidence import gather
+from kpiloop.loop.questions import questions
 from kpiloop.loop.updates import update_if_due
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import incidents, monitors
@@ -36,7 +37,7 @@ class Schedule:
         self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": threads})
         logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns whenever a job is still running
         for name, watch in loop.watches.items():
-            self.every(cycle_interval(watch.monitor), f"{name}: cycle", partial(cycle, watch))
+            self.every(cycle_interval(watch.monitor), f"{name}: cycle", partial(_cycle, watch))
             self.every(RETRY, f"{name}: learning", partial(_learn, watch))
 
     def expire(self, retention: int) -> None:
@@ -99,6 +100,12 @@ class Schedule:
         self._scheduler.shutdown()
         for watch in self.loop.watches.values():
             save_checkpoints(watch)
+
+
+def _cycle(watch: Watch) -> None:
+    cycle(watch)
+    with watch.store.read() as db:
+        questions(db, watch)  # so that no reviewer waits for the new shortlist
 
 
 def _learn(watch: Watch) -> None:

@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Anomaly, Incident, silence
 from kpiloop.domain.errors import InvalidInput, NotFound
-from kpiloop.domain.grid import Entity
 from kpiloop.domain.time import DAY, MINUTE, iso
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS, Opinion, Window
@@ -198,7 +197,7 @@ def _added(db: Connection, watch: Watch, opinion: Opinion) -> tuple[Incident, Wi
     elif variable not in variables:
         raise InvalidInput(f"variable: {variable!r} is not one of {', '.join(variables)}")
     assert opinion.window
-    feed, group = watch.feed_of(row.feed), watch.monitor.group_of(Entity(row.name, row.tags))
+    feed, group = watch.feed_of(row.feed), row.group
     window = _on_grid(watch, feed, opinion.window)
 
     def inside(one: Anomaly) -> bool:

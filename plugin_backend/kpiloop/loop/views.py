@@ -60,6 +60,7 @@ class Item(View):
 class Queue(View):
     items: list[Item]
     total: int
+    more: bool = Field(description="There are even more than `total`: counting stops at 20,000")
     questions_left: int = Field(description="Of today's budget")
 
 

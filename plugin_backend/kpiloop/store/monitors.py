@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from kpiloop.domain.anomalies import Works
 from kpiloop.domain.errors import NotFound
 from kpiloop.domain.grid import Entity
+from kpiloop.domain.monitor import Monitor
 from kpiloop.store.database import batches, new_ids, upsert
 from kpiloop.store.tables import deliveries, entities, entity_tags, monitors, positions, works
 
@@ -45,18 +46,9 @@ def move(db: Connection, monitor: str, feed: str, settled: int, frontier: int) -
     upsert(db, positions, [{"monitor": monitor, "feed": feed, "settled": settled, "frontier": frontier}])
 
 
-def register(db: Connection, monitor: str, feed: str, found: Sequence[Entity], first: int, last: int) -> None:
-    rows = [
-        {
-            "monitor": monitor,
-            "name": one.name,
-            "feed": feed,
-            "tags": dict(one.tags),
-            "first": first,
-            "last": last,
-        }
-        for one in found
-    ]
+def register(db: Connection, of: Monitor, feed: str, found: Sequence[Entity], first: int, last: int) -> None:
+    monitor, shared = of.name, {"monitor": of.name, "feed": feed, "first": first, "last": last}
+    rows = [shared | {"name": x.name, "group": of.group_of(x), "tags": dict(x.tags)} for x in found]
     upsert(db, entities, rows, first=entities.c.first)
     for names in batches([entity.name for entity in found]):
         db.execute(

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, literal, or_, select
 
 from kpiloop.domain.anomalies import FEED, Incident
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.verdicts import Name, Request, Time
 from kpiloop.store.incidents import SUMMARIES
-from kpiloop.store.tables import anomalies, entity_tags, incidents
+from kpiloop.store.tables import anomalies, entities, entity_tags, incidents
 
 Many = Annotated[list[Name], Field(max_length=1000)]
+MOST_COUNTED = 20_000
 NEWEST, STRONGEST = incidents.c.seen.desc(), incidents.c.peak.desc()
 
 
@@ -25,23 +27,21 @@ class Filter(Request):
     limit: int = Field(50, ge=1, le=500)
     offset: int = Field(0, ge=0, le=100_000)
 
-    def conditions(self, monitor: str, tags: Sequence[str], kpi: bool) -> list[ColumnElement[bool]]:
+    def conditions(self, monitor: Monitor, tags: Sequence[str]) -> list[ColumnElement[bool]]:
         """Filters that do not apply to the monitor, such as cells to a fleet of drones, are passed over."""
-        conditions = [incidents.c.monitor == monitor]
+        conditions: list[ColumnElement[bool]] = []
         if self.start is not None:
-            conditions.append(incidents.c.end >= self.start)
+            conditions += [incidents.c.seen >= self.start, incidents.c.end >= self.start]  # one has an index
         if self.end is not None:
             conditions.append(incidents.c.start <= self.end)
         member: list[ColumnElement[bool]] = []
         for key in tags:
             if values := [tag.removeprefix(f"{key}:") for tag in self.tag if tag.startswith(f"{key}:")]:
-                tagged = (
-                    entity_tags.c.monitor == monitor,
-                    entity_tags.c.tag == key,
-                    entity_tags.c.value.in_(values),
-                )
-                member.append(anomalies.c.entity.in_(select(entity_tags.c.entity).where(*tagged)))
-        if self.variable and kpi:
+                tagged = select(entity_tags.c.entity).filter_by(monitor=monitor.name, tag=key)
+                tagged = tagged.where(entity_tags.c.value.in_(values))
+                conditions.append(incidents.c.id.in_(_of_groups(monitor.name, tagged)))
+                member.append(anomalies.c.entity.in_(tagged))
+        if self.variable and monitor.kind == "kpi":
             member.append(anomalies.c.variable.in_([*self.variable, ""]))
         if member:
             has_member = exists().where(
@@ -49,6 +49,15 @@ class Filter(Request):
             )
             conditions.append(or_(incidents.c.entity == FEED, has_member))
         return conditions
+
+
+def _of_groups(monitor: str, names: Select[str]) -> Select[int]:
+    """The few incidents that these entities can be in, so that no other's members are looked at."""
+    groups = select(entities.c.group).where(entities.c.monitor == monitor, entities.c.name.in_(names))
+    found = incidents.alias()
+    return select(found.c.id).where(
+        found.c.monitor == monitor, found.c.group.in_(groups.union(select(literal(FEED))))
+    )
 
 
 def listed(
@@ -62,7 +71,8 @@ def listed(
 
 
 def count(db: Connection, conditions: Sequence[ColumnElement[bool]]) -> int:
-    return db.scalar(select(func.count()).select_from(incidents).where(*conditions)) or 0
+    found = select(incidents.c.id).where(*conditions).limit(MOST_COUNTED).subquery()
+    return db.scalar(select(func.count()).select_from(found)) or 0
 
 
 def newest(db: Connection, monitor: str, shelf: str) -> int:

@@ -32,7 +32,9 @@ def required(name: str, kind: Any) -> Column[Any]:
 
 
 def partial(name: str, *columns: str, where: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+    """SQLite uses one only if a query spells its condition alike, and there a flag is spelt `= 1`."""
+    spelt = f"{where} = 1" if where.isidentifier() else where
+    return Index(name, *columns, sqlite_where=text(spelt), postgresql_where=text(where))
 
 
 # Named numbers. Ids are given from here, and so never twice.
@@ -73,6 +75,7 @@ entities = Table(
     key("monitor", Text),
     key("name", Text),
     required("feed", Text),
+    required("group", Text),
     required("tags", JSON),
     required("first", Whole),
     required("last", Whole),
@@ -114,9 +117,10 @@ incidents = Table(
     required("unpublished", Integer),  # changes that Grafana's annotations do not show yet
     Index("incidents_by_group", "monitor", "group", "reach"),
     Index("incidents_by_shelf", "monitor", "shelf", "seen"),
-    partial("incidents_firing", "monitor", where="firing"),
-    partial("incidents_disputed", "monitor", where="disputed"),
+    partial("incidents_firing", "monitor", "firing", "shelf", "severity", "peak", where="firing"),
+    partial("incidents_disputed", "monitor", "disputed", where="disputed"),
     partial("incidents_reviewed", "monitor", "reach", where="verdict IS NOT NULL"),
+    partial("incidents_by_verdict", "monitor", "shelf", "verdict", where="verdict IS NOT NULL"),
     partial("incidents_reset", "monitor", "reset_at", where="reset_at IS NOT NULL"),
     partial("incidents_unpublished", "monitor", where="unpublished > 0"),
 )

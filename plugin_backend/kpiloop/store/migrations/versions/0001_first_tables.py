@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("monitor", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("feed", sa.Text(), nullable=False),
+        sa.Column("group", sa.Text(), nullable=False),
         sa.Column("tags", sa.JSON(), nullable=False),
         sa.Column("first", WHOLE, nullable=False),
         sa.Column("last", WHOLE, nullable=False),
@@ -124,17 +125,24 @@ def upgrade() -> None:
     op.create_index("incidents_by_group", "incidents", ["monitor", "group", "reach"])
     op.create_index("incidents_by_shelf", "incidents", ["monitor", "shelf", "seen"])
     op.create_index(
+        "incidents_by_verdict",
+        "incidents",
+        ["monitor", "shelf", "verdict"],
+        sqlite_where=sa.text("verdict IS NOT NULL"),
+        postgresql_where=sa.text("verdict IS NOT NULL"),
+    )
+    op.create_index(
         "incidents_disputed",
         "incidents",
-        ["monitor"],
-        sqlite_where=sa.text("disputed"),
+        ["monitor", "disputed"],
+        sqlite_where=sa.text("disputed = 1"),
         postgresql_where=sa.text("disputed"),
     )
     op.create_index(
         "incidents_firing",
         "incidents",
-        ["monitor"],
-        sqlite_where=sa.text("firing"),
+        ["monitor", "firing", "shelf", "severity", "peak"],
+        sqlite_where=sa.text("firing = 1"),
         postgresql_where=sa.text("firing"),
     )
     op.create_index(
