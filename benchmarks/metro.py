@@ -5,6 +5,7 @@ python -m benchmarks.metro [--cells N ...] [--days N] [--keep FOLDER]
 
 import argparse
 import multiprocessing
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
@@ -13,6 +14,7 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.measure import peak_memory, report, seconds
+from kpiloop.api.server import SWITCH_INTERVAL
 from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE
@@ -47,6 +49,7 @@ def download(config: Config, start: int, end: int) -> None:
 def backend(config: Config, days: int) -> None:
     (monitor,), clock = config.monitors, SimulatedClock(END - CYCLES * HOUR + MINUTE)
     influx = InfluxClient(config.influxdb)
+    sys.setswitchinterval(SWITCH_INTERVAL)  # as the service does
 
     def start(store: Store) -> Loop:
         return Loop(store, [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)

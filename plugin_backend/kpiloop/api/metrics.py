@@ -1,6 +1,7 @@
 """Prometheus metrics. They hold counts and times, and nothing of the data."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -26,61 +27,24 @@ class Metrics(Collector):
         def age(moment: int | None) -> float | None:
             return None if moment is None else (now - moment) / SECOND
 
-        monitors, deliveries = state.monitors, state.deliveries
-        gauges = [
-            (
-                "cycle_lag_seconds",
-                "Since the last successful cycle",
-                "monitor",
-                {x.name: age(x.last_cycle) for x in monitors},
-            ),
-            (
-                "cycle_duration_seconds",
-                "Of the last successful cycle",
-                "monitor",
-                {x.name: x.seconds for x in monitors},
-            ),
-            (
-                "cycle_failing",
-                "1 if the last cycle failed",
-                "monitor",
-                {x.name: bool(x.error) for x in monitors},
-            ),
-            (
-                "data_lag_seconds",
-                "Since the end of the newest scored period",
-                "monitor",
-                {x.name: age(x.newest) for x in monitors},
-            ),
-            ("series", "Known series", "monitor", {x.name: x.series for x in monitors}),
-            (
-                "unscored_series",
-                "Series with no recent score",
-                "monitor",
-                {x.name: x.unscored_count for x in monitors},
-            ),
-            (
-                "delivery_backlog",
-                "Changes that wait to be delivered",
-                "delivery",
-                {x.name: x.backlog for x in deliveries},
-            ),
-            (
-                "delivery_lag_seconds",
-                "Since the last successful delivery",
-                "delivery",
-                {x.name: age(x.last_success) for x in deliveries},
-            ),
-            (
-                "delivery_failing",
-                "1 if the last delivery failed",
-                "delivery",
-                {x.name: bool(x.error) for x in deliveries},
-            ),
-        ]
-        for name, meaning, label, values in gauges:
-            gauge = GaugeMetricFamily(f"kpiloop_{name}", meaning, labels=[label])
-            for owner, value in values.items():  # type: ignore[attr-defined]
-                if value is not None:
-                    gauge.add_metric([owner], float(value))
-            yield gauge
+        gauges: dict[str, GaugeMetricFamily] = {}
+
+        def show(label: str, owner: str, name: str, value: float | None, meaning: str) -> None:
+            gauge = gauges.setdefault(name, GaugeMetricFamily(f"kpiloop_{name}", meaning, labels=[label]))
+            if value is not None:
+                gauge.add_metric([owner], float(value))
+
+        for monitor in state.monitors:
+            add = partial(show, "monitor", monitor.name)
+            add("cycle_lag_seconds", age(monitor.last_cycle), "Since the last successful cycle")
+            add("cycle_duration_seconds", monitor.seconds, "Of the last successful cycle")
+            add("cycle_failing", bool(monitor.error), "1 if the last cycle failed")
+            add("data_lag_seconds", age(monitor.newest), "Since the end of the newest scored period")
+            add("series", monitor.series, "Known series")
+            add("unscored_series", monitor.unscored_count, "Series with no recent score")
+        for delivery in state.deliveries:
+            add = partial(show, "delivery", delivery.name)
+            add("delivery_backlog", delivery.backlog, "Changes that wait to be delivered")
+            add("delivery_lag_seconds", age(delivery.last_success), "Since the last successful delivery")
+            add("delivery_failing", bool(delivery.error), "1 if the last delivery failed")
+        yield from gauges.values()

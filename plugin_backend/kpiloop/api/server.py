@@ -13,6 +13,8 @@ from kpiloop.api.app import LARGEST_REQUEST
 from kpiloop.domain.errors import InvalidInput
 
 THREADS = 8
+# A request gives up the GIL at every row that it reads. By default a cycle would keep it 5 ms each time.
+SWITCH_INTERVAL = 1e-4
 
 
 def serve(
@@ -30,8 +32,7 @@ def serve(
         ) from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
-    # A request gives up the GIL at every row that it reads. By default a cycle would keep it 5 ms each time.
-    sys.setswitchinterval(1e-4)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with jobs:
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")

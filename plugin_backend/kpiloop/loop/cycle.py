@@ -80,7 +80,8 @@ def _follow(watch: Watch, feed: Feed) -> None:
     start = stream.settled
     frontier = reader.frontier(max(stream.frontier, final), closed)
     unsettled = reader.unsettled(frontier, stream.starving_since or frontier)
-    for grid in reader.slices(start, frontier, [final], unsettled):
+    stops = [final, reader.in_hand] if decided <= reader.in_hand <= frontier - unsettled else [final]
+    for grid in reader.slices(start, frontier, stops, unsettled):
         last = grid.end == frontier
         if not (grid.entities or stream.entities or stored):
             stream.settled = stream.frontier = grid.end

@@ -72,6 +72,11 @@ class Reader:
             end, span = grid.start, self._span()
         return known
 
+    @property
+    def in_hand(self) -> int:
+        """Where the samples begin that were read to find the frontier, and need not be read again."""
+        return self._last.start if self._last else 0
+
     def unsettled(self, frontier: int, complete: int) -> int:
         """How much may still change: the late window, or more while most entities have delivered nothing."""
         awaited = 0 if self.feed.extent else min(frontier - complete, DAY, self._span())

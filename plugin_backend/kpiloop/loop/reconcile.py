@@ -13,7 +13,7 @@ from kpiloop.store.blobs import pack_traces
 from kpiloop.store.database import Store
 
 # A transaction stays short, so that a verdict never waits long for it.
-MOST_GROUPS, MOST_FINDINGS = 1000, 200
+MOST_GROUPS, MOST_FINDINGS = 300, 60
 LONGEST_TRACE = 1000  # rows that are stored
 
 
@@ -34,7 +34,7 @@ def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
     for finding in findings:
         by_group[cycle.groups[finding.anomaly.entity]].append(finding)
     for chunk in _chunks(by_group):
-        with store.write() as db:
+        with store.write(durable=False) as db:
             known = defaultdict(list)
             for incident in stored.recent(db, cycle.monitor, chunk, cycle.scan.start - cycle.gap):
                 known[incident.group].append(incident)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from operator import itemgetter
 from pathlib import Path
 from secrets import randbits
-from threading import RLock
+from threading import Lock
 from typing import Any, TypeVar
 
 from alembic import command
@@ -13,7 +13,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import JSON, URL, Connection, Table, create_engine, event, func, make_url, select, update
+from sqlalchemy import JSON, URL, Connection, Table, create_engine, func, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -31,7 +31,7 @@ Item = TypeVar("Item")
 class Store:
     def __init__(self, data_dir: Path, url: str | None = None, durable: bool = True) -> None:
         """A store that is not durable skips the wait for the disk, and suits a replay."""
-        self.data_dir = data_dir
+        self.data_dir, self._durable = data_dir, durable
         try:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -44,8 +44,6 @@ class Store:
             self.engine = create_engine(
                 address, connect_args={"timeout": 30, "isolation_level": None}, **shared
             )
-            synchronous = f"PRAGMA synchronous={'FULL' if durable else 'OFF'}"
-            event.listen(self.engine, "connect", lambda connection, _: connection.execute(synchronous))
         else:
             try:
                 self.engine = create_engine(
@@ -53,8 +51,11 @@ class Store:
                 )
             except ImportError:
                 raise InvalidInput("store: PostgreSQL needs kpiloop's postgres extra; install it") from None
-        self._writing = RLock()  # so that our own threads queue, and do not poll the database's lock
-        self._electing, self._leader = RLock(), FileLock(data_dir / "jobs.lock", thread_local=False)
+        self._writing, self._turnstile = (
+            Lock(),
+            Lock(),
+        )  # our threads queue here, and do not poll the database
+        self._electing, self._leader = Lock(), FileLock(data_dir / "jobs.lock", thread_local=False)
         self._session: Connection | None = None
         self._migrate()
         self.remember("identity", randbits(52), replace=False)
@@ -82,14 +83,26 @@ class Store:
             raise Unavailable("the store is too busy") from error
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """All of it is on disk when this returns, or none of it."""
-        with self._writing, self.read() as db, db.begin():
-            if self.sqlite:
-                db.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                db.execute(select(func.pg_advisory_xact_lock(WRITER)))
-            yield db
+    def write(self, durable: bool = True) -> Iterator[Connection]:
+        """All of it is stored when this returns, or none of it.
+
+        What the next cycle would write again need not be `durable`, and skips the wait for the disk.
+        """
+        # Whoever waits holds the turnstile, so a cycle cannot take the lock back before a verdict has had it.
+        with self._turnstile:
+            self._writing.acquire()
+        try:
+            with self.read() as db, db.begin():
+                if self.sqlite:
+                    db.exec_driver_sql(
+                        f"PRAGMA synchronous={'FULL' if durable and self._durable else 'NORMAL'}"
+                    )
+                    db.exec_driver_sql("BEGIN IMMEDIATE")
+                else:
+                    db.execute(select(func.pg_advisory_xact_lock(WRITER)))
+                yield db
+        finally:
+            self._writing.release()
 
     def lead(self) -> bool:
         """Whether this process runs the jobs. Of those that share a store, one does, until it ends."""
