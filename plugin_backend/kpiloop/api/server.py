@@ -31,7 +31,7 @@ def serve(
             f"cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}; choose another port"
         ) from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    port = getattr(server, "effective_port", port)  # a host with several addresses has no one port
     sys.setswitchinterval(SWITCH_INTERVAL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with jobs:

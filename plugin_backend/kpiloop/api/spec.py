@@ -4,6 +4,7 @@ import json
 from importlib.metadata import version
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from kpiloop.api.messages import Problem
@@ -14,8 +15,8 @@ MODE: JsonSchemaMode = "serialization"
 
 
 def spec() -> dict[str, Any]:
-    bodies = {route.given for route in ROUTES if route.given and route.method == "post"}
-    replies = {Problem, *(route.reply for route in ROUTES)}
+    bodies: set[type[BaseModel]] = {route.given for route in ROUTES if route.given and route.method == "post"}
+    replies: set[type[BaseModel]] = {Problem, *(route.reply for route in ROUTES)}
     models = sorted(bodies | replies, key=lambda model: model.__name__)
     _, schemas = models_json_schema(
         [(model, MODE) for model in models], ref_template="#/components/schemas/{model}"

@@ -117,7 +117,8 @@ def _summarise(incidents: Sequence["Incident"], series: int) -> None:
         if common := Counter(filter(None, names)).most_common(5):
             print(f"{title}:", ", ".join(f"{plain(name)} ({count:,})" for name, count in common))
     print("\nThe strongest, with +N more anomalies in the same incident. --format csv lists them all.\n")
-    strongest, listed = [], Counter[str]()
+    strongest: list[Incident] = []
+    listed = Counter[str]()
     for incident in sorted(incidents, key=lambda one: (-one.severity, -one.size, -one.peak)):
         listed[incident.variable] += 1
         # So that one jumpy KPI does not fill the table.

@@ -66,7 +66,8 @@ class Scan:
         )
         switches, found = self._switches(alert, step), []
         for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
-            anomaly = Anomaly(*traces.series[index], "deviation", *row)
+            entity, variable = traces.series[index]
+            anomaly = Anomaly(entity, variable, "deviation", *row)
             found.append(Finding(anomaly, switches.get(index, ()), onset, index))
         return [*found, *self.silences]
 
