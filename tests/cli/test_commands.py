@@ -73,6 +73,8 @@ def test_too_little_history_is_said_plainly(kpiloop):
     kpiloop("simulate", "cells", "--days", 1)
     with pytest.raises(SystemExit, match="nothing could be scored: too little history"):
         kpiloop("detect", "cells")
+    with pytest.raises(SystemExit, match=r"too little history.*--nominal-runs"):
+        kpiloop("replay", "cells", "--kind", "telemetry", "--warmup", "0")
 
 
 def test_flights_are_judged_against_the_nominal_ones(kpiloop):

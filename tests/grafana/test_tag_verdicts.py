@@ -315,3 +315,13 @@ def test_a_poll_has_a_fixed_budget_and_the_sweep_finds_an_odd_spelling(desk, mon
         assert sum(query["limit"] for *_, query in desk.client.sent) <= 24
         assert polls < 10
     assert polls > 3
+
+
+def test_a_dismissal_of_a_lone_anomaly_spares_an_outage_that_has_joined_it(desk):
+    row = desk.outage(hours=8, seen=2)
+    desk.net.scale(0, slice(1, 3), range(6))
+    desk.net.run(1)
+    desk.person.tag(row, "dismissed")
+    desk.poll()
+    assert [len(verdict.members) for verdict in desk.verdicts()] == [1]
+    assert desk.net.firing()

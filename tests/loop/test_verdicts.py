@@ -89,6 +89,17 @@ def test_a_dismissal_does_not_cover_alerts_that_it_was_merged_with_meanwhile(net
     assert [(one.entity, one.status) for one in net.run(1).firing()] == [("c2", "unreviewed")]
 
 
+def test_a_dismissal_of_what_rescoring_has_replaced_is_kept_and_spares_the_rest(net):
+    (seen,) = net.firing()
+    net.scale(0.1, 1, range(-2, 6), "users")
+    net.cycle()
+    net.scale(2.5, 0, range(-3, 6), "traffic")
+    net.cycle()
+    again = {"key": "same", "shown": [member.id for member in seen.members]}
+    assert net.give("dismissed", seen, **again).id == net.give("dismissed", seen, **again).id
+    assert {one.entity: one.status for one in net.run(1).alerts()} == {"c0": "dismissed", "c1": "unreviewed"}
+
+
 def test_an_added_incident_gets_its_means_and_teaches(net):
     net.add("c4", "users", (-30, -28), rationale="users falls")
     (lesson,) = taught(net)

@@ -59,8 +59,13 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
         <Stack wrap="wrap">
           {problem === 'conflict' && choices.length > 0 && (
             <>
-              {answer('Confirm', incident, { kind: 'confirmed', incident })}
-              {answer('Dismiss', incident, { kind: 'dismissed', incident })}
+              {answer('Confirm', incident, { kind: 'confirmed', incident, rationale: doubt.text })}
+              {answer('Dismiss', incident, {
+                kind: 'dismissed',
+                incident,
+                rationale: doubt.text,
+                shown: choices.find(({ id }) => id === incident)?.member_ids,
+              })}
             </>
           )}
           {problem === 'which_detection' &&

@@ -37,6 +37,7 @@ def detect(
     from kpiloop.cli.files import read_monitors
     from kpiloop.cli.output import WRITERS, progress
     from kpiloop.loop import detect as loop
+    from kpiloop.loop.coverage import runs_hint
 
     monitors = read_monitors(
         paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
@@ -51,7 +52,7 @@ def detect(
         found = [
             loop.detect(monitor, [table.grid for table in tables], advance) for monitor, tables in monitors
         ]
-    scored = _say_what_was_not_scored(found)
+    scored = _say_what_was_not_scored(found, runs_hint(monitors[0][0]))
     incidents = sorted(
         (one for part in found for one in part.incidents), key=lambda one: (one.start, one.group)
     )
@@ -80,7 +81,7 @@ def _short(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.7g}")
 
 
-def _say_what_was_not_scored(found: Sequence["Detection"]) -> int:
+def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
     """Gives how many series were."""
     from kpiloop.cli.output import counted, remark
 
@@ -90,7 +91,7 @@ def _say_what_was_not_scored(found: Sequence["Detection"]) -> int:
         examples.setdefault(why, f"{entity} {variable}".strip())
     reasons = "; ".join(f"{why} (such as {example})" for why, example in examples.items())
     if missed == series:
-        raise InvalidInput(f"nothing could be scored: {reasons or 'the files hold no samples'}")
+        raise InvalidInput(f"nothing could be scored: {reasons or 'the files hold no samples'}{hint}")
     if missed:
         remark(f"{missed:,} of {series:,} series were not scored: {reasons}")
     if gaps := [gap for part in found for gap in part.gaps]:

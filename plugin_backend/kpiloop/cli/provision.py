@@ -93,7 +93,8 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
     if (out / "provisioning").absolute() != provisioning:
         steps[0] += f"\n     cp -R {staged}/provisioning/. {shlex.quote(str(provisioning))}/"
     if INFLUXDB_SECRET in environment(config, token):
-        steps[2] += f"\n   Every Grafana user can query with {INFLUXDB_SECRET}, so put a read-only one there."
+        steps[2] += f"\n   Every Grafana user can query with {INFLUXDB_SECRET}, so first put a read-only one"
+        steps[2] += "\n   in the staged file, which a later run keeps. Append it only once."
     if grafana.token is None:
         steps.insert(0, "Create the service account: kpiloop provision --service-account")
     print("\nWhat remains:")

@@ -20,8 +20,10 @@ from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import Window
 from kpiloop.evaluation.expert import ADDITIONS, Expert, Truth
 from kpiloop.evaluation.metrics import Quality, runs
+from kpiloop.loop.coverage import runs_hint
 from kpiloop.loop.cycle import cycle
 from kpiloop.loop.feeds import Feed
+from kpiloop.loop.partition import NEVER, SCORED
 from kpiloop.loop.status import progress
 from kpiloop.loop.updates import update
 from kpiloop.loop.views import Progress
@@ -108,7 +110,7 @@ class Result:
         """Summed over all entities, or of one; after the warm-up, or between two times since the start."""
         parts = []
         for name, truth in self.alerts.truths.items():
-            if entity in (None, name):
+            if entity in (None, name) and not self.monitor.is_nominal(truth.grid.entities[0]):
                 grid = truth.grid
                 edges = (
                     grid.index(grid.start + at)
@@ -135,9 +137,8 @@ def replay(
     """`budget` is the expert's actions a day. `each_day` is called after each day's update."""
     start, longest = min(grid.start for grid, _ in data), max(grid.end - grid.start for grid, _ in data)
     if longest <= warmup:
-        raise InvalidInput(
-            f"too little history: all {format_duration(longest)} of it lie in the warm-up; lower --warmup"
-        )
+        advice = f"lower --warmup{runs_hint(monitor)}"
+        raise InvalidInput(f"too little history: all {format_duration(longest)} lie in the warm-up; {advice}")
     monitor = _for_replay(monitor, warmup, budget, seed)
     truths = {
         entity.name: Truth(
@@ -154,15 +155,22 @@ def replay(
         loop = Loop(store, [(monitor, [Feed.of(grid, grid.start - start) for grid, _ in data])], clock)
         watch = loop.watch(monitor.name)
         expert = Expert(loop, watch, truths, alerts.during, seed, mistakes, additions)
+        scored = False
         for day in range(1, days + 1):
             clock.now = start + day * DAY
             cycle(watch)
+            scored = scored or any((x.track[:, :, SCORED] > NEVER).any() for x in watch.streams.values())
             with store.read() as db:
                 alerts.follow(incidents.decision_log(db, alerts.read), clock.now)
             if budget and warmup < day * DAY and day < days:
                 expert.shift(budget)
                 update(watch)
             each_day(loop, day, days)
+        if not scored:
+            training = format_duration(watch.detector.training)
+            raise InvalidInput(
+                f"too little history: the detector first trains on {training}{runs_hint(monitor)}"
+            )
         return Result(monitor, start, warmup, days, alerts, progress(watch))
 
 

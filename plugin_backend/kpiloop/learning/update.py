@@ -38,13 +38,16 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
     taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
     course, first_line = None, current.first_line or current.thresholds.low
     if taught and settings.classifier != "none":
-        course = Course.of(taught, _floored(table, LOWEST * first_line))
+        table = _floored(table, LOWEST * first_line)
+        course = Course.of(taught, table)
     before = [
         current.unseen.get(lesson.verdict, alerted)
         for lesson, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
     ]
     if course is None:
         model = _with(table)
+        if settings.classifier != "none" and (current.first_line or model != current):
+            model = model.model_copy(update={"first_line": first_line})
         after = np.zeros(len(window), bool)
         for fold in range(min(FOLDS, len(window))):
             without = set(window[fold::FOLDS])
@@ -52,8 +55,9 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
             after[fold::FOLDS] = _alerted(_with(_stepped(current, others, since)), window[fold::FOLDS])
         ruling = guard(window, before, after)
     else:
-        svm, verdicts = settings.classifier == "svm", len(taught)
-        after = _cross_checked(course, len(taught), len(window), svm)
+        # Additions that the detector never saw teach the classifier nothing, and alone earn it no trust.
+        svm, verdicts = settings.classifier == "svm", min(len(taught), 2 * len(np.unique(course.lesson)))
+        after = _cross_checked(course, len(taught), len(window), verdicts, svm)
         ruling = guard(window, before, after)
         if ruling.outcome == "unproven":
             verdicts = min(
@@ -100,12 +104,12 @@ def _alerted(model: Model, lessons: Sequence[Lesson]) -> Flags:
     return np.bincount(owner[alert], minlength=len(lessons)) > 0
 
 
-def _cross_checked(course: Course, lessons: int, window: int, svm: bool) -> Flags:
+def _cross_checked(course: Course, lessons: int, window: int, verdicts: int, svm: bool) -> Flags:
     """Whether each of the last lessons is alerted by a classifier that was fitted without it."""
     seen, alerted = course.sightings, np.zeros(lessons, bool)
     for fold in range(min(FOLDS, window)):
         without = np.arange(lessons - window + fold, lessons, FOLDS)
-        classifier = Classifier.fit(course, lessons, svm, without)
+        classifier = Classifier.fit(course, verdicts, svm, without)
         own = np.isin(course.lesson, without)
         if own.any():
             part = seen.only(own)

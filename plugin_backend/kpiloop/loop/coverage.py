@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso
 from kpiloop.loop.guidance import Guidance
 from kpiloop.loop.partition import NEVER, SCORED, SEEN
@@ -34,3 +35,9 @@ def unscored(stream: Stream, guidance: Guidance, since: int) -> tuple[int, list[
                 why += f" with {settings.denominator} of at least {settings.min_volume:g}"
         listed.append((entity.name, variable, why))
     return len(rows), listed
+
+
+def runs_hint(monitor: Monitor) -> str:
+    """For files that are too short for a telemetry stream to train on."""
+    streams = monitor.kind == "telemetry" and not monitor.runs
+    return ". If the files are separate runs, such as flights, pass --nominal-runs" if streams else ""

@@ -23,6 +23,7 @@ from kpiloop.store.tables import incidents as table
 from kpiloop.store.verdicts import Verdict
 
 BATCH = 200
+LARGER = "It is part of a larger incident. A verdict tag covers all of it."
 REVIEWED = len(SEVERITIES)  # the rank of what an expert has judged
 QUOTED = 200  # characters of a rationale
 
@@ -135,7 +136,7 @@ def _entry(
     ]
     marks = [*tags.fitting([], naming, tags.LONGEST_LIST - tags.ROOM_TO_TYPE - tags.size(own)), *own]
     others = [
-        "It is part of a larger incident. A verdict tag covers all of it." if incident.size > 1 else "",
+        LARGER if incident.size > 1 else "",
         _opinion(verdict) if verdict else "",
         text.link(settings, "Review", incident.id),
     ]

@@ -15,6 +15,7 @@ from kpiloop.domain.verdicts import LONGEST_WINDOW, Opinion, Window
 from kpiloop.grafana import tags
 from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.tags import tag
+from kpiloop.loop.drafts import LARGER
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import annotations, incidents, monitors, verdicts
 from kpiloop.store.annotations import Entry
@@ -125,6 +126,8 @@ class Edit:
         return self._opinion(kind=kind, incident=incident.id, reason=reason, window=window)
 
     def _opinion(self, **fields: object) -> Opinion:
+        if self.entry.anomaly and "?incident=" in self.found.text and LARGER not in self.found.text:
+            fields["shown"] = [self.entry.anomaly]  # its text, as the person read it, showed it alone
         key = f"annotation:{self.entry.key}:{self.found.updated}:{'+'.join(sorted(self.words))}"
         return Opinion.model_validate({"key": key, "rationale": self.rationale, **fields})
 

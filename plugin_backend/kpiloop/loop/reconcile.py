@@ -145,6 +145,7 @@ class _Changes:
             found.peak,
         )
         anomaly.severity, anomaly.expected, anomaly.observed = found.severity, found.expected, found.observed
+        first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
         anomaly.alerted |= found.alerted
         switches = finding.switches
         if incident.muted:
@@ -153,7 +154,7 @@ class _Changes:
             # Held back, but an expert says that it is real.
             switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
         since = self.cycle.decided
-        if not anomaly.id and switches and switches[-1][0] <= since and not switches[-1][1]:
+        if first_alert and switches and switches[-1][0] <= since and not switches[-1][1]:
             # It came late and is over. An alert of no length covers no sample, and still pages.
             self.switches += [(anomaly, since, True), (anomaly, since, False)]
         self._decide(anomaly, switches)

@@ -79,9 +79,10 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
 def _is_repeat(db: Connection, opinion: Opinion, known: Verdict) -> bool:
     if opinion.kind != known.kind or opinion.incident is None:
         return opinion.kind == known.kind and opinion.entity == known.frozen[0].entity
-    named = {*opinion.members, *opinion.shown}
-    if named or opinion.incident == known.incident:
-        return not named or any(member.id in named for member in known.frozen)
+    if opinion.incident == known.incident:
+        return True
+    if named := {*opinion.members, *opinion.shown}:
+        return any(member.id in named for member in known.frozen)
     return incidents.summary(db, opinion.incident).merged_into is not None
 
 
@@ -102,6 +103,8 @@ def _seen(db: Connection, incident: Incident, opinion: Opinion) -> list[int]:
         return []
     if not any(member.alerted and member.id not in shown for member in incident.members):
         return []
+    if not any(member.id in shown for member in incident.members):
+        incident.members += incidents.revived(db, [opinion.incident or 0, incident.id], list(shown))
     if seen := [member.id for member in incident.members if member.id in shown]:
         return seen
     raise InvalidInput(f"the incident {incident.id} has changed since it was shown; look at it again")

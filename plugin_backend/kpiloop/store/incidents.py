@@ -1,7 +1,7 @@
 """Incidents with their anomalies, and the log of alert decisions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -56,6 +56,13 @@ def recent(
 
 def firing(db: Connection, monitor: str) -> list[Incident]:
     return where(db, incidents.c.monitor == monitor, incidents.c.firing)
+
+
+def revived(db: Connection, of: Sequence[int], ids: Sequence[int]) -> list[Anomaly]:
+    """Those of these anomalies that rescoring withdrew from these incidents, as they were before."""
+    wanted = anomalies.c.id.in_(ids), anomalies.c.incident.in_(of), anomalies.c.withdrawn
+    found = [Anomaly(*row) for row in db.execute(select(*MEMBERS.selected_columns).where(*wanted))]
+    return [replace(anomaly, withdrawn=False, merged_into=None) for anomaly in found]
 
 
 def summary(db: Connection, number: int) -> Incident:
