@@ -62,6 +62,7 @@ def test_secrets_come_from_the_environment_as_they_are_and_are_never_shown(read,
         ("    step: 5m\n", "line 7: the key step is repeated"),
         ("\tgroup: site\n", "line 7"),
         ("  - {name: cells, measurement: nr, step: 1h}\n", "cells is used twice"),
+        ("  - {name: ../x, measurement: nr, step: 1h}\n", r"monitors\[1\].name: use up to 63 ASCII letters"),
         ("  - {name: other, step: 1h}\n", r"monitors\[1\].measurement: required"),
         (
             "server:\n  token: ${NOT_SET_ANYWHERE}\n",

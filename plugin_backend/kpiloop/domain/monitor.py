@@ -1,5 +1,6 @@
 """A monitor: what to read, how to judge it and how to learn. These are the keys of kpiloop.yaml."""
 
+import re
 from datetime import date, datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -88,7 +89,7 @@ class Learning(Settings):
 
 
 class Monitor(Settings):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    name: str
     kind: Kind = "kpi"
     step: Duration = Field(gt=0, le=DAY)
 
@@ -125,6 +126,14 @@ class Monitor(Settings):
     @classmethod
     def _name_alone(cls, given: object) -> object:
         return {"name": given} if isinstance(given, str) else given
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        """It names files, measurements and dashboards."""
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name):
+            raise ValueError("use up to 63 ASCII letters, digits, _ . and -, starting with a letter or digit")
+        return name
 
     @field_validator("timezone")
     @classmethod
