@@ -55,7 +55,7 @@ def test_commands_take_the_options_that_are_shown(arguments):
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for arguments in commands([ROOT / "README.md"]):
-        if arguments[0] != "review":  # it serves until it is stopped, and the browser tests run it
+        if arguments[0] != "review":  # it serves until it is stopped
             monkeypatch.setattr(sys, "argv", ["kpiloop", *arguments])
             with pytest.raises(SystemExit, match=r"^0$"):
                 main()

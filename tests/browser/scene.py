@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from kpiloop.domain.time import HOUR
-from kpiloop.loop.verdicts import opinions_of
 from kpiloop.store import verdicts
+from kpiloop.store.verdicts import opinions_of
 
 
 def with_incidents(network):

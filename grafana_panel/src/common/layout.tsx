@@ -1,6 +1,6 @@
 import { css } from '@emotion/css';
 import type { GrafanaTheme2 } from '@grafana/data';
-import { Stack, Text, useStyles2 } from '@grafana/ui';
+import { Box, Stack, Text, useStyles2 } from '@grafana/ui';
 import type { PropsWithChildren, ReactNode } from 'react';
 
 /** Fills what is left of its parent, and scrolls. */
@@ -66,3 +66,18 @@ const getStyles = (theme: GrafanaTheme2) => ({
   columns: css({ display: 'grid', gap: theme.spacing(1.5, 3) }),
   section: css(column, { gap: theme.spacing(0.5) }),
 });
+
+export function FormBox({ children }: PropsWithChildren) {
+  return (
+    <Box
+      display="flex"
+      direction="column"
+      gap={1}
+      padding={2}
+      backgroundColor="secondary"
+      borderRadius="default"
+    >
+      {children}
+    </Box>
+  );
+}

@@ -1,11 +1,11 @@
-import { Box, Button, RadioButtonList, Stack, Text } from '@grafana/ui';
+import { Button, RadioButtonList, Stack, Text } from '@grafana/ui';
 import { useState } from 'react';
 
 import { useAction } from '../api/queries';
 import type { Doubt } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
 import { formatMoment } from '../common/format';
-import { Hint } from '../common/layout';
+import { FormBox, Hint } from '../common/layout';
 import { addition, SeriesPicker } from '../common/SeriesPicker';
 import { Failure } from '../common/states';
 import { title } from '../common/words';
@@ -31,14 +31,7 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
   );
 
   return (
-    <Box
-      display="flex"
-      direction="column"
-      gap={1}
-      padding={2}
-      backgroundColor="secondary"
-      borderRadius="default"
-    >
+    <FormBox>
       <Text weight="medium">{doubt.message}</Text>
       <Hint>
         {formatMoment(start, timeZone)} to {formatMoment(end, timeZone)}
@@ -87,6 +80,6 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
         </Stack>
       )}
       <Failure title="The answer was not saved" error={settle.error} />
-    </Box>
+    </FormBox>
   );
 }

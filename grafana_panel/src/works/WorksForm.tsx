@@ -4,7 +4,7 @@ import { useCallback, useState } from 'react';
 import { useAction } from '../api/queries';
 import type { Monitor } from '../api/types';
 import { useApp } from '../app/context';
-import { Hint } from '../common/layout';
+import { FormBox, Hint } from '../common/layout';
 import { SpanFields } from '../common/SpanFields';
 import { Failure } from '../common/states';
 import { HOUR, MINUTE } from '../common/time';
@@ -21,14 +21,7 @@ export function WorksForm({ monitor, onClose }: { monitor: Monitor; onClose: () 
   const plan = useAction(() => api.plan({ monitor: monitor.name, tags, note, ...span }));
 
   return (
-    <Box
-      display="flex"
-      direction="column"
-      gap={1}
-      padding={2}
-      backgroundColor="secondary"
-      borderRadius="default"
-    >
+    <FormBox>
       <Stack wrap="wrap" alignItems="center">
         {monitor.tags.map((key) => (
           <TagPicker
@@ -65,7 +58,7 @@ export function WorksForm({ monitor, onClose }: { monitor: Monitor; onClose: () 
           Cancel
         </Button>
       </Stack>
-    </Box>
+    </FormBox>
   );
 }
 

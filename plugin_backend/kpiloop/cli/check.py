@@ -8,6 +8,7 @@ import typer
 
 from kpiloop.cli.options import CONFIG, ConfigFile
 from kpiloop.cli.provision import Admin, as_admin
+from kpiloop.domain.words import counted
 
 USUAL_INI = Path("/etc/grafana/grafana.ini")
 
@@ -24,7 +25,7 @@ def check(
     import os
     from collections import Counter
 
-    from kpiloop.cli.output import counted, plain
+    from kpiloop.cli.output import plain
     from kpiloop.config import load
     from kpiloop.loop.check import findings
 

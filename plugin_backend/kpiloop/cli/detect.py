@@ -11,6 +11,7 @@ from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths,
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration, iso
+from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
     from kpiloop.domain.anomalies import Incident
@@ -83,7 +84,7 @@ def _short(value: float | None) -> float | None:
 
 def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
     """Gives how many series were."""
-    from kpiloop.cli.output import counted, remark
+    from kpiloop.cli.output import remark
 
     series, missed = sum(part.series for part in found), sum(part.never_scored for part in found)
     examples: dict[str, str] = {}
@@ -101,12 +102,12 @@ def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
 
 
 def _summarise(incidents: Sequence["Incident"], series: int) -> None:
-    from kpiloop.cli.output import counted, number, plain, print_table
+    from kpiloop.cli.output import number, plain, print_table
 
     members = [member for incident in incidents for member in incident.members]
     variables = len({incident.variable for incident in incidents})
     grades = Counter(SEVERITIES[incident.severity] for incident in incidents)
-    found = f"{counted(len(members), 'anomaly', 'anomalies')} in {counted(len(incidents), 'incident')}"
+    found = f"{counted(len(members), 'anomaly')} in {counted(len(incidents), 'incident')}"
     print(f"{found}, on {series:,} scored series.")
     if not incidents:
         return

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from kpiloop.cli.output import counted, progress, remark
+from kpiloop.cli.output import progress, remark
 from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration
+from kpiloop.domain.words import counted
 from kpiloop.sources.files import FileOptions, Sheet, Table, grids, read
 
 MOST_NOTES = 100

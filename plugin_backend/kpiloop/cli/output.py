@@ -15,6 +15,8 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from kpiloop.domain.words import figure
+
 QUIET_SECONDS = 3.0  # between lines of progress where there is no terminal
 FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,13 +31,7 @@ def remark(text: str) -> None:
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return "" if value is None else figure(value)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import typer
 from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Seed, duration_option, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import WEEK, format_duration, iso
+from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
     from kpiloop.evaluation.replay import Result
@@ -82,12 +83,12 @@ def replay(
 
 
 def _summarise(result: "Result", budget: int) -> None:
-    from kpiloop.cli.output import counted, print_table
+    from kpiloop.cli.output import print_table
 
     quality, delay = result.quality(), result.quality().median_delay
     verdicts = sum(day.confirmed + day.dismissed + day.modified + day.added for day in result.progress.days)
     print(
-        f"{counted(len(result.alerts.truths), 'entity', 'entities')} over {counted(result.days, 'day')}, "
+        f"{counted(len(result.alerts.truths), 'entity')} over {counted(result.days, 'day')}, "
         f"after a warm-up of {format_duration(result.warmup)}. "
         f"A simulated expert gave {counted(verdicts, 'verdict')}, at most {budget} a day.\n"
     )

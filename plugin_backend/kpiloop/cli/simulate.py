@@ -10,6 +10,7 @@ from kpiloop.cli.options import Kind, Seed, duration_option
 from kpiloop.cli.transfer import MonitorName, target
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, SECOND
+from kpiloop.domain.words import counted
 
 
 def simulate(
@@ -28,7 +29,6 @@ def simulate(
     ] = False,
 ) -> None:
     """Write labelled files of a simulated network, or of simulated drone flights."""
-    from kpiloop.cli.output import counted
     from kpiloop.evaluation import simulated
 
     if config is None:

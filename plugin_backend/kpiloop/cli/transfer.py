@@ -9,6 +9,7 @@ import typer
 
 from kpiloop.cli.options import CONFIG, ConfigFile, Paths, reads_files
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
     from kpiloop.config import Config
@@ -45,7 +46,7 @@ def ingest(
 ) -> None:
     """Load files into InfluxDB, where a monitor will read them. Doing it again is harmless."""
     from kpiloop.cli.files import read_sheets
-    from kpiloop.cli.output import counted, progress, remark
+    from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
     from kpiloop.domain.time import DAY, iso, now
     from kpiloop.sources import ingest as loader

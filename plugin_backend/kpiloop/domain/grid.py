@@ -40,6 +40,11 @@ class Grid:
     def times(self) -> Ints:
         return np.arange(self.start, self.end, self.step, dtype=np.int64)
 
+    @property
+    def reported(self) -> Ints:
+        """The indices of the times at which any entity has a sample."""
+        return np.flatnonzero(~np.isnan(self.values).all(axis=(0, 2)))
+
     def index(self, moment: int) -> int:
         """How many samples lie before this time."""
         return min(max(-((self.start - moment) // self.step), 0), self.length)

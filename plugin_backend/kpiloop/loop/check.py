@@ -11,9 +11,7 @@ import numpy as np
 
 from kpiloop import detectors
 from kpiloop.config import Config
-from kpiloop.domain.arrays import Flags
 from kpiloop.domain.errors import KpiloopError, Unavailable
-from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso, now
 from kpiloop.grafana.client import GrafanaClient, Refused
@@ -115,11 +113,11 @@ def _monitor(config: Config, monitor: Monitor) -> Said:
             yield "problem", f"{silence}; check what writes them, and measurement, where and late"
         return
     size = f"{len(recent.entities):,} x {len(recent.variables):,} series"
-    yield "ok", f"{size}, with samples up to {iso(recent.times[_reported(recent)][-1])}"
+    yield "ok", f"{size}, with samples up to {iso(recent.times[recent.reported][-1])}"
     if monitor.runs:
         return
     past = source.read(monitor.floor(closed - detector.training) - monitor.gap, closed, recent.entities[0])
-    times = past.times[_reported(past)]
+    times = past.times[past.reported]
     if len(times) > 2 and (spacing := int(np.median(np.diff(times)))) > monitor.step:
         yield "problem", f"samples come every {format_duration(spacing)}; set step to that"
     if len(times) and closed - times[0] < detector.training:
@@ -128,10 +126,6 @@ def _monitor(config: Config, monitor: Monitor) -> Said:
             "warning",
             f"{past.entities[0].name} starts at {iso(times[0])}; scoring needs {needed} of history",
         )
-
-
-def _reported(grid: Grid) -> Flags:
-    return np.asarray(~np.isnan(grid.values).all(axis=(0, 2)))
 
 
 def _account(config: Config, client: GrafanaClient) -> Said:

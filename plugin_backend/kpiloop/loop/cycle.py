@@ -90,11 +90,10 @@ def _follow(watch: Watch, feed: Feed) -> None:
                 return
             continue
         settle = max(min(grid.end, frontier - unsettled), stream.settled, min(final, grid.end))
+        new = last or grid.end > final
         try:
-            scan = _score(
-                watch, feed, stream, grid, settle, closed if last else None, heard=last or grid.end > final
-            )
-            if last or grid.end > final:
+            scan = _score(watch, feed, stream, grid, settle, closed if last else None, heard=new)
+            if new:
                 _store(watch, feed, stream, *scan, decided, last)
         except BaseException:
             del watch.streams[feed.name]  # it has moved past what the store holds

@@ -53,8 +53,7 @@ def detect(
             incident = Incident(group, members=[anomaly])
             incident.summarise()
             groups.setdefault(group, []).append(incident)
-        heard = np.flatnonzero(~np.isnan(whole.values).all(axis=(0, 2)))
-        missing = (np.diff(heard) - 1) * whole.step
+        missing = (np.diff(whole.reported) - 1) * whole.step
         detection.gaps += [] if monitor.runs else missing[missing > monitor.gap].tolist()
         count, reasons = unscored(stream, Guidance(), since=NEVER + 1)
         detection.series += stream.track[:, :, 0].size

@@ -13,6 +13,7 @@ from kpiloop.domain.anomalies import FEED, Anomaly, Incident
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.traces import Series
+from kpiloop.domain.words import figure
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.tags import MARKER, tag
 from kpiloop.loop.watch import Watch, digest
@@ -167,13 +168,9 @@ def _facts(watch: Watch, member: Anomaly) -> str:
         facts = "unlike its nominal behaviour"
     else:
         unit = watch.monitor.variable(member.variable).unit
-        observed, expected = (f"{_figure(x)} {unit}".strip() for x in (member.observed, member.expected))
+        observed, expected = (f"{figure(x, 1e15)} {unit}".strip() for x in (member.observed, member.expected))
         facts = f"mean {observed}{' at first' if member.open else ''}, expected {expected}"
     return f"<b>{text.escape(name)}</b>: {text.escape(facts)}."
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _opinion(verdict: Verdict) -> str:

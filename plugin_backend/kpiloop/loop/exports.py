@@ -28,19 +28,14 @@ LABEL_COLUMNS = (*PLACE, "label", "monitor", "incident", "kind")
 def verdict_rows(db: Connection) -> Iterator[tuple[object, ...]]:
     """Every opinion ever given, with its strongest member, and whether it is standing, revised or undone."""
     log = verdicts.where(db)
-    undone = {entry.undoes for entry in log}
-    standing = {entry.incident: entry.id for entry in log if entry.kind != "undo" and entry.id not in undone}
+    opinions = verdicts.opinions_of(log)
+    standing = {opinion.incident: opinion.id for opinion in opinions}
+    states = {x.id: "standing" if standing[x.incident] == x.id else "revised" for x in opinions}
     for verdict in log:
         if verdict.kind != "undo":
             lead = verdict.frozen[0]
             span = verdict.window or lead
-            state = (
-                "undone"
-                if verdict.id in undone
-                else "standing"
-                if standing[verdict.incident] == verdict.id
-                else "revised"
-            )
+            state = states.get(verdict.id, "undone")
             given = verdict.kind, verdict.reason, verdict.author, iso(verdict.at), verdict.rationale
             place = *lead.series, iso(span.start), iso(span.end)
             yield *place, verdict.monitor, verdict.incident, verdict.id, *given, len(verdict.members), state

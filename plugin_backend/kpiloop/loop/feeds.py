@@ -66,7 +66,7 @@ class Reader:
         while end > known:
             # One step's lead reaches back to the checkpoint, so that a usual cycle reads once.
             grid = self._read(max(end - span, known - self.monitor.late_window), end)
-            arrived = np.flatnonzero(~np.isnan(grid.values).all(axis=(0, 2)))
+            arrived = grid.reported
             if len(arrived):
                 return max(grid.start + (int(arrived[-1]) + 1) * step, known)
             end, span = grid.start, self._span()

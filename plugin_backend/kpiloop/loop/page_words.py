@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
+from kpiloop.domain.words import figure
 from kpiloop.grafana.alert_state import Words
 from kpiloop.loop.present import detail
 from kpiloop.loop.views import Contribution, Detail, Item, Similar
@@ -58,8 +59,7 @@ def _summary(found: Detail) -> str:
 
 
 def _amount(value: float, of: Item | Contribution) -> str:
-    number = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
-    return f"{number} {of.unit}".strip()
+    return f"{figure(value)} {of.unit}".strip()
 
 
 def _resemblance(similar: Similar) -> str:

@@ -50,7 +50,7 @@ def detail(loop: Loop, number: int) -> Detail:
         current, members = watch.current(db), strongest(incident)[:SHOWN_MEMBERS]
         traces = incidents.traces_of(db, [x.id for x in members]) if watch.monitor.kind == "telemetry" else {}
         log = verdicts.of_incident(db, incident.id)
-        undone = {entry.undoes for entry in log}
+        kept = {entry.id for entry in verdicts.opinions_of(log)}
         why, alike = _plain_reason(watch, incident), []
         for case in cases(db, [incident], current.layout):
             why = why or current.model.explain(case.traces[0])
@@ -70,7 +70,9 @@ def detail(loop: Loop, number: int) -> Detail:
             for x in members
         ],
         why=why,
-        verdicts=[verdict_view(entry, entry.id in undone) for entry in reversed(log) if entry.kind != "undo"],
+        verdicts=[
+            verdict_view(entry, entry.id not in kept) for entry in reversed(log) if entry.kind != "undo"
+        ],
         similar=alike,
     )
 

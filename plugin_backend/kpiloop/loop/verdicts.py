@@ -17,7 +17,7 @@ from kpiloop.loop.questions import asked_by
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.blobs import pack_traces
-from kpiloop.store.verdicts import Frozen, Verdict
+from kpiloop.store.verdicts import Frozen, Verdict, opinions_of
 
 # An anomaly grows while its form is open, so an end only this much earlier does not say that it is over.
 EDITING = 15 * MINUTE
@@ -123,11 +123,6 @@ def undo(loop: Loop, number: int, author: str) -> Verdict:
             verdicts.append(db, entry)
             _settle(db, loop.watch(verdict.monitor), incidents.get(db, verdict.incident)[1])
         return verdict
-
-
-def opinions_of(log: Sequence[Verdict]) -> list[Verdict]:
-    undone = {entry.undoes for entry in log}
-    return [entry for entry in log if entry.kind != "undo" and entry.id not in undone]
 
 
 def _settle(db: Connection, watch: Watch, incident: Incident) -> None:

@@ -16,7 +16,6 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
-    case,
     delete,
     exists,
     func,
@@ -25,8 +24,9 @@ from sqlalchemy import (
     update,
 )
 
-from kpiloop.store.database import batches, upsert
-from kpiloop.store.tables import Whole, anomalies, counters, incidents, key, metadata, partial, required
+from kpiloop.store.database import batches, counter, set_counter, upsert
+from kpiloop.store.incidents import SHOWN_EDGES
+from kpiloop.store.tables import Whole, anomalies, incidents, key, metadata, partial, required
 
 annotations = Table(
     "annotations",
@@ -195,8 +195,7 @@ def incident_of(db: Connection, anomaly: int | None) -> int | None:
 
 def shown(db: Connection, monitor: str, start: int, end: int) -> Sequence[Row[int, str, str]]:
     """The incident, entity and variable of each alerted or reviewed anomaly with a sample in this span."""
-    own = incidents.c.window_start.is_(None)
-    first, last = (case((own, anomalies.c[edge]), else_=incidents.c[edge]) for edge in ("start", "end"))
+    first, last = SHOWN_EDGES
     query = select(anomalies.c.incident, anomalies.c.entity, anomalies.c.variable).where(
         anomalies.c.incident == incidents.c.id,
         incidents.c.monitor == monitor,
@@ -221,8 +220,8 @@ def forget(db: Connection, entries: Sequence[Entry]) -> None:
 
 
 def cursor(db: Connection) -> int:
-    return db.scalar(select(counters.c.value).filter_by(name=SWEEP)) or 0
+    return counter(db, SWEEP)
 
 
 def move_cursor(db: Connection, value: int) -> None:
-    upsert(db, counters, [{"name": SWEEP, "value": value}])
+    set_counter(db, SWEEP, value)

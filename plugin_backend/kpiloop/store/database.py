@@ -13,7 +13,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import JSON, URL, Connection, Table, create_engine, func, make_url, select, update
+from sqlalchemy import JSON, URL, Connection, Table, bindparam, create_engine, func, make_url, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -24,6 +24,7 @@ from kpiloop.store.tables import counters
 FILE = "kpiloop.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
 WRITER, SCHEDULER = 0x6B70_6901, 0x6B70_6902  # PostgreSQL's advisory locks
+COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 MANY = 50  # rows
 Item = TypeVar("Item")
 
@@ -63,12 +64,11 @@ class Store:
 
     def remember(self, name: str, value: int, replace: bool = True) -> None:
         with self.write() as db:
-            upsert(db, counters, [{"name": name, "value": value}], replace)
+            set_counter(db, name, value, replace)
 
     def recall(self, name: str, default: int) -> int:
         with self.read() as db:
-            value: int | None = db.scalar(select(counters.c.value).where(counters.c.name == name))
-        return default if value is None else value
+            return counter(db, name, default)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -165,6 +165,15 @@ def _postgres(url: str) -> URL:
     if address is None or address.get_backend_name() not in ("postgres", "postgresql"):
         raise InvalidInput("store: write a URL such as postgresql://kpiloop:${PASSWORD}@localhost/kpiloop")
     return address.set(drivername="postgresql+psycopg")
+
+
+def counter(db: Connection, name: str, default: int = 0) -> int:
+    value: int | None = db.scalar(COUNTER, {"name": name})
+    return default if value is None else value
+
+
+def set_counter(db: Connection, name: str, value: int, replace: bool = True) -> None:
+    upsert(db, counters, [{"name": name, "value": value}], replace)
 
 
 def new_ids(db: Connection, table: Table, count: int) -> range:

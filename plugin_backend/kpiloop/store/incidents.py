@@ -31,6 +31,11 @@ RECENT = SUMMARIES.where(
     incidents.c.start <= bindparam("until"),
     incidents.c.shelf != "gone",
 )
+# An anomaly's start and end, or the times that an expert gave its incident.
+SHOWN_EDGES = [
+    case((incidents.c.window_start.is_(None), anomalies.c[edge]), else_=incidents.c[edge]).label(edge)
+    for edge in ("start", "end")
+]
 TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
 
 
@@ -97,9 +102,7 @@ def on_series(
     db: Connection, monitor: str, group: str, series: Series, start: int, end: int
 ) -> Sequence[Row[*tuple[Any, ...]]]:
     """The latest anomalies of a series and its entity's silences, with any times that an expert gave."""
-    own = incidents.c.window_start.is_(None)
-    times = (case((own, anomalies.c[edge]), else_=incidents.c[edge]).label(edge) for edge in ("start", "end"))
-    query = select(anomalies.c.incident, *times, incidents.c.status, anomalies.c.alerted).where(
+    query = select(anomalies.c.incident, *SHOWN_EDGES, incidents.c.status, anomalies.c.alerted).where(
         anomalies.c.incident == incidents.c.id,
         incidents.c.monitor == monitor,
         incidents.c.group == group,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, func, select
 
 from kpiloop.domain.anomalies import Incident
-from kpiloop.store.database import upsert
+from kpiloop.store.database import counter, set_counter
 from kpiloop.store.incidents import SUMMARIES
-from kpiloop.store.tables import anomalies, counters, decisions, incidents, monitors, versions
+from kpiloop.store.tables import anomalies, decisions, incidents, monitors, versions
 
 
 def monitor_names(db: Connection) -> Sequence[str]:
@@ -47,8 +47,8 @@ def last_decision(db: Connection) -> int:
 
 def cursor(db: Connection, monitor: str) -> int:
     """The last decision that paging has seen."""
-    return db.scalar(select(counters.c.value).where(counters.c.name == f"paged {monitor}")) or 0
+    return counter(db, f"paged {monitor}")
 
 
 def move_cursor(db: Connection, monitor: str, decision: int) -> None:
-    upsert(db, counters, [{"name": f"paged {monitor}", "value": decision}])
+    set_counter(db, f"paged {monitor}", decision)

@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, or_, sel
 
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import Reason, VerdictKind, Window
-from kpiloop.store.database import batches, new_ids, upsert
-from kpiloop.store.tables import counters, evidence, incidents, verdicts
+from kpiloop.store.database import batches, counter, new_ids, upsert
+from kpiloop.store.tables import evidence, incidents, verdicts
 
 
 class Frozen(NamedTuple):
@@ -59,7 +59,6 @@ class Verdict:
 
 NAMES = [field.name for field in fields(Verdict)]
 LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
-LATEST = select(counters.c.value).where(counters.c.name == verdicts.name)
 IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
 STANDING = (
     select(verdicts.c.id, evidence.c.layout)
@@ -80,6 +79,12 @@ def append(db: Connection, verdict: Verdict, traces: bytes | None = None) -> int
 
 def where(db: Connection, *conditions: ColumnElement[bool]) -> list[Verdict]:
     return [Verdict(*row) for row in db.execute(LOG.where(*conditions))]
+
+
+def opinions_of(log: Sequence[Verdict]) -> list[Verdict]:
+    """Those entries that are verdicts and have not been undone."""
+    undone = {entry.undoes for entry in log}
+    return [entry for entry in log if entry.kind != "undo" and entry.id not in undone]
 
 
 def by_key(db: Connection, key: str) -> Verdict | None:
@@ -105,7 +110,7 @@ def ids_after(db: Connection, monitor: str, number: int) -> list[int]:
 
 def latest(db: Connection) -> int:
     """The id of the last entry of any monitor."""
-    return db.scalar(LATEST) or 0
+    return counter(db, verdicts.name)
 
 
 def standing(db: Connection, monitor: str, most: int | None) -> list[tuple[int, str]]:

@@ -17,8 +17,9 @@ import polars as pl
 import polars.selectors as cs
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns, times
-from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, count, quoted
+from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, quoted
 
 MOST_BYTES = 1 << 30  # of one file, once unpacked
 MOST_WORKBOOK_BYTES = 512 << 20
@@ -122,7 +123,7 @@ def _delimited(content: bytes, options: FileOptions) -> Cells:
     _check(text.count(ending) * len(layout.heads), MOST_CELLS, "cells")
     how = f"CSV with {SEPARATORS[layout.separator]}"
     if layout.above:
-        how += f", under {count(layout.above, 'title line')}"
+        how += f", under {counted(layout.above, 'title line')}"
 
     # Clean numbers are read as numbers at once. If one turns out not to be, all is read again as text.
     pointed = options.decimal == "." or (options.decimal is None and layout.separator == ",")
@@ -244,7 +245,7 @@ def _workbook(content: bytes) -> tuple[list[Cells], list[str]]:
                 .alias(named)
                 for one, named in zip(exact, _names(text.row(header)), strict=True)
             )
-            how = f"worksheet {quoted(name)}" + (f", under {count(header, 'title row')}" if header else "")
+            how = f"worksheet {quoted(name)}" + (f", under {counted(header, 'title row')}" if header else "")
             tables.append(Cells(frame[header + 1 :], how, header + 2, worksheet=name))
     except fastexcel.FastExcelError as error:
         raise InvalidInput(f"cannot be read as XLSX: {quoted(error)}") from None

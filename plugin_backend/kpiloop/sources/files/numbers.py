@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files.sheet import Mark, count, quoted
+from kpiloop.domain.words import counted
+from kpiloop.sources.files.sheet import Mark, quoted
 
 MISSING = (
     r"(?i)^(?:nil|null|none|nan|n/?a|n\.a\.?|\\n|/0|#.*|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
@@ -49,12 +50,12 @@ def parse(frame: pl.DataFrame, decimal: Mark | None, separator: str | None) -> N
         }
     )
     lost = [
-        f"{count(len(column.unreadable), 'cell')} of {quoted(name)} such as {quoted(column.unreadable[0])}"
+        f"{counted(len(column.unreadable), 'cell')} of {quoted(name)} such as {quoted(column.unreadable[0])}"
         for name, column in found.items()
         if len(column.unreadable)
     ]
     if len(lost) > 3:
-        lost[3:] = [f"cells of {count(len(lost) - 3, 'more column')}"]
+        lost[3:] = [f"cells of {counted(len(lost) - 3, 'more column')}"]
     finite = numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))
     return Numbers(finite.to_dict(), lost, in_file == {","})
 

@@ -5,8 +5,9 @@ import polars as pl
 
 from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.words import counted
 from kpiloop.sources.files.formats import BEYOND, Cells
-from kpiloop.sources.files.sheet import FileOptions, NotATable, count, quoted
+from kpiloop.sources.files.sheet import FileOptions, NotATable, quoted
 from kpiloop.sources.files.spacing import ranks
 
 FEW = 1 / 20  # of a file's rows: more is no accident
@@ -40,13 +41,13 @@ def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[s
                 f"the time {quoted(written[row])}, which is not valid; check --time-column and --timezone"
             )
         raise InvalidInput(
-            f"{count(len(doubtful), 'row')} cannot be placed: line {cells.first_line + row} has {problem}"
+            f"{counted(len(doubtful), 'row')} cannot be placed: line {cells.first_line + row} has {problem}"
         )
     if not known.any():
         raise NotATable("has no rows under its header")
     if len(lost):
         first = cells.first_line + lost[0]
-        skipped.append(f"{count(len(lost), 'row')} with no valid time or name (from line {first})")
+        skipped.append(f"{counted(len(lost), 'row')} with no valid time or name (from line {first})")
     return known
 
 
@@ -63,7 +64,7 @@ def kept(
         return None
     rows: Ints = np.flatnonzero(within)
     if len(rows) < len(within):
-        skipped.append(f"{count(len(within) - len(rows), 'row')} with no values")
+        skipped.append(f"{counted(len(within) - len(rows), 'row')} with no values")
     rows = rows[np.argsort(identity[rows] * 2 + filled[rows], kind="stable")]
     last = np.append(np.diff(identity[rows]) > 0, True)
     if repeats := len(rows) - int(last.sum()):
@@ -71,7 +72,7 @@ def kept(
             _refuse_mixed(
                 pl.Series(identity[rows]), repeats, values[rows], [one[rows] for one in others], options
             )
-        skipped.append(f"{count(repeats, 'repeated row')} (the last is kept)")
+        skipped.append(f"{counted(repeats, 'repeated row')} (the last is kept)")
     return rows.compress(last)
 
 

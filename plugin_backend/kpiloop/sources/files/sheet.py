@@ -80,11 +80,6 @@ class NotATable(InvalidInput):
     """Not the samples that were asked for. A workbook may hold such worksheets beside its data."""
 
 
-def count(number: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"
-
-
 def quoted(text: object) -> str:
     """A file's own words, kept to one short line and free of terminal controls."""
     return repr(text if len(text := str(text)) <= 60 else text[:57] + "...")

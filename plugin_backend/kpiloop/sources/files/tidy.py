@@ -7,9 +7,10 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, format_duration
+from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns, numbers, rows, spacing, times
 from kpiloop.sources.files.formats import MOST_CELLS, MOST_COLUMNS, Cells, literal
-from kpiloop.sources.files.sheet import KEYS, NAMELESS, FileOptions, NotATable, Sheet, count, listed, quoted
+from kpiloop.sources.files.sheet import KEYS, NAMELESS, FileOptions, NotATable, Sheet, listed, quoted
 
 YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal")
 
@@ -50,7 +51,7 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     frame = _widened(keys, values.to_series()) if roles.variable else keys.hstack(values)
     step = spacing.step_of(frame, options.step)
     if step and (strays := spacing.strays(frame["time"], step)) is not None:
-        skipped.append(f"{count(int(strays.sum()), 'row')} dated far from all the rest")
+        skipped.append(f"{counted(int(strays.sum()), 'row')} dated far from all the rest")
         frame = frame.filter(~strays)
 
     frame = frame.select(*(key for key in KEYS if key in frame), pl.exclude(KEYS))
@@ -67,10 +68,10 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
 
 
 def _contents(frame: pl.DataFrame, roles: columns.Roles) -> list[str]:
-    entities = f"{count(frame['entity'].n_unique(), 'entity')} from {listed(roles.entity)}"
-    variables = count(len(set(frame.columns) - set(KEYS)), "variable")
+    entities = f"{counted(frame['entity'].n_unique(), 'entity')} from {listed(roles.entity)}"
+    variables = counted(len(set(frame.columns) - set(KEYS)), "variable")
     variables += f" from {quoted(roles.variable)}" if roles.variable else ""
-    return [*([entities] if roles.entity else []), variables, count(len(frame), "row")]
+    return [*([entities] if roles.entity else []), variables, counted(len(frame), "row")]
 
 
 def _variable_name(name: str) -> str:

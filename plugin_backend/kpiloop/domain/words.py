@@ -1,0 +1,10 @@
+"""Counts and values as people read them."""
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith(("ty", "ly")) else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def figure(value: float, spelt_out_below: float = 1e9) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < spelt_out_below else f"{value:.4g}"
