@@ -47,15 +47,18 @@ class InfluxDB(Service):
     write_expected: bool = False
 
 
-class Grafana(Service):
+class Paging(Settings):
+    max_pages: int = Field(20, ge=1)  # firing at once, for each monitor
+    escalate: bool = False  # page again, under the new severity, when an incident's severity rises
+
+
+class Grafana(Paging, Service):
     public_url: Url | None = None  # where browsers reach Grafana, for links
     backend_url: Url | None = None  # where Grafana reaches kpiloop
     influxdb_url: Url | None = None  # where Grafana reaches InfluxDB
     org_id: int = Field(1, ge=1)
     poll: Duration = Field(10 * SECOND, gt=0)
     max_annotations: int = Field(200, ge=1)  # new ones an hour, for each monitor
-    max_pages: int = Field(20, ge=1)  # firing at once, for each monitor
-    escalate: bool = False  # page again, under the new severity, when an incident's severity rises
 
 
 class Server(Settings):

@@ -14,8 +14,9 @@ from kpiloop.domain.time import HOUR, now
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.database import Store
 from kpiloop.store.tables import incidents as table
-from tests.faults.service import Service, eventually
+from tests.faults.service import Service
 from tests.servers.grafana_stand_in import StandIn
+from tests.waiting import eventually
 
 
 class Outcome(NamedTuple):

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from urllib.request import ProxyHandler, Request, build_opener
 
 from kpiloop.evaluation.network import simulate_network
@@ -13,19 +12,6 @@ from kpiloop.sources.influx import InfluxClient
 from tests.servers.influxdb import free_port
 
 TOKEN = "the-backend-token-of-a-test"
-
-
-def eventually(look, seconds=120):
-    """The first true result. A service that is starting or has been killed counts as not yet."""
-    deadline, failure = time.monotonic() + seconds, None
-    while time.monotonic() < deadline:
-        try:
-            if found := look():
-                return found
-        except OSError as error:
-            failure = error
-        time.sleep(0.1)
-    raise TimeoutError(f"still false after {seconds} s") from failure
 
 
 class Service:

@@ -4,9 +4,10 @@ import signal
 
 from kpiloop.domain.time import now
 from tests.faults.drill import drill
-from tests.faults.service import Service, eventually
+from tests.faults.service import Service
 from tests.servers.grafana_stand_in import StandIn
 from tests.servers.influxdb import InfluxServer
+from tests.waiting import eventually
 
 
 def test_kill_9_loses_and_doubles_nothing(tmp_path, influxdb):

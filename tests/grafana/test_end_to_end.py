@@ -1,6 +1,5 @@
 """The whole loop on simulated cells: a real InfluxDB, the schedule, and a person in Grafana's pages."""
 
-import time
 from contextlib import closing
 
 import pytest
@@ -25,17 +24,10 @@ from tests.grafana.dashboard import Chart
 from tests.grafana.desk import Person
 from tests.network import MONDAY
 from tests.servers.grafana import GrafanaServer
+from tests.waiting import eventually
 
 TOKEN = "a-token-for-the-tests"
 NOW, LATER = MONDAY - 10 * DAY, MONDAY
-
-
-def eventually(found):
-    deadline = time.monotonic() + 180
-    while not (result := found()):
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return result
 
 
 @pytest.fixture

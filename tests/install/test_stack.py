@@ -11,9 +11,10 @@ from kpiloop.grafana.provisioning import KPIS
 from kpiloop.grafana.provisioning.stage import PLUGIN
 from kpiloop.sources.line_protocol import line
 from tests.browser.driver import CHROMIUM, Reviewer, chromium
-from tests.install.stack import eventually, running, take_down
+from tests.install.stack import running, take_down
 from tests.servers.grafana import MISSING, find_grafana
 from tests.servers.influxdb import find_influxd
+from tests.waiting import eventually
 
 ODD = 'x (north) "1"\\+'
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from kpiloop.api import messages
 from kpiloop.api.routing import ROUTES, Call, route
 from kpiloop.domain.anomalies import Works
+from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, KpiloopError, NotFound
 from kpiloop.learning import rationales
 from kpiloop.loop import charts, doubts, present, queue, status, updates, verdicts, views, works
-from kpiloop.loop.watch import digest
 from kpiloop.store import monitors
 from kpiloop.store.shelves import Filter
 

@@ -22,9 +22,8 @@ def chart(watch: Watch, name: str, variable: str, start: int | None, end: int | 
     """With no times, the entity's latest stretch."""
     monitor, step, note = watch.monitor, watch.monitor.step, ""
     with watch.store.read() as db:
-        row, variables = monitors.entity(db, watch.name, name), monitors.state(db, watch.name).variables or []
-    if variable not in variables:
-        raise InvalidInput(f"variable: {variable!r} is not one of {', '.join(variables)}")
+        row = monitors.entity(db, watch.name, name)
+        monitors.check_variable(db, watch.name, variable)
     if start is not None and end is not None and end < start:
         raise InvalidInput("the end must not be before the start")
     entity, feed = Entity(name, row.tags), watch.feed_of(row.feed)

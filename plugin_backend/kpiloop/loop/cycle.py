@@ -5,6 +5,7 @@ from importlib.metadata import version
 from time import monotonic
 
 from kpiloop.domain.anomalies import FEED
+from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import cause_of
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.time import DAY
@@ -16,7 +17,7 @@ from kpiloop.loop.guidance import Guidance, Heeded
 from kpiloop.loop.reconcile import Cycle, close_strays, reconcile
 from kpiloop.loop.rescore import rebuild
 from kpiloop.loop.stream import Stream
-from kpiloop.loop.watch import Current, Watch, digest
+from kpiloop.loop.watch import Current, Watch
 from kpiloop.store import monitors, verdicts
 from kpiloop.store.database import batches
 

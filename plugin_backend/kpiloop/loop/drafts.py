@@ -10,13 +10,14 @@ from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
 from kpiloop.domain.anomalies import FEED, Anomaly, Incident
+from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.traces import Series
 from kpiloop.domain.words import figure
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.tags import MARKER, tag
-from kpiloop.loop.watch import Watch, digest
+from kpiloop.loop.watch import Watch
 from kpiloop.store import annotations, incidents, monitors, verdicts
 from kpiloop.store.annotations import Entry
 from kpiloop.store.database import Store

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from hashlib import sha256
 from zlib import crc32
 
 import numpy as np
 
+from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Grid, Recording, Source
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
@@ -30,14 +30,8 @@ class Feed:
     @staticmethod
     def of(grid: Grid, offset: int = 0) -> "Feed":
         """Named by its content, so that a file that has been edited is scored again."""
-        facts = (
-            grid.start,
-            grid.step,
-            grid.variables,
-            grid.entities,
-            crc32(np.ascontiguousarray(grid.values).data),
-        )
-        name = sha256(repr(facts).encode()).hexdigest()[:16]
+        checksum = crc32(np.ascontiguousarray(grid.values).data)
+        name = digest(grid.start, grid.step, grid.variables, grid.entities, checksum)
         return Feed(Recording(grid), name, (grid.start, grid.end), offset)
 
     def floor(self, monitor: Monitor, moment: int) -> int:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection
 
-from kpiloop.config import Config, Grafana
+from kpiloop.config import Config, Paging
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.errors import NotFound, Unavailable
 from kpiloop.domain.thresholds import SEVERITIES
@@ -79,7 +79,7 @@ def _reconcile(
     with loop.store.read() as db:
         cursor, latest = pages.cursor(db, name), pages.last_decision(db)
         if watch := loop.watches.get(name):
-            settings = config.grafana or Grafana(url="http://localhost")  # for its defaults
+            settings = config.grafana or Paging()
             held = _held(db, known, now)
             due = _due(db, watch, known, (cursor, latest), now)
             chosen, waiting = _choose(held, due, settings.max_pages)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
 from kpiloop.domain.anomalies import Works
+from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, Unavailable, cause_of
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.grafana import annotations as grafana
@@ -19,7 +20,7 @@ from kpiloop.loop.drafts import draft_expiry
 from kpiloop.loop.meaning import MEANINGS, Directory, Edit, Unclear
 from kpiloop.loop.publish import changes, is_stored, reading_of
 from kpiloop.loop.upkeep import remove_twins, renew
-from kpiloop.loop.watch import Loop, Watch, digest
+from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import annotations
 from kpiloop.store.annotations import DOUBTED, Entry, column
 

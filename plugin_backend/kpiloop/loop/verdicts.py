@@ -189,11 +189,10 @@ def _split(
 def _added(db: Connection, watch: Watch, opinion: Opinion) -> tuple[Incident, Window | None]:
     """Unreviewed anomalies in the window become its members, so that nobody is asked about them again."""
     row, variable = monitors.entity(db, watch.name, opinion.entity or ""), opinion.variable or ""
-    variables = monitors.state(db, watch.name).variables or []
     if watch.monitor.kind == "telemetry":
         variable = ""
-    elif variable not in variables:
-        raise InvalidInput(f"variable: {variable!r} is not one of {', '.join(variables)}")
+    else:
+        monitors.check_variable(db, watch.name, variable)
     assert opinion.window
     feed, group = watch.feed_of(row.feed), row.group
     window = _on_grid(watch, feed, opinion.window)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from threading import Event, Lock, RLock
 
 from sqlalchemy import Connection
@@ -11,6 +10,7 @@ from kpiloop import detectors
 from kpiloop.detectors.contract import Detector
 from kpiloop.domain import time
 from kpiloop.domain.anomalies import Works
+from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import NotFound, Unavailable
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
@@ -36,10 +36,6 @@ class Current:
     number: int
     layout: str
     model: Model
-
-
-def digest(*facts: object) -> str:
-    return sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 class Watch:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from kpiloop.domain.anomalies import Works
-from kpiloop.domain.errors import NotFound
+from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
 from kpiloop.store.database import batches, new_ids, upsert
@@ -60,6 +60,11 @@ def register(db: Connection, of: Monitor, feed: str, found: Sequence[Entity], fi
         for tag, value in entity.tags.items()
     ]
     upsert(db, entity_tags, tags)
+
+
+def check_variable(db: Connection, monitor: str, variable: str) -> None:
+    if variable not in (known := state(db, monitor).variables or []):
+        raise InvalidInput(f"variable: {variable!r} is not one of {', '.join(known)}")
 
 
 def entity(db: Connection, monitor: str, name: str) -> Row[Any]:
