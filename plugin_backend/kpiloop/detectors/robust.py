@@ -36,7 +36,7 @@ class Robust(Detector):
             cycle=cycle,
             training=self.training // step,
             patience=max(5 * day // 2, 7),
-            rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (6 * cycle)),
+            rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (4 * cycle)),
             caution=crowd**0.15,
             habit=HABIT + 0.07 * float(np.log(crowd)),
         )

@@ -52,8 +52,9 @@ SIGNALS = (
 HOURS = 24
 TINY, HUGE = 1e-30, 1e6
 DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
-HABIT = 0.025  # the share of a series' recurring peaks that counts as its noise
-CLIP = 4.0  # no sample teaches more than an error of this many scales would
+HABIT = 0.03  # the share of a series' recurring peaks that counts as its noise
+CLIP = 5.0  # no sample teaches more than an error of this many scales would
+JOB = 4.0  # a weekday that stands out by this many scales has a job of its own
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
 LINGER = 0.64  # the share of that which keeps it open
 
@@ -104,7 +105,7 @@ def _typical(past: Record, x: float) -> tuple[float, float, int]:
 
 @kernel
 def _profile(s: Record, median: float, week: float, unit: float, x: float) -> float:
-    if abs(week) > CLIP * unit:  # a weekly job is no anomaly, and neither is its absence
+    if abs(week) > JOB * unit:  # a weekly job is no anomaly, and neither is its absence
         return median + (week if abs(x - median - week) < abs(x - median) else 0.0)
     return float(median + week * max(0.0, min(1.5, (s.week_cov + 0.02) / (s.week_var + 0.04))))
 
@@ -148,13 +149,23 @@ def _evidence(s: Record, jump: float, shift: float, deviation: float) -> float:
     """Once an anomaly is open, the quicker forecasts have followed it, and the slowest alone keeps it."""
     size = abs(deviation)
     if deviation * s.side < 0 and s.crossings < 2:  # more likely the way back than a new anomaly
-        return size / 2
-    evidence = 0.8 * size if s.state != NORMAL else 0.0
-    if shift * deviation > 0:  # a geometric mean, with weights 4, 3 and 1
-        evidence = max(evidence, sqrt(abs(shift) * sqrt(size * sqrt(size * abs(jump)))))
-    if s.sustained * deviation > 0:
-        evidence = max(evidence, 1.3 * min(abs(s.sustained), size))
+        return 0.4 * size
+    evidence = 0.83 * size if s.state != NORMAL else 0.0
+    if shift * deviation > 0:  # a geometric mean, in which the shift counts twice
+        evidence = max(evidence, sqrt(abs(shift) * sqrt(size * abs(jump))))
+    if s.state == ALARM and s.sustained * deviation > 0:
+        evidence = max(evidence, 1.35 * min(abs(s.sustained), size))
     return evidence
+
+
+@kernel
+def _unexplained(other: Record, x: float, previous: float, usual: float) -> float:
+    """A series that drifts along the other kind of day's profile has an unnamed holiday, or a working
+    weekend. An outage is never one. Gives the share of the score that remains."""
+    median, _, known = _typical(other, x)
+    if not known or 0 <= x < usual / 20:
+        return 1.0
+    return min(0.25 + max(abs(x - median), abs(x - previous)) / (abs(x - usual) + TINY), 1.0)
 
 
 @kernel
@@ -171,13 +182,13 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace:
     full = 1.0 if usual < 1.01 else 100.0
     if 0.9 * full < usual < 1.01 * full and x <= full:  # a success rate is read by its failures
         relative = max(relative, 0.3 * distance / (abs(full - x) + abs(full - usual) + 0.02 * full))
-    visible = sqrt(sqrt(max(0.03, min(relative / 0.3, 2.0)) * sqrt(2 * unit / max(s.swing, unit))))
-    weight = visible * unit / sqrt(unit * unit + habitual * habitual) / caution
+    visible = max(0.03, min(relative / 0.3, 1.8)) * sqrt(2 * unit / max(s.swing, unit))
+    weight = sqrt(sqrt(visible * sqrt(visible))) * unit / sqrt(unit * unit + habitual * habitual) / caution
     # A fall has a floor, so a sleeping cell is only a few units off: count it on a log scale.
     lowest = min(lowest, usual)
     left = x + max(0.02 * lowest, 1.0 - s.fractional)
     if x >= 0 and left < lowest:
-        weight *= 1 + (lowest * log(lowest / left) - (lowest - left)) / max(distance, lowest - x)
+        weight *= 1 + 1.3 * (lowest * log(lowest / left) - (lowest - left)) / max(distance, lowest - x)
     return weight
 
 
@@ -190,7 +201,7 @@ def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -
     if s.crossings > 2:  # an oscillation passes through the expected value without being over
         score = max(score, 0.75 * s.echo)
     s.echo, was = min(score, 1.5 * line), s.state
-    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
+    hold = max((0.55 if s.age < 2 * grace else 0.4) * line, LINGER * gate)
     if score >= (hold if was == ALARM else line):
         s.state, s.quiet = ALARM, 0
     elif score >= (gate if was == NORMAL else LINGER * gate):
@@ -230,12 +241,12 @@ def _weekday(s: Record, week: float, rest: float, unit: float, slow: float) -> f
     """What is special about this slot of the week, after it left `rest` over the median once more."""
     if abs(rest) > 6 * unit and abs(week) > unit and rest * week > 0:
         return rest  # the second week running: a weekly job
-    if abs(week) > CLIP * unit and abs(rest) < abs(rest - week):
+    if abs(week) > JOB * unit and abs(rest) < abs(rest - week):
         return week / 2
     step, known = _clip(rest - week, 3 * unit), _clip(week / unit, 5.0)
     s.week_cov += slow * (_clip((week + step) / unit, 5.0) * known - s.week_cov)
     s.week_var += slow * (known * known - s.week_var)
-    return week + 0.4 * step
+    return week if s.state == ALARM else week + 0.4 * step
 
 
 @kernel
@@ -323,6 +334,8 @@ def advance(
                     doubt, calm = DOUBT[known], s.calm
                     weight = _weight(s, x, usual.value, usual.unit, lowest, pace)
                     score = min(_evidence(s, soon.z, near.z, usual.z) * weight / doubt, HUGE)
+                    if score > 2 and s.state != ALARM:  # lower scores open nothing, and are many
+                        score *= _unexplained(recent[e, v, slot, 1 - off], x, previous, usual.value)
                     if known <= off and usual.value / 20 < x < usual.value:  # a first weekend may be quiet
                         score = min(score, 0.9 * lines[e, v])
                     if s.flat and x != past.a:  # a frozen counter: as unlikely as that many repeats are
@@ -356,7 +369,7 @@ def advance(
 
                 s.seen += 1
                 trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0  # a long anomaly teaches less and less
-                slow = trust * max(1 / s.seen, 1 / (7 * pace.cycle))
+                slow = trust * max(1 / s.seen, 1 / (8 * pace.cycle))
                 limit = CLIP if trained or s.seen > pace.cycle // 2 + 1 else np.inf
                 _learn(fast, profile, soon, limit, quick, slow)
                 local = abs(_learn(mid, profile, near, limit, trust * medium, slow)) / (mid.scale + TINY)
@@ -366,5 +379,5 @@ def advance(
                 if when[5, t]:  # the slot's first sample
                     if known and weekday >= 0:
                         weekly[e, v, weekday, slot] = _weekday(s, week, sane - median, usual.unit, slow)
-                    sane -= profile - median if abs(week) > CLIP * usual.unit else 0
+                    sane -= profile - median if abs(week) > JOB * usual.unit else 0
                     past.a, past.b, past.c, past.d, past.e = sane, past.a, past.b, past.c, past.d
