@@ -137,3 +137,12 @@ def test_a_confirmed_outage_is_not_absorbed(network, each):
     assert not net.firing()
     shown = chart(net.watch, "c0", "traffic", net.at(net.hour - 5), net.at(net.hour - 1), 100)
     assert shown.expected == pytest.approx(shown.observed, rel=0.2)
+
+
+def test_confirmed_spikes_never_become_a_habit(network):
+    net = network(kpis=tuple(f"kpi{number}" for number in range(15))).run()
+    for spikes in range(1, 5):
+        net.scale(6, 0, range(1), "kpi0")
+        alerts = net.run(12, each=6).alerts()
+        assert len(alerts) == spikes
+        net.give("confirmed", alerts[-1])

@@ -55,10 +55,7 @@ def _samples(watch: Watch, grid: Grid, guidance: Guidance) -> Samples:
 
 
 def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
-    """Take out of baselines what a verdict or planned works have since shown not to be normal.
-
-    The detector keeps its own finished alerts out, so confirming one calls for nothing.
-    """
+    """Take out of baselines what a verdict or planned works have since shown not to be normal."""
     if watch.monitor.kind != "kpi":
         return
     heeded = stream.heeded
@@ -73,7 +70,6 @@ def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
         if verdict.kind not in ("dismissed", "undo")
         for member in verdict.frozen
         if member.cause == "deviation" and (member.alerted or not verdict.alerted)
-        if verdict.kind != "confirmed" or member.open or not member.alerted
     }
     for works in planned:
         if works.start < stream.settled:
