@@ -175,7 +175,29 @@ def test_a_holiday_is_a_day_off_and_leaves_its_weekday_alone():
     result = run(values, calendar=calendar)
     assert not result.alarms
     assert result.expected[[NOON, NOON + 168]] == pytest.approx([80, 130], rel=0.08)
-    assert NOON in run(values).alarms
+
+
+def test_a_holiday_that_nobody_named_is_no_alarm_but_a_sudden_fall_to_its_level_is():
+    holiday = traffic(calendar=Calendar(extra_holidays=frozenset({date(2025, 3, 25)})))
+    assert not run(holiday).alarms
+    values = traffic()
+    values[NOON : NOON + 3] = holiday[NOON : NOON + 3]
+    assert run(values).alarms == [NOON, NOON + 1, NOON + 2]
+
+
+def test_an_outage_is_no_holiday_even_where_days_off_are_silent():
+    clock = clock_of()
+    values = np.where(clock.day_off | (clock.slot < 6), 0, traffic())
+    values[NOON - 12 : NOON + 12] = 0
+    assert set(range(NOON - 4, NOON + 10)) <= set(run(values).alarms)
+
+
+def test_bursts_become_a_habit_within_the_day():
+    values = np.random.default_rng(0).normal(50, 1, 35 * 24)
+    bursts = [NOON - 8, NOON - 4, NOON]
+    values[bursts] = 600
+    first, _, third = run(values).score[bursts]
+    assert third < first / 5
 
 
 def test_an_unreviewed_shift_is_normal_within_three_days_and_its_end_is_brief():

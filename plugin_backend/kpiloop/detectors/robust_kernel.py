@@ -52,7 +52,7 @@ SIGNALS = (
 HOURS = 24
 TINY, HUGE = 1e-30, 1e6
 DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
-HABIT = 0.03  # the share of a series' recurring peaks that counts as its noise
+HABIT = 0.055  # the share of a series' recurring rises that counts as its noise
 CLIP = 5.0  # no sample teaches more than an error of this many scales would
 JOB = 4.0  # a weekday that stands out by this many scales has a job of its own
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
@@ -76,7 +76,7 @@ class Pace(NamedTuple):
     patience: int  # how long an unreviewed alarm lasts before it is taken for the new normal
     rates: tuple[float, float, float]  # of the three forecasts
     caution: float  # divides the score of a rise
-    habit: float  # HABIT, for rises
+    habit: float  # HABIT, and more among many KPIs
 
 
 @kernel
@@ -173,7 +173,7 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace:
     """How much an error of one unit matters here, as people would see it on a chart."""
     distance = abs(x - usual)
     # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
-    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, HABIT, 1.0)
+    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, 0.03, 1.0)
     habitual = peak * max(habit, s.stuck**2 / 3)
     if x < usual and usual > 0:
         habitual = min(habitual, 0.015 * usual)
@@ -210,6 +210,9 @@ def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -
         s.state, s.quiet = CANDIDATE, s.quiet + 1
     else:
         s.state = s.age = s.side = s.crossings = 0
+    if was == ALARM and s.state != ALARM:  # bursts can become a habit within the day
+        s.next_rise = max(s.next_rise, min(s.top_rise, s.rise))
+        s.top_rise, s.rise = max(s.top_rise, s.rise), 0
     s.age = s.age + 1 if s.state == ALARM or (s.state and score > 0.7 * line) else s.age / 2
     s.calm = 0 if s.state == ALARM else s.calm + 1 / pace.day
     s.busy += pace.rates[2] * ((pace.day if s.state and not was else 0) - s.busy)
