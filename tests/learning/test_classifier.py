@@ -73,3 +73,16 @@ def test_telemetry_is_told_apart_by_the_variable_that_leads():
     model = fitted(rounds(20, ("confirmed", led_by("cpu")), ("dismissed", led_by("disk"))))
     assert alerts(model, Traces.join([led_by("cpu"), led_by("disk")])) == [True, False]
     assert "disk" in model.explain(led_by("disk"))
+
+
+def test_a_series_learns_how_much_its_own_score_says():
+    told = {("A", 11): "dismissed", ("A", 28): "confirmed", ("B", 11): "confirmed", ("B", 28): "dismissed"}
+    model = fitted(rounds(25, *((kind, anomaly(score, entity=name)) for (name, score), kind in told.items())))
+    for (name, score), kind in told.items():
+        assert alerts(model, anomaly(score, entity=name)) == [kind == "confirmed"]
+
+
+def test_no_number_of_misses_makes_it_alert_far_below_the_line():
+    model = fitted([verdict("added", anomaly(score), hours=(0, 0)) for score in (6, 7.5) * 50])
+    assert alerts(model, anomaly(7.5)) == [True]
+    assert alerts(model, anomaly(6)) == [False]

@@ -66,8 +66,8 @@ def test_beside_a_classifier_additions_do_not_sink_the_alert_line():
         since = lessons[-1].verdict if lessons else 0
         lessons += [verdict("added", anomaly(8 * 0.9**day), hours=(0, 0)) for _ in range(5)]
         model = propose(lessons, model, since).model
-    assert model.thresholds_for(["A"], ["traffic"])[0, 0, 0] == pytest.approx(8)
-    assert alerts(model, anomaly(6)) == [True]
+    assert model.thresholds_for(["A"], ["traffic"])[0, 0, 0] == pytest.approx(9)
+    assert alerts(model, anomaly(7)) == [True]
 
 
 def test_additions_that_the_detector_never_saw_neither_sink_the_line_nor_earn_trust():
@@ -80,7 +80,7 @@ def test_additions_that_the_detector_never_saw_neither_sink_the_line_nor_earn_tr
             lessons.append(verdict("added", unseen, hours=(0, 1)))
         proposal = propose(lessons, model, since)
         model = model if proposal.outcome == "rejected" else proposal.model
-    assert model.thresholds.low == pytest.approx(0.8 * FIRST.thresholds.low)
+    assert model.thresholds.low == pytest.approx(0.9 * FIRST.thresholds.low)
     assert (
         propose(
             [*lessons, verdict("dismissed", anomaly(12))], model, lessons[-1].verdict

@@ -80,7 +80,7 @@ class DetectorChoice(Settings):
 class Learning(Settings):
     update: Literal["bounded", "paper"] = "bounded"
     classifier: Literal["default", "svm", "none"] = "default"
-    strategy: Literal["dynamic", "uncertain", "mlp", "random"] = "mlp"
+    strategy: Literal["dynamic", "uncertain", "mlp", "random"] = "uncertain"
     bootstrap: Literal["clusters_and_outliers", "clusters", "outliers"] = "clusters_and_outliers"
     bootstrap_size: int = Field(15, ge=0, le=200)
     budget: int = Field(10, ge=0, le=200)  # questions a day

@@ -12,19 +12,21 @@ from pydantic import BaseModel, ConfigDict
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.learning.course import Course, Examples
 from kpiloop.learning.cues import Cue
+from kpiloop.learning.features import running_peak
 from kpiloop.learning.regression import Inputs, Regression, chance
 from kpiloop.learning.sightings import MOVEMENT, QUIET, SERIES, VARIABLE, Sightings
 from kpiloop.learning.svm import Svm
 
-RAISE = 1 / 3  # the belief at which a fully trusted classifier alerts: a miss costs two false alarms
+RAISE = 0.45  # the belief at which a fully trusted classifier alerts
 OVERRULE = 1 / 7  # the belief below which it holds back an alarm on a whole entity
-KEEP = 0.65  # how likely it must be that a real event goes on, for its alert to stay
+KEEP = 0.7  # how likely it must be that a real event goes on, for its alert to stay
 ESTABLISHED = 5  # samples after which an alert lasts at least as long as the detector's alarm
+FADED = 0.5  # unless the deviation has fallen to this share of its greatest
 HALF_TRUST = 15  # verdicts
-DEPTH = 0.1  # how much further below the line, in logarithms, each confirmed miss lets it alert
+DEPTH, DEEPEST = 0.06, 0.4  # how far below the line it may alert, in logarithms: for each miss, and at most
 # How firmly a feature's weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
 SIGNAL_PENALTY, EDGE_PENALTY = 15.0, 3.0
-PENALTIES = {"cue": 0.5, "score": 2.0}  # the score may also prove to say less than its prior does
+PENALTIES = {"cue": 0.5, "own size": 1.0, "score": 2.0}  # the score may say less than its prior does
 
 
 class Classifier(BaseModel):
@@ -88,7 +90,7 @@ class Classifier(BaseModel):
 
     def names(self) -> list[str]:
         """Of the features that `inputs` gives."""
-        derived = "age", "mean score", "fade", "score", "direction", "size", "size"
+        derived = "age", "mean score", "fade", "score", "direction", "own size", "size"
         return [*self.columns, *derived, *["cue"] * len(self.cues)]
 
     def inputs(self, seen: Sightings, rows: Ints | slice = slice(None)) -> Inputs:
@@ -102,7 +104,9 @@ class Classifier(BaseModel):
         given = np.column_stack([*parts, seen.rising[rows], larger, 3 * seen.shown[rows]]).astype(np.float32)
         # A detector may want more than one high score before it raises an alarm.
         prior = np.clip(2 * height, -6, np.where(seen.alarm[rows], 4, -1e-3))
-        return Inputs(prior, given, groups[:, :SERIES], names)
+        # A series learns how much its score says: small anomalies can be harmless where great ones are not.
+        loads = np.column_stack([np.ones((len(height), SERIES)), np.clip(height, -1, 1.5)])
+        return Inputs(prior, given, groups, loads, names)
 
     def belief(self, seen: Sightings) -> Floats:
         inputs = self.inputs(seen)
@@ -110,7 +114,7 @@ class Classifier(BaseModel):
             return self.significance.belief(inputs.features)
         belief = chance(inputs.prior + self._bounded(self.significance, inputs))
         # Confirming alerts says nothing of what lies below the line, where anomalies are many.
-        vouched = seen.alarm | (seen.height > -DEPTH * self.misses) & (self.misses > 0)
+        vouched = seen.alarm | (seen.height > -min(DEPTH * self.misses, DEEPEST)) & (self.misses > 0)
         return np.where(vouched, belief, np.minimum(belief, self.line))
 
     def novel(self, seen: Sightings) -> Flags:
@@ -122,18 +126,18 @@ class Classifier(BaseModel):
         return np.asarray(strong & (seen.traces.column("score") > 1.5 * known))
 
     def alert(self, seen: Sightings, belief: Floats) -> Flags:
-        offsets, novel = seen.traces.offsets.astype(np.int64), self.novel(seen)
+        traces, novel = seen.traces, self.novel(seen)
         if not isinstance(self.significance, Regression):  # as in the NASA paper, it only holds alarms back
             raised = belief > self.line if self.significance else seen.alarm
-            return seen.alarm & (_running_peak((raised | novel).astype(float), offsets) > 0)
+            return seen.alarm & (running_peak(traces, raised | novel) > 0)
         raised = (belief > self.lines(seen)) | novel
-        belief = _running_peak(np.where(novel, 1.0, belief), offsets)
+        belief = running_peak(traces, np.where(novel, 1.0, belief))
         inputs = _edge_inputs(seen)
         going = belief * chance(inputs.prior + self._bounded(self.edges, inputs))
         keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(seen.alarm, 0.5, -0.5)
-        age = np.arange(len(belief)) - seen.traces.first[seen.traces.owner]
-        keep[seen.alarm & (age >= ESTABLISHED)] = 1
-        return _hold(_running_peak(raised.astype(float), offsets) > 0, keep, offsets) | novel
+        age = np.arange(len(belief)) - traces.first[traces.owner]
+        keep[seen.alarm & (age >= ESTABLISHED) & (seen.fading[0] >= FADED)] = 1
+        return _hold(running_peak(traces, raised) > 0, keep, traces.offsets.astype(np.int64)) | novel
 
     def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
         reach = min(self.verdicts / 7, 8)
@@ -144,9 +148,10 @@ def _edge_inputs(seen: Sightings) -> Inputs:
     (groups, names), height = seen.groups, seen.height
     turned = groups[:, MOVEMENT] != groups[seen.traces.first[seen.traces.owner], MOVEMENT]
     bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, QUIET), (QUIET, 0), (0, 1.5))]
-    given = np.column_stack([seen.snapshots, *bends, turned, seen.alarm]).astype(np.float32)
+    moved, before = np.log(seen.fading[1] + 0.02), np.roll(height, 1)  # a first row is never asked about
+    given = np.column_stack([seen.snapshots, *bends, moved, before, turned, seen.alarm]).astype(np.float32)
     prior = 2 * np.clip(height - QUIET, -1, 1) + np.where(seen.alarm, 1, -0.5)
-    return Inputs(prior, given, groups[:, [VARIABLE, SERIES]], names)
+    return Inputs(prior, given, groups[:, [VARIABLE, SERIES]], np.ones((len(prior), 2)), names)
 
 
 def _sizes(seen: Sightings, taught: Examples) -> dict[str, tuple[float, float]]:
@@ -175,20 +180,11 @@ def _dismissed(seen: Sightings, taught: Examples) -> dict[str, float]:
 
 
 @kernel
-def _running_peak(values: Floats, offsets: Ints) -> Floats:
-    peaks = values.copy()
-    for trace in range(len(offsets) - 1):
-        for row in range(offsets[trace] + 1, offsets[trace + 1]):
-            peaks[row] = max(peaks[row], peaks[row - 1])
-    return peaks
-
-
-@kernel
 def _hold(raised: Flags, keep: Floats, offsets: Ints) -> Flags:
     """On when first raised, and while `keep` is positive. Coming back on takes more, or it would flap."""
     alert = raised.copy()
     for trace in range(len(offsets) - 1):
         for row in range(offsets[trace] + 1, offsets[trace + 1]):
             if raised[row - 1]:
-                alert[row] = keep[row] > (0 if alert[row - 1] else 0.1)
+                alert[row] = keep[row] > (0 if alert[row - 1] else 0.2)
     return alert

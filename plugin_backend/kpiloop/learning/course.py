@@ -15,7 +15,7 @@ from kpiloop.learning.sightings import QUIET, Sightings
 from kpiloop.learning.thresholds import ThresholdTable
 
 ADDED = 0.3  # misses are sought out and dull stretches are not, so an addition overstates its kind
-LATER = 0.25  # the share of a verdict's weight that goes to the strong samples after the peak
+EARLIER, LATER = 0.7, 0.33  # the weight of the strong samples before and after the peak, against its own
 MOST_ROWS = 12  # that one trace teaches its edges with
 
 
@@ -70,17 +70,18 @@ def _examples(lessons: Sequence[Lesson], owner: Ints, seen: Sightings) -> tuple[
     last = traces.peak(np.where(seen.alarm | (height > QUIET), row, -1.0))[trace]
     inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
 
-    # Questions are chosen by the peak, so the samples before it would teach that weak starts end badly.
+    # An alert is raised on the way up, so the peak shares its lesson with the records that led to it.
     ranked = np.where(inside, height, -np.inf)
     peak = -traces.peak(np.where(ranked == traces.peak(ranked)[trace], -row, -np.inf))[trace]
-    top = inside & (row == peak)
+    record = (ranked == features.running_peak(traces, ranked)) & (ranked > QUIET)
+    earlier = _thinned(traces, record & (row < peak), 3)
     later = _thinned(traces, inside & (row > peak) & (height > ranked[peak.astype(int)] - 0.35), 4)
-    weights = top + LATER / (1 - LATER) * later / np.maximum(np.bincount(trace, later), 1)[trace]
+    weights = (inside & (row == peak)) + EARLIER * _one_each(earlier, trace) + LATER * _one_each(later, trace)
     weights = _one_each(weights, lesson) * np.where(kinds == "added", ADDED, 1)
     going = _thinned(traces, real & (kinds != "added") & (row > traces.first[trace]), MOST_ROWS)
     return (
         Examples(row, real, weights, lesson).only(weights > 0),
-        Examples(row, inside, _one_each(going.astype(float), lesson), lesson).only(going),
+        Examples(row, inside, _one_each(going, lesson), lesson).only(going),
     )
 
 
@@ -90,5 +91,5 @@ def _thinned(traces: Traces, rows: Flags, most: int) -> Flags:
     return np.asarray(rows & (np.cumsum(rows) % stride[traces.owner] == 0))
 
 
-def _one_each(weights: Floats, lesson: Ints) -> Floats:
-    return np.asarray(weights / np.maximum(np.bincount(lesson, weights), 1e-9)[lesson])
+def _one_each(weights: Floats | Flags, owner: Ints) -> Floats:
+    return np.asarray(weights / np.maximum(np.bincount(owner, weights), 1e-9)[owner])

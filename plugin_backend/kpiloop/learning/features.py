@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kpiloop.domain.arrays import Floats, Ints, kernel
+from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import Case
 
@@ -38,6 +38,19 @@ def vector(case: Case, columns: tuple[str, ...] | None = None) -> Floats:
     if columns not in known:
         known[columns] = snapshots(case.traces[0], columns)[-1].copy()
     return known[columns]
+
+
+def running_peak(traces: Traces, values: Floats | Flags) -> Floats:
+    """For each row, the greatest of its trace's values so far."""
+    return _running_peak(values.astype(float), traces.offsets.astype(np.int64))
+
+
+@kernel
+def _running_peak(peaks: Floats, offsets: Ints) -> Floats:
+    for trace in range(len(offsets) - 1):
+        for row in range(offsets[trace] + 1, offsets[trace + 1]):
+            peaks[row] = max(peaks[row], peaks[row - 1])
+    return peaks
 
 
 @kernel

@@ -13,6 +13,7 @@ FEATURES = {
     "age": "of this length",
     "fade": "that fade as this one does",
     "size": "of this size",
+    "own size": "of this size",
     "peers": "shared by this many other entities",
     "siblings": "shared by this many other KPIs",
     "cue": "that match the experts' rationales as far as this one does",
@@ -36,6 +37,7 @@ def reason(classifier: Classifier, seen: Sightings) -> str:
     entity, variable, rising = subjects[position[row]]
     movement = f"{'rises' if rising else 'falls'} of {variable}"
     likes = [f"anomalies of {variable}", movement, f"anomalies on {entity}", f"{movement} on {entity}"]
+    likes += [f"anomalies of this strength in {variable} on {entity}"]
     likes += [movement if name == "direction" else f"anomalies {_words(name)}" for name in classifier.names()]
     pulls = {"anomalies on this monitor": classifier.significance.bias}
     for like, term in zip(likes, [*groups[0], *features[0]], strict=True):

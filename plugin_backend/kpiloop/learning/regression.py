@@ -10,17 +10,18 @@ from kpiloop.domain.arrays import Floats, Ints
 
 LEAST_SCALE = 0.3  # a feature that hardly varies is not blown up
 REACH = 3.0  # in standard deviations: one wild feature must not outvote the rest
-BIAS_PENALTY, GROUP_PENALTY = 0.5, 1.0
+BIAS_PENALTY, GROUP_PENALTY = 0.5, 0.5
 
 
 class Inputs(NamedTuple):
     prior: Floats  # log odds
     features: Floats  # rows x features
     groups: Ints  # rows x ways of grouping, as indices into `names`
+    loads: Floats  # the same shape: what each group's effect is multiplied by
     names: Sequence[str]
 
     def only(self, rows: Ints) -> "Inputs":
-        return Inputs(self.prior[rows], self.features[rows], self.groups[rows], self.names)
+        return Inputs(self.prior[rows], self.features[rows], self.groups[rows], self.loads[rows], self.names)
 
 
 class Regression(BaseModel):
@@ -43,23 +44,23 @@ class Regression(BaseModel):
         scale = np.maximum(np.sqrt(np.average((inputs.features - centre) ** 2, 0, weights)), LEAST_SCALE)
         dense = np.column_stack([np.ones(len(truth)), _standard(inputs.features, centre, scale)])
         used, groups = np.unique(inputs.groups.T, return_inverse=True)
-        width, groups = dense.shape[1], groups.reshape(-1, len(truth))
+        width, groups, loads = dense.shape[1], groups.reshape(-1, len(truth)), inputs.loads.T
         penalties = np.r_[
             BIAS_PENALTY, np.broadcast_to(penalty, width - 1), np.full(len(used), GROUP_PENALTY)
         ]
 
-        def by_term(columns: Floats, values: Floats) -> Floats:
-            return np.append(values @ columns, np.bincount(groups.ravel(), np.tile(values, len(groups))))
+        def by_term(columns: Floats, loads: Floats, values: Floats) -> Floats:
+            return np.append(values @ columns, np.bincount(groups.ravel(), (loads * values).ravel()))
 
         # Terms of like curvature take the optimiser a fraction of the steps.
-        units = (by_term(dense**2, weights / 6) + penalties) ** -0.5
+        units = (by_term(dense**2, loads**2, weights / 6) + penalties) ** -0.5
 
         def loss(scaled: Floats) -> tuple[float, Floats]:
             terms = scaled * units
-            odds = inputs.prior + dense @ terms[:width] + terms[width:][groups].sum(axis=0)
+            odds = inputs.prior + dense @ terms[:width] + (terms[width:][groups] * loads).sum(axis=0)
             belief = np.clip(chance(odds), 1e-12, 1 - 1e-12)
             surprise = -weights @ np.log(np.abs(1 - truth - belief))
-            slope = by_term(dense, weights * (belief - truth)) + penalties * terms
+            slope = by_term(dense, loads, weights * (belief - truth)) + penalties * terms
             return surprise + penalties @ terms**2 / 2, slope * units
 
         found = minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
@@ -79,7 +80,7 @@ class Regression(BaseModel):
             inputs.features, np.array(self.centre, np.float32), np.array(self.scale, np.float32)
         )
         effects = np.array([self.effects.get(name, 0.0) for name in inputs.names])
-        return standard * np.array(self.weights, np.float32), effects[inputs.groups]
+        return standard * np.array(self.weights, np.float32), effects[inputs.groups] * inputs.loads
 
     def correction(self, inputs: Inputs) -> Floats:
         features, groups = self.terms(inputs)

@@ -83,6 +83,17 @@ class Sightings:
         return np.asarray(np.log(np.abs(self._lead[2]) + 1e-30))
 
     @cached_property
+    def fading(self) -> tuple[Floats, Floats]:
+        """A KPI's deviation, and its change since the row before, as shares of the greatest so far.
+        Telemetry's variables share no unit, so its deviation counts as steady."""
+        variables, _, apart = self._lead
+        apart = np.ones(len(apart)) if variables else apart
+        before = np.roll(apart, 1)
+        before[self.traces.first] = 0
+        greatest = features.running_peak(self.traces, np.abs(apart)) + 1e-30
+        return np.abs(apart) / greatest, np.abs(apart - before) / greatest
+
+    @cached_property
     def rising(self) -> Flags:
         return np.asarray(self._lead[2] > 0)
 

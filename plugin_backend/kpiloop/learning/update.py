@@ -18,7 +18,7 @@ from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_st
 
 REMEMBERED = 5000  # the latest lessons, which the classifier is fitted to
 FOLDS = 4
-LOWEST = 0.8  # the share of its first height that the alert line keeps beside a classifier
+LOWEST = 0.9  # the share of its first height that the alert line keeps beside a classifier
 UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
 
 
