@@ -142,7 +142,8 @@ def _settle(db: Connection, watch: Watch, incident: Incident) -> None:
     incident.window_start, incident.window_end = (timed.start, timed.end) if timed else (None, None)
     incident.reset_at = latest.at if latest and latest.reason == "new_normal" else None
     incident.muted = incident.status == "dismissed"
-    if timed and timed.kind == "modified":
+    # Times that end before the detection does say that it is over. An addition silences no alert, though.
+    if timed and (timed.kind == "modified" or not timed.alerted):
         detected = max(member.end for member in timed.frozen if member.alerted == timed.alerted)
         incident.muted = (timed.end or 0) < detected - max(EDITING, watch.monitor.step)
     silenced = silence(incident.members if incident.muted else [])
