@@ -196,8 +196,24 @@ def test_bursts_become_a_habit_within_the_day():
     values = np.random.default_rng(0).normal(50, 1, 35 * 24)
     bursts = [NOON - 8, NOON - 4, NOON]
     values[bursts] = 600
-    first, _, third = run(values).score[bursts]
-    assert third < first / 5
+    result = run(values)
+    assert result.alarms[:2] == bursts[:2]
+    assert result.score[bursts[2]] < result.score[bursts[0]] / 5
+
+
+@pytest.mark.parametrize("others", [0, 14])
+def test_habitual_bursts_hide_no_lasting_rise(others):
+    values, noon = traffic(step=15 * MINUTE), 4 * NOON
+    values[[noon - 104, noon - 96]] *= 6
+    values[noon : noon + 24] *= 3
+    assert set(range(noon + 8, noon + 24)) <= set(run(values, 15 * MINUTE, others=others).alarms)
+
+
+@pytest.mark.parametrize("others", [0, 14])
+def test_a_loss_that_begins_at_night_is_not_taken_for_a_holiday(others):
+    values, event = traffic(), range(NOON - 12, NOON + 36)
+    values[event] *= 0.55
+    assert len(set(event) & set(run(values, others=others).alarms)) >= 40
 
 
 def test_an_unreviewed_shift_is_normal_within_three_days_and_its_end_is_brief():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, Samples, Scores, State
-from kpiloop.detectors.robust_kernel import FORECAST, HABIT, HOURS, RECENT, RUNNING, SIGNALS, Pace, advance
+from kpiloop.detectors.robust_kernel import FORECAST, HOURS, RECENT, RISES, RUNNING, SIGNALS, Pace, advance
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY, MINUTE
@@ -36,9 +36,9 @@ class Robust(Detector):
             cycle=cycle,
             training=self.training // step,
             patience=max(5 * day // 2, 7),
-            rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (4 * cycle)),
+            rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (6 * cycle)),
             caution=crowd**0.15,
-            habit=HABIT + 0.07 * float(np.log(crowd)),
+            habit=RISES + 0.07 * float(np.log(crowd)),
         )
 
     def fresh(self, entities: int) -> State:

@@ -33,8 +33,9 @@ RUNNING = _fields(
     *("sustained", "rough", "calm", "busy"),  # see SIGNALS
     *("state", "quiet", "age", "away"),  # the level; samples since it was earned, in this anomaly, in alarm
     *("side", "crossings", "echo"),  # of this anomaly: its last sign, how often that changed, its last score
+    "high",  # samples in a row that lie far above the forecast
     "reach",  # the greatest magnitude of late
-    *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # this cycle's, and the two greatest
+    *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # the latest, and the two greatest
 )
 # All zero outside anomalies.
 SIGNALS = (
@@ -52,7 +53,7 @@ SIGNALS = (
 HOURS = 24
 TINY, HUGE = 1e-30, 1e6
 DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
-HABIT = 0.055  # the share of a series' recurring rises that counts as its noise
+RISES, FALLS = 0.045, 0.03  # the share of a series' recurring peaks that counts as its noise
 CLIP = 5.0  # no sample teaches more than an error of this many scales would
 JOB = 4.0  # a weekday that stands out by this many scales has a job of its own
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
@@ -76,7 +77,7 @@ class Pace(NamedTuple):
     patience: int  # how long an unreviewed alarm lasts before it is taken for the new normal
     rates: tuple[float, float, float]  # of the three forecasts
     caution: float  # divides the score of a rise
-    habit: float  # HABIT, and more among many KPIs
+    habit: float  # RISES, and more among many KPIs
 
 
 @kernel
@@ -153,19 +154,19 @@ def _evidence(s: Record, jump: float, shift: float, deviation: float) -> float:
     evidence = 0.83 * size if s.state != NORMAL else 0.0
     if shift * deviation > 0:  # a geometric mean, in which the shift counts twice
         evidence = max(evidence, sqrt(abs(shift) * sqrt(size * abs(jump))))
-    if s.state == ALARM and s.sustained * deviation > 0:
-        evidence = max(evidence, 1.35 * min(abs(s.sustained), size))
+    if s.sustained * deviation > 0:
+        evidence = max(evidence, (1.5 if s.state == ALARM else 1.25) * min(abs(s.sustained), size))
     return evidence
 
 
 @kernel
 def _unexplained(other: Record, x: float, previous: float, usual: float) -> float:
     """A series that drifts along the other kind of day's profile has an unnamed holiday, or a working
-    weekend. An outage is never one. Gives the share of the score that remains."""
+    weekend, unless it is nearly dead. Gives the share of the score that remains."""
     median, _, known = _typical(other, x)
     if not known or 0 <= x < usual / 20:
         return 1.0
-    return min(0.25 + max(abs(x - median), abs(x - previous)) / (abs(x - usual) + TINY), 1.0)
+    return min(0.25 + max(3 * abs(x - median), abs(x - previous)) / (abs(x - usual) + TINY), 1.0)
 
 
 @kernel
@@ -173,8 +174,8 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace:
     """How much an error of one unit matters here, as people would see it on a chart."""
     distance = abs(x - usual)
     # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
-    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, 0.03, 1.0)
-    habitual = peak * max(habit, s.stuck**2 / 3)
+    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, FALLS, 1.0)
+    habitual = peak * max(habit, s.stuck**2 / 3) / max(s.high - 1, 1)  # but they excuse no lasting rise
     if x < usual and usual > 0:
         habitual = min(habitual, 0.015 * usual)
         caution += (pace.caution**2 - 1) * min(2.5 * unit / usual, 1.0) ** 2  # a lull in a bursty counter
@@ -201,7 +202,7 @@ def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -
     if s.crossings > 2:  # an oscillation passes through the expected value without being over
         score = max(score, 0.75 * s.echo)
     s.echo, was = min(score, 1.5 * line), s.state
-    hold = max((0.55 if s.age < 2 * grace else 0.4) * line, LINGER * gate)
+    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
     if score >= (hold if was == ALARM else line):
         s.state, s.quiet = ALARM, 0
     elif score >= (gate if was == NORMAL else LINGER * gate):
@@ -230,7 +231,7 @@ def _signals(s: Record, jump: float, shift: float, usual: Miss, x: float, calm: 
 
 @kernel
 def _note_peaks(s: Record, error: float, cycle: int) -> None:
-    """An anomaly leaves one peak however long it lasts, and one peak is not yet a habit."""
+    """An alarm leaves one peak however long it lasts, and one peak is not yet a habit."""
     s.rise, s.fall, s.turn = max(s.rise, error), max(s.fall, -error), s.turn + 1
     if s.turn >= cycle and s.state != ALARM:
         s.next_rise = max(0.96 * s.next_rise, min(0.96 * s.top_rise, s.rise))
@@ -331,6 +332,7 @@ def advance(
                     near = _miss(mid, s, profile, shape, 0.0, x)
                     usual = _miss(far, s, profile, shape, 0.0, x)
                 s.sustained += medium * (_clip(usual.z, 8.0) - s.sustained)
+                s.high = s.high + 1 if usual.z > 6 else 0
                 s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
 
                 if trained and s.seen >= min(pace.cycle, 12):
