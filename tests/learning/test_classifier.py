@@ -86,3 +86,17 @@ def test_no_number_of_misses_makes_it_alert_far_below_the_line():
     model = fitted([verdict("added", anomaly(score), hours=(0, 0)) for score in (6, 7.5) * 50])
     assert alerts(model, anomaly(7.5)) == [True]
     assert alerts(model, anomaly(6)) == [False]
+
+
+def test_an_alert_may_end_once_the_deviation_has_faded_but_not_because_it_is_night():
+    model = fitted([verdict("modified", anomaly(40, 12, 12), hours=(0, 0)) for _ in range(60)])
+    faded, night = anomaly(40, 12, 12), anomaly(40, 12, 12)
+    for name, values in (("expected", [100, 30, 30]), ("observed", [60, 18, 18])):
+        night.column(name)[:] = values
+    assert alerts(model, faded) == [True, False, False]
+    assert alerts(model, night) == [True, True, True]
+
+
+def test_the_reason_claims_no_dismissal_where_there_was_none():
+    model = fitted(rounds(25, ("confirmed", anomaly(28)), ("dismissed", anomaly(28, entity="B"))))
+    assert "dismiss" not in model.explain(anomaly(5))

@@ -20,8 +20,7 @@ from kpiloop.learning.svm import Svm
 RAISE = 0.45  # the belief at which a fully trusted classifier alerts
 OVERRULE = 1 / 7  # the belief below which it holds back an alarm on a whole entity
 KEEP = 0.7  # how likely it must be that a real event goes on, for its alert to stay
-ESTABLISHED = 5  # samples after which an alert lasts at least as long as the detector's alarm
-FADED = 0.5  # unless the deviation has fallen to this share of its greatest
+FADED = 0.5  # while this share of the deviation remains, an alert lasts as long as the detector's alarm
 HALF_TRUST = 15  # verdicts
 DEPTH, DEEPEST = 0.06, 0.4  # how far below the line it may alert, in logarithms: for each miss, and at most
 # How firmly a feature's weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
@@ -135,8 +134,7 @@ class Classifier(BaseModel):
         inputs = _edge_inputs(seen)
         going = belief * chance(inputs.prior + self._bounded(self.edges, inputs))
         keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(seen.alarm, 0.5, -0.5)
-        age = np.arange(len(belief)) - traces.first[traces.owner]
-        keep[seen.alarm & (age >= ESTABLISHED) & (seen.fading[0] >= FADED)] = 1
+        keep[seen.alarm & (seen.remaining >= FADED)] = 1
         return _hold(running_peak(traces, raised) > 0, keep, traces.offsets.astype(np.int64)) | novel
 
     def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
@@ -148,7 +146,8 @@ def _edge_inputs(seen: Sightings) -> Inputs:
     (groups, names), height = seen.groups, seen.height
     turned = groups[:, MOVEMENT] != groups[seen.traces.first[seen.traces.owner], MOVEMENT]
     bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, QUIET), (QUIET, 0), (0, 1.5))]
-    moved, before = np.log(seen.fading[1] + 0.02), np.roll(height, 1)  # a first row is never asked about
+    # Nothing is asked or taught about the end of an alert on a trace's first row.
+    before, moved = np.roll(height, 1), np.log(np.abs(np.diff(seen.remaining, prepend=0)) + 0.02)
     given = np.column_stack([seen.snapshots, *bends, moved, before, turned, seen.alarm]).astype(np.float32)
     prior = 2 * np.clip(height - QUIET, -1, 1) + np.where(seen.alarm, 1, -0.5)
     return Inputs(prior, given, groups[:, [VARIABLE, SERIES]], np.ones((len(prior), 2)), names)

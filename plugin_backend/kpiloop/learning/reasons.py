@@ -37,7 +37,10 @@ def reason(classifier: Classifier, seen: Sightings) -> str:
     entity, variable, rising = subjects[position[row]]
     movement = f"{'rises' if rising else 'falls'} of {variable}"
     likes = [f"anomalies of {variable}", movement, f"anomalies on {entity}", f"{movement} on {entity}"]
-    likes += [f"anomalies of this strength in {variable} on {entity}"]
+    # The series' own term compares the strong with the weak. Experts may have seen only one of the two.
+    stronger = alerted == (seen.height[row] > 0)
+    slope = f"on {entity}, {'stronger' if stronger else 'weaker'} anomalies of {variable} count for more"
+    likes += [slope]
     likes += [movement if name == "direction" else f"anomalies {_words(name)}" for name in classifier.names()]
     pulls = {"anomalies on this monitor": classifier.significance.bias}
     for like, term in zip(likes, [*groups[0], *features[0]], strict=True):
@@ -46,6 +49,8 @@ def reason(classifier: Classifier, seen: Sightings) -> str:
     chance = f"It is {outcome}, with a {min(max(belief[row], 0.01), 0.99):.0%} chance of being confirmed"
     if (pulls[like] if alerted else -pulls[like]) < 0.2:
         return f"{chance}."
+    if like == slope:
+        return f"{chance}: by the verdicts {slope}."
     return f"{chance}: experts have tended to {'confirm' if alerted else 'dismiss'} {like}."
 
 

@@ -83,15 +83,16 @@ class Sightings:
         return np.asarray(np.log(np.abs(self._lead[2]) + 1e-30))
 
     @cached_property
-    def fading(self) -> tuple[Floats, Floats]:
-        """A KPI's deviation, and its change since the row before, as shares of the greatest so far.
-        Telemetry's variables share no unit, so its deviation counts as steady."""
+    def remaining(self) -> Floats:
+        """A KPI's deviation as a share of its greatest so far: in its own units, or against the expected
+        value if that is more, as at night. Telemetry's variables share no unit, so it has all ones."""
         variables, _, apart = self._lead
-        apart = np.ones(len(apart)) if variables else apart
-        before = np.roll(apart, 1)
-        before[self.traces.first] = 0
-        greatest = features.running_peak(self.traces, np.abs(apart)) + 1e-30
-        return np.abs(apart) / greatest, np.abs(apart - before) / greatest
+        if variables:
+            return np.ones(len(apart))
+        expected = np.abs(np.nan_to_num(self.traces.column("expected")))
+        sizes = np.abs(apart), np.abs(apart) / (expected + 1e-30)
+        shares = [size / (features.running_peak(self.traces, size) + 1e-30) for size in sizes]
+        return np.asarray(np.max(shares, axis=0))
 
     @cached_property
     def rising(self) -> Flags:
