@@ -17,4 +17,6 @@ def kernel(function: Function) -> Function:
     """Compile once, keep on disk, and release the GIL so that partitions run on all cores."""
     from numba import njit  # slow to import, and only kernels need it
 
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(function))
+    # Of fast math, only fused multiply-add: NaN must stay the missing value.
+    compiled = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, fastmath={"contract"})
+    return cast(Function, compiled(function))
