@@ -18,7 +18,9 @@ from kpiloop.learning.sightings import MOVEMENT, QUIET, SERIES, VARIABLE, Sighti
 from kpiloop.learning.svm import Svm
 
 RAISE = 0.45  # the belief at which a fully trusted classifier alerts
-OVERRULE = 1 / 7  # the belief below which it holds back an alarm on a whole entity
+# Telemetry's one alarm stands for a whole entity, so missing it costs more: the same for a candidate,
+# and the belief below which an alarm is held back.
+RAISE_WHOLE, OVERRULE = 1 / 4, 1 / 7
 KEEP = 0.7  # how likely it must be that a real event goes on, for its alert to stay
 FADED = 0.5  # while this share of the deviation remains, an alert lasts as long as the detector's alarm
 HALF_TRUST = 15  # verdicts
@@ -78,14 +80,19 @@ class Classifier(BaseModel):
         return self.verdicts / (self.verdicts + HALF_TRUST)
 
     @property
+    def whole(self) -> bool:
+        """Whether it judges whole entities, as for telemetry."""
+        return any(name.startswith("share:") for name in self.columns)
+
+    @property
     def line(self) -> float:
         """The belief at which it alerts."""
-        return 0.5 if isinstance(self.significance, Svm) else 0.5 + self.trust * (RAISE - 0.5)
+        goal = RAISE_WHOLE if self.whole else RAISE
+        return 0.5 if isinstance(self.significance, Svm) else 0.5 + self.trust * (goal - 0.5)
 
     def lines(self, seen: Sightings) -> Floats:
-        """For each row. Telemetry's one alarm stands for a whole entity, so missing it costs more."""
-        whole = seen.alarm & any(name.startswith("share:") for name in self.columns)
-        return np.where(whole, OVERRULE, self.line)
+        """For each row."""
+        return np.where(seen.alarm & self.whole, OVERRULE, self.line)
 
     def names(self) -> list[str]:
         """Of the features that `inputs` gives."""
