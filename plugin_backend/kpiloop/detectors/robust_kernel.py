@@ -86,6 +86,11 @@ def _clip(value: float, limit: float) -> float:
 
 
 @kernel
+def _two_greatest(top: float, second: float, new: float) -> tuple[float, float]:
+    return max(top, new), max(second, min(top, new))
+
+
+@kernel
 def _typical(past: Record, x: float) -> tuple[float, float, int]:
     """A slot's median, its second lowest value if it has three, and how many it has.
 
@@ -212,8 +217,8 @@ def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -
     else:
         s.state = s.age = s.side = s.crossings = 0
     if was == ALARM and s.state != ALARM:  # bursts can become a habit within the day
-        s.next_rise = max(s.next_rise, min(s.top_rise, s.rise))
-        s.top_rise, s.rise = max(s.top_rise, s.rise), 0
+        s.top_rise, s.next_rise = _two_greatest(s.top_rise, s.next_rise, s.rise)
+        s.rise = 0
     s.age = s.age + 1 if s.state == ALARM or (s.state and score > 0.7 * line) else s.age / 2
     s.calm = 0 if s.state == ALARM else s.calm + 1 / pace.day
     s.busy += pace.rates[2] * ((pace.day if s.state and not was else 0) - s.busy)
@@ -234,9 +239,8 @@ def _note_peaks(s: Record, error: float, cycle: int) -> None:
     """An alarm leaves one peak however long it lasts, and one peak is not yet a habit."""
     s.rise, s.fall, s.turn = max(s.rise, error), max(s.fall, -error), s.turn + 1
     if s.turn >= cycle and s.state != ALARM:
-        s.next_rise = max(0.96 * s.next_rise, min(0.96 * s.top_rise, s.rise))
-        s.next_fall = max(0.96 * s.next_fall, min(0.96 * s.top_fall, s.fall))
-        s.top_rise, s.top_fall = max(0.96 * s.top_rise, s.rise), max(0.96 * s.top_fall, s.fall)
+        s.top_rise, s.next_rise = _two_greatest(0.96 * s.top_rise, 0.96 * s.next_rise, s.rise)
+        s.top_fall, s.next_fall = _two_greatest(0.96 * s.top_fall, 0.96 * s.next_fall, s.fall)
         s.rise = s.fall = s.turn = 0
 
 
