@@ -8,6 +8,7 @@ import numpy as np
 
 from kpiloop.domain.arrays import Flags
 from kpiloop.domain.verdicts import Lesson
+from kpiloop.domain.words import counted
 
 Outcome = Literal["adopted", "unproven", "rejected"]
 
@@ -36,9 +37,9 @@ def guard(window: Sequence[Lesson], before: Sequence[bool] | Flags, after: Seque
     kept, keeps = int((old & real).sum()), int((new & real).sum())
     mended, spoilt = int(((old != real) & (new == real)).sum()), int(((old == real) & (new != real)).sum())
     figures = (
-        f"On the last {_count(len(real), 'verdict')} it alerts {keeps} of "
-        f"{_count(confirmed, 'confirmed incident')} (was {kept}) and raises "
-        f"{_count(int((new & ~real).sum()), 'false alarm')} (was {(old & ~real).sum()})."
+        f"On the last {counted(len(real), 'verdict')} it alerts {keeps} of "
+        f"{counted(confirmed, 'confirmed incident')} (was {kept}) and raises "
+        f"{counted(int((new & ~real).sum()), 'false alarm')} (was {(old & ~real).sum()})."
     )
 
     # Of fewer than ten confirmed incidents, any one is over a tenth: it takes two to tell.
@@ -55,7 +56,3 @@ def guard(window: Sequence[Lesson], before: Sequence[bool] | Flags, after: Seque
         )
     standing = "does better than" if mended > spoilt else "does about as well as"
     return Ruling("adopted", f"It {standing} the version before. {figures}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
