@@ -18,7 +18,7 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.grafana import annotations as grafana
 from kpiloop.store import annotations
 from kpiloop.store.annotations import Entry
-from tests.grafana.desk import Desk
+from tests.loop.publish.annotated import Desk
 from tests.network import Network
 from tests.servers.grafana import MISSING, GrafanaServer, find_grafana
 

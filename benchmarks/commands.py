@@ -14,7 +14,7 @@ import polars as pl
 from benchmarks.detectors import river_seconds
 from benchmarks.measure import report, seconds
 from kpiloop.domain.grid import Grid
-from kpiloop.evaluation.network import simulate_network
+from kpiloop.simulation.network import simulate_network
 
 
 def kpiloop(*arguments: object, runs: int = 1) -> float:

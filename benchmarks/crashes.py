@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measure import report
-from tests.faults.drill import drill
 from tests.servers.influxdb import InfluxServer
+from tests.service.drill import drill
 
 if __name__ == "__main__":
     kills = int(sys.argv[1]) if sys.argv[1:] else 100

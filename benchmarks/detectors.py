@@ -15,8 +15,8 @@ from kpiloop.detectors.contract import Samples, State
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, WEEK, format_duration
-from kpiloop.evaluation.network import simulate_network
 from kpiloop.learning.model import Model
+from kpiloop.simulation.network import simulate_network
 from kpiloop.sources.files import FileOptions, grids, read
 
 SMD_WARMUP = 17 * DAY

@@ -23,7 +23,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, WEEK
 from kpiloop.evaluation.metrics import Quality
 from kpiloop.evaluation.replay import Labelled, replay
-from kpiloop.loop.detect import detect
+from kpiloop.loop.detect.recordings import detect
 from kpiloop.sources.files import FileOptions
 
 # The best composite and sample F1 of the simple methods that were tuned on each set's own labels.

@@ -18,15 +18,15 @@ from kpiloop.api.server import SWITCH_INTERVAL
 from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE
-from kpiloop.evaluation.network import simulate_network
 from kpiloop.evaluation.replay import SimulatedClock
-from kpiloop.evaluation.simulated import write_grid
-from kpiloop.loop.cycle import cycle, save_checkpoints
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.paging import page
+from kpiloop.loop.detect.cycle import cycle, save_checkpoints
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.publish.alerts.paging import page
 from kpiloop.loop.watch import Loop
+from kpiloop.simulation.network import simulate_network
+from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source
-from kpiloop.sources.influx import InfluxClient
+from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store.database import Store
 from tests.servers.influxdb import InfluxServer
 

@@ -23,14 +23,14 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Learning, Monitor
 from kpiloop.domain.time import DAY
 from kpiloop.domain.traces import ALARM, NORMAL, Series, Traces
-from kpiloop.domain.verdicts import Case, Lesson
-from kpiloop.evaluation.flights import simulate_flights
+from kpiloop.domain.verdicts import Case, Example
 from kpiloop.evaluation.metrics import runs
-from kpiloop.learning.cues import greatest
+from kpiloop.learning.active.queries import Table, ask
 from kpiloop.learning.model import Model
-from kpiloop.learning.queries import Table, ask
+from kpiloop.learning.rationales.cues import greatest
 from kpiloop.learning.update import update
-from kpiloop.loop import columns
+from kpiloop.loop.detect import columns
+from kpiloop.simulation.flights import simulate_flights
 from kpiloop.sources.files import FileOptions, grids, read
 
 LABELS = 33  # the bootstrap's 15 included
@@ -51,8 +51,8 @@ class Task:
     """Anomalies to ask about and to be tested on, each with the verdict that it would get."""
 
     model: Model
-    training: Sequence[Lesson]
-    testing: Sequence[Lesson]
+    training: Sequence[Example]
+    testing: Sequence[Example]
 
     @property
     def truth(self) -> Flags:
@@ -85,13 +85,13 @@ def missions(seed: int) -> Task:
             number, trace.keep((trace.column("level") != NORMAL) | (score == score.max())), (True,), 0
         )
         if flight.significant:
-            answers.append(Lesson(0, "confirmed", 0, case, flight.window, rationale=flight.rationale))
+            answers.append(Example(0, "confirmed", 0, case, flight.window, rationale=flight.rationale))
         else:
-            answers.append(Lesson(0, "dismissed", 0, case))
+            answers.append(Example(0, "dismissed", 0, case))
     return Task(Model(thresholds=detector.thresholds), answers[:382], answers[382:])
 
 
-def detections(folder: Path) -> tuple[Model, list[Lesson]]:
+def detections(folder: Path) -> tuple[Model, list[Example]]:
     """Every anomaly after the warm-up, alerted or held back. One that touches a label is significant."""
     warmup, answers = WARMUP_DAYS[folder.name], []
     for table in grids(read([folder], FileOptions())):
@@ -109,12 +109,12 @@ def detections(folder: Path) -> tuple[Model, list[Lesson]]:
                 alerted = bool((trace.column("level") == ALARM).any())
                 case = Case(len(answers) + 1, trace, (alerted,), int(trace.times[-1]))
                 answers.append(
-                    Lesson(0, "confirmed" if table.labels[row, part].any() else "dismissed", 0, case)
+                    Example(0, "confirmed" if table.labels[row, part].any() else "dismissed", 0, case)
                 )
     return Model(thresholds=detector.thresholds), answers
 
 
-def split(model: Model, answers: Sequence[Lesson], seed: int) -> Task:
+def split(model: Model, answers: Sequence[Example], seed: int) -> Task:
     """A third for testing. A server's day stays on one side, as the pieces of one event look alike."""
     days = [f"{one.case.traces.series[0].entity} {one.case.seen // DAY}" for one in answers]
     folds = StratifiedGroupKFold(3, shuffle=True, random_state=seed)
@@ -122,17 +122,17 @@ def split(model: Model, answers: Sequence[Lesson], seed: int) -> Task:
     return Task(model, [answers[at] for at in training], [answers[at] for at in testing])
 
 
-def labelling(task: Task, strategy: str, seed: int) -> list[Lesson]:
+def labelling(task: Task, strategy: str, seed: int) -> list[Example]:
     """The product asks, and the simulated expert answers."""
     settings = Learning(strategy=strategy, seed=seed)
     waiting = {answer.case.incident: answer for answer in task.training}
-    lessons: list[Lesson] = []
+    examples: list[Example] = []
     for _ in range(LABELS):
-        [question] = ask(task.model, [answer.case for answer in waiting.values()], lessons, settings, 1)
-        lessons.append(
-            replace(waiting.pop(question.incident), verdict=len(lessons) + 1, asked=question.strategy)
+        [question] = ask(task.model, [answer.case for answer in waiting.values()], examples, settings, 1)
+        examples.append(
+            replace(waiting.pop(question.incident), verdict=len(examples) + 1, asked=question.strategy)
         )
-    return lessons
+    return examples
 
 
 def by_score(task: Task) -> Floats:
@@ -141,17 +141,17 @@ def by_score(task: Task) -> Floats:
     return peaks - task.model.thresholds.low
 
 
-def by_svm(task: Task, lessons: Sequence[Lesson]) -> Floats:
+def by_svm(task: Task, examples: Sequence[Example]) -> Floats:
     """The SVM that is retrained after each answer, and judges whole anomalies."""
-    margins = Table.of(lessons, [answer.case for answer in task.testing]).margins()
+    margins = Table.of(examples, [answer.case for answer in task.testing]).margins()
     return by_score(task) if margins is None else margins
 
 
-def by_updates(task: Task, lessons: Sequence[Lesson], classifier: str) -> Floats:
+def by_updates(task: Task, examples: Sequence[Example], classifier: str) -> Floats:
     """The model that decides on alerts, sample by sample, after a guarded update for each day's verdicts."""
     model, settings = task.model, Learning(classifier=classifier)
-    for since in range(0, len(lessons), settings.budget):
-        proposal = update(model, lessons[: since + settings.budget], since, settings)
+    for since in range(0, len(examples), settings.budget):
+        proposal = update(model, examples[: since + settings.budget], since, settings)
         model = model if proposal.outcome == "rejected" else proposal.model
     return greatest([answer.case for answer in task.testing], lambda traces: model.judge(traces).belief)
 
@@ -161,18 +161,18 @@ def auc(task: Task, ranking: Floats) -> float:
 
 
 def measured(task: Task, strategy: str, seed: int) -> Figures:
-    lessons = labelling(task, strategy, seed)
-    margins = np.array([by_svm(task, lessons[:size]) for size in SIZES])
+    examples = labelling(task, strategy, seed)
+    margins = np.array([by_svm(task, examples[:size]) for size in SIZES])
     hits = ((margins > 0) & task.truth).sum(axis=1)
     figures = {
         "ROC": np.interp(FALSE_RATES, *roc_curve(task.truth, margins[-1], drop_intermediate=False)[:2]),
         "AUC": np.array([auc(task, one) for one in margins]),
         "Precision": hits / np.maximum((margins > 0).sum(axis=1), 1),
         "Recall": hits / task.truth.sum(),
-        "Significant of those asked": [sum(lesson.significant for lesson in lessons)],
+        "Significant of those asked": [sum(example.significant for example in examples)],
     }
     for name in ("svm", "default"):
-        figures[f"AUC, `classifier: {name}`"] = [auc(task, by_updates(task, lessons, name))]
+        figures[f"AUC, `classifier: {name}`"] = [auc(task, by_updates(task, examples, name))]
     return figures
 
 

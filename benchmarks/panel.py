@@ -17,10 +17,10 @@ from playwright.sync_api import expect
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, now, to_datetime
-from kpiloop.evaluation.sandbox import Sandbox
-from kpiloop.loop.queue import queue
+from kpiloop.loop.review.queue import queue
+from kpiloop.simulation.demo import Sandbox
 from kpiloop.store.database import Store
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 from tests.browser.driver import TOKEN, Reviewer, chromium, serving
 
 CELLS, DAYS, SURGES = 2600, 20, 4

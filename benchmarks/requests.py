@@ -32,12 +32,12 @@ from kpiloop.config import Config
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.evaluation.replay import SimulatedClock
-from kpiloop.loop.cycle import cycle
-from kpiloop.loop.evidence import gather
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.questions import questions
-from kpiloop.loop.updates import update
-from kpiloop.loop.verdicts import record
+from kpiloop.loop.detect.cycle import cycle
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.review.questions import questions
+from kpiloop.loop.review.verdicts import record
+from kpiloop.loop.update.evidence import gather
+from kpiloop.loop.update.versions import update
 from kpiloop.loop.watch import Loop
 from kpiloop.sources import open_source
 from kpiloop.store import tables

@@ -6,7 +6,12 @@ import pytest
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")
 
-pytest_plugins = ["tests.servers.influxdb", "tests.servers.grafana", "tests.servers.postgres"]
+pytest_plugins = [
+    "tests.servers.influxdb",
+    "tests.servers.grafana",
+    "tests.servers.postgres",
+    "tests.loop.publish.annotated",
+]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -10,14 +10,14 @@ from kpiloop.domain.grid import Grid, Recording
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, from_datetime
 from kpiloop.domain.verdicts import Opinion
-from kpiloop.loop.cycle import cycle, save_checkpoints
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.queue import queue
-from kpiloop.loop.verdicts import record
+from kpiloop.loop.detect.cycle import cycle, save_checkpoints
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.review.queue import queue
+from kpiloop.loop.review.verdicts import record
 from kpiloop.loop.watch import Loop
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 from kpiloop.store.tables import incidents as table
 
 MONDAY = from_datetime(datetime(2026, 6, 1, tzinfo=UTC))

@@ -11,8 +11,8 @@ from werkzeug.serving import make_server
 
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
-from kpiloop.evaluation.sandbox import Sandbox
 from kpiloop.loop.watch import Loop
+from kpiloop.simulation.demo import Sandbox
 
 TOKEN = "a-token-for-browser-tests"
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

@@ -10,11 +10,11 @@ import pytest
 
 from kpiloop.cli import main
 from kpiloop.domain.time import DAY, now
-from kpiloop.evaluation.sandbox import demo
-from kpiloop.loop.queue import queue
-from kpiloop.sources.influx import InfluxClient
+from kpiloop.loop.review.queue import queue
+from kpiloop.simulation.demo import demo
+from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store.database import Store
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 
 
 @pytest.fixture

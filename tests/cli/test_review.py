@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from urllib.request import ProxyHandler, Request, build_opener
 
 from kpiloop.domain.time import HOUR
-from kpiloop.evaluation.simulated import write_cells
+from kpiloop.simulation.output import write_cells
 
 
 @contextmanager

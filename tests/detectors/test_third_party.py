@@ -14,7 +14,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR
-from kpiloop.loop.detect import detect
+from kpiloop.loop.detect.recordings import detect
 
 HOW_TO = Path(__file__).parents[2] / "docs" / "adding-a-detector.md"
 BLOCKS = dict(re.findall(r"^```(\w+)\n(.*?)^```", HOW_TO.read_text("utf-8"), re.DOTALL | re.MULTILINE))

@@ -9,16 +9,16 @@ from kpiloop.domain.grid import Recording
 from kpiloop.domain.time import DAY, HOUR, WEEK
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.evaluation.metrics import Quality
-from kpiloop.evaluation.network import simulate_network
 from kpiloop.evaluation.replay import Labelled, SimulatedClock, replay, scratch_store
-from kpiloop.loop.cycle import cycle
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.queue import queue
-from kpiloop.loop.updates import update
-from kpiloop.loop.verdicts import record
+from kpiloop.loop.detect.cycle import cycle
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.review.queue import queue
+from kpiloop.loop.review.verdicts import record
+from kpiloop.loop.update.versions import update
 from kpiloop.loop.watch import Loop
+from kpiloop.simulation.network import simulate_network
 from kpiloop.store import incidents, verdicts
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 from kpiloop.store.tables import incidents as table
 from tests.network import MONDAY
 

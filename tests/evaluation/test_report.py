@@ -9,9 +9,9 @@ from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR
 from kpiloop.evaluation.history import daily_quality, daily_thresholds, daily_verdicts
-from kpiloop.evaluation.network import simulate_network
 from kpiloop.evaluation.replay import Labelled, replay
 from kpiloop.evaluation.report import write_report
+from kpiloop.simulation.network import simulate_network
 
 MONITOR = Monitor(name="cells", step="1h", detector="paper", learning={"classifier": "none"})
 MARKUP = '<script>alert("cell")</script>'

@@ -3,7 +3,7 @@
 import pytest
 
 from kpiloop.grafana.client import GrafanaClient, Refused
-from tests.grafana.desk import Person
+from tests.loop.publish.annotated import Person
 
 
 @pytest.fixture

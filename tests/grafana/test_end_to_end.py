@@ -6,22 +6,22 @@ import pytest
 
 from kpiloop.config import Config
 from kpiloop.domain.time import DAY, HOUR, MINUTE
-from kpiloop.evaluation.network import simulate_network
 from kpiloop.evaluation.replay import SimulatedClock
-from kpiloop.evaluation.simulated import write_grid
 from kpiloop.grafana.provisioning import APP, PANEL, stage
-from kpiloop.loop import service
-from kpiloop.loop.detect import detect
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.status import progress
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.watch import Loop
+from kpiloop.service import wiring
+from kpiloop.service.status import progress
+from kpiloop.simulation.network import simulate_network
+from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source
-from kpiloop.sources.influx import InfluxClient
+from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.tables import incidents as table
 from tests.browser.driver import CHROMIUM, chromium
 from tests.grafana.dashboard import Chart
-from tests.grafana.desk import Person
+from tests.loop.publish.annotated import Person
 from tests.network import MONDAY
 from tests.servers.grafana import GrafanaServer
 from tests.waiting import eventually
@@ -58,7 +58,7 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
     (monitor,), person, clock = config.monitors, Person(server), SimulatedClock(NOW + MINUTE)
     influx = InfluxClient(config.influxdb)
     write_grid(influx, monitor.measurement, cells.grid.between(cells.grid.start, NOW))
-    loop = Loop(service.open_store(config), [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
+    loop = Loop(wiring.open_store(config), [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
     watch = loop.watch(monitor.name)
 
     def alerts(*conditions):
@@ -71,7 +71,7 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
         return rows[0] if rows else None
 
     with closing(loop.store):
-        with service.schedule_for(loop, config), chromium() as browser:
+        with wiring.schedule_for(loop, config), chromium() as browser:
             eventually(lambda: person.find("kpiloop"))
             *weak, modified, confirmed = sorted(alerts(), key=lambda incident: incident.peak)
             eventually(lambda: all(map(annotation, alerts())))
@@ -132,7 +132,7 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
         write_grid(influx, monitor.measurement, cells.grid.between(NOW, LATER))
         clock.now = LATER + MINUTE
         watch.stopping.clear()
-        with service.schedule_for(loop, config):
+        with wiring.schedule_for(loop, config):
             eventually(lambda: watch.streams["live"].heard == LATER)
         taught = alerts()
 

@@ -1,4 +1,4 @@
-"""Small hand-built cases and lessons."""
+"""Small hand-built cases and examples."""
 
 from itertools import count
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from kpiloop.domain.time import SECOND
 from kpiloop.domain.traces import ALARM, CANDIDATE, Series, Traces
-from kpiloop.domain.verdicts import Case, Lesson
+from kpiloop.domain.verdicts import Case, Example
 
 _ids = count(1)
 
@@ -35,5 +35,5 @@ def telemetry_case(score=2.0, entity="drone", **observed):
     return Case(next(_ids), _trace(Series(entity, ""), columns, score), (bool(np.max(score) > 1),), 0)
 
 
-def lesson(case, significant=True, **rest):
-    return Lesson(next(_ids), "confirmed" if significant else "dismissed", 0, case, **rest)
+def example(case, significant=True, **rest):
+    return Example(next(_ids), "confirmed" if significant else "dismissed", 0, case, **rest)

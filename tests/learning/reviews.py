@@ -8,9 +8,9 @@ from kpiloop.domain.monitor import Learning
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import ALARM, CANDIDATE, Series, Traces
-from kpiloop.domain.verdicts import Case, Lesson, Window
-from kpiloop.learning.classifier import Classifier
-from kpiloop.learning.course import Course
+from kpiloop.domain.verdicts import Case, Example, Window
+from kpiloop.learning.classifier.default import Classifier
+from kpiloop.learning.classifier.training import Course
 from kpiloop.learning.model import Model
 from kpiloop.learning.update import update
 
@@ -33,7 +33,7 @@ def verdict(kind, *members, hours=None, **facts):
     number, traces = next(_numbers), Traces.join(members)
     alerted = tuple(kind != "added" and bool((one.column("level") == ALARM).any()) for one in members)
     window = hours and Window(start=hours[0] * HOUR, end=hours[1] * HOUR)
-    return Lesson(number, kind, number, Case(number, traces, alerted, number), window, **facts)
+    return Example(number, kind, number, Case(number, traces, alerted, number), window, **facts)
 
 
 def rounds(times, *pairs):
@@ -41,14 +41,14 @@ def rounds(times, *pairs):
     return [verdict(kind, one) for _ in range(times) for kind, one in pairs]
 
 
-def fitted(lessons):
+def fitted(examples):
     """The classifier alone, with neither a step of the thresholds nor the guard."""
-    classifier = Classifier.fit(Course.of(lessons, FIRST.table), len(lessons))
+    classifier = Classifier.fit(Course.of(examples, FIRST.table), len(examples))
     return FIRST.model_copy(update={"classifier": classifier})
 
 
-def propose(lessons, current=FIRST, since=0, **settings):
-    return update(current, lessons, since, Learning(**settings))
+def propose(examples, current=FIRST, since=0, **settings):
+    return update(current, examples, since, Learning(**settings))
 
 
 def alerts(model, traces):

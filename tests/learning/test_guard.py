@@ -1,7 +1,7 @@
 import pytest
 
 from kpiloop.domain.traces import Traces
-from kpiloop.domain.verdicts import Case, Lesson
+from kpiloop.domain.verdicts import Case, Example
 from kpiloop.learning.guard import WINDOW, guard, recent
 
 NOTHING = Case(1, Traces.join([]), (), 0)
@@ -18,7 +18,7 @@ def rule(kept=0, lost=0, found=0, still_false=0, silenced=0, newly_false=0, quie
         + [("dismissed", False, True)] * newly_false
         + [("dismissed", False, False)] * quiet
     )
-    window = [Lesson(number, kind, 0, NOTHING) for number, (kind, _, _) in enumerate(fates)]
+    window = [Example(number, kind, 0, NOTHING) for number, (kind, _, _) in enumerate(fates)]
     return guard(window, [fate[1] for fate in fates], [fate[2] for fate in fates])
 
 
@@ -52,8 +52,8 @@ def test_few_verdicts_can_still_reject_a_version_that_loses_them():
 
 
 def test_the_window_rolls_and_leaves_out_dismissals_with_a_reason():
-    lessons = [
-        Lesson(number, "dismissed", 0, NOTHING, reason="expected" if number % 2 else None)
+    examples = [
+        Example(number, "dismissed", 0, NOTHING, reason="expected" if number % 2 else None)
         for number in range(4 * WINDOW)
     ]
-    assert [lesson.verdict for lesson in recent(lessons)] == list(range(2 * WINDOW, 4 * WINDOW, 2))
+    assert [example.verdict for example in recent(examples)] == list(range(2 * WINDOW, 4 * WINDOW, 2))

@@ -49,8 +49,8 @@ def test_dismissals_with_a_reason_do_not_lower_sensitivity(reason):
 def test_the_guard_is_not_fooled_by_a_fit_to_noise():
     real = np.random.default_rng(0).random(100) < 0.4
     kinds = np.where(real, "confirmed", "dismissed").tolist()
-    lessons = [verdict(kind, anomaly(12, entity=str(at))) for at, kind in enumerate(kinds)]
-    unseen = np.array(list(propose(lessons).model.unseen.values()))
+    examples = [verdict(kind, anomaly(12, entity=str(at))) for at, kind in enumerate(kinds)]
+    unseen = np.array(list(propose(examples).model.unseen.values()))
     assert abs(unseen[real].mean() - unseen[~real].mean()) < 0.25
 
 
@@ -61,29 +61,29 @@ def test_an_addition_where_the_detector_saw_nothing_leaves_no_classifier():
 
 
 def test_beside_a_classifier_additions_do_not_sink_the_alert_line():
-    model, lessons = FIRST, []
+    model, examples = FIRST, []
     for day in range(12):
-        since = lessons[-1].verdict if lessons else 0
-        lessons += [verdict("added", anomaly(8 * 0.9**day), hours=(0, 0)) for _ in range(5)]
-        model = propose(lessons, model, since).model
+        since = examples[-1].verdict if examples else 0
+        examples += [verdict("added", anomaly(8 * 0.9**day), hours=(0, 0)) for _ in range(5)]
+        model = propose(examples, model, since).model
     assert model.thresholds_for(["A"], ["traffic"])[0, 0, 0] == pytest.approx(9)
     assert alerts(model, anomaly(7)) == [True]
 
 
 def test_additions_that_the_detector_never_saw_neither_sink_the_line_nor_earn_trust():
-    model, lessons = FIRST, []
+    model, examples = FIRST, []
     for _ in range(12):
-        since = lessons[-1].verdict if lessons else 0
+        since = examples[-1].verdict if examples else 0
         for _ in range(5):
             unseen = anomaly(3, 3)
             unseen.rows[:, unseen.columns.index("level")] = NORMAL
-            lessons.append(verdict("added", unseen, hours=(0, 1)))
-        proposal = propose(lessons, model, since)
+            examples.append(verdict("added", unseen, hours=(0, 1)))
+        proposal = propose(examples, model, since)
         model = model if proposal.outcome == "rejected" else proposal.model
     assert model.thresholds.low == pytest.approx(0.9 * FIRST.thresholds.low)
     assert (
         propose(
-            [*lessons, verdict("dismissed", anomaly(12))], model, lessons[-1].verdict
+            [*examples, verdict("dismissed", anomaly(12))], model, examples[-1].verdict
         ).model.classifier.verdicts
         <= 2
     )

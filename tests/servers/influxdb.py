@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from kpiloop.config import InfluxDB
-from kpiloop.sources.influx import InfluxClient
+from kpiloop.sources.influxdb.client import InfluxClient
 
 VARIABLES = {1: "KPILOOP_TEST_INFLUXD", 2: "KPILOOP_TEST_INFLUXD2"}
 ORG = "tests"

@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, text
 
-import kpiloop.loop.service  # noqa: F401 - every table is declared once the service is imported
+import kpiloop.service.wiring  # noqa: F401 - every table is declared once the service is imported
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.store.database import FILE, Store
 from kpiloop.store.tables import metadata

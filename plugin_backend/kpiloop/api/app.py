@@ -14,8 +14,8 @@ from kpiloop.api.routes import ROUTES
 from kpiloop.api.routing import Call, Route
 from kpiloop.api.spec import spec
 from kpiloop.domain.errors import InvalidInput, NotFound, Unavailable, cause_of
-from kpiloop.evaluation.sandbox import Sandbox
 from kpiloop.loop.watch import Loop
+from kpiloop.simulation.demo import Sandbox
 
 log = logging.getLogger(__name__)
 PAGE = Path(__file__).parents[1] / "ui" / "page"

@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from kpiloop.domain.verdicts import Id, Name, Opinion, Prose, Request, Time, Window
-from kpiloop.loop.views import Doubt, EntityView, MonitorView, Queue, VerdictView, View, WorksView
-from kpiloop.store.shelves import Filter
+from kpiloop.loop.review.views import Doubt, EntityView, MonitorView, Queue, VerdictView, View, WorksView
+from kpiloop.store.listing import Filter
 
 
 class Problem(View):

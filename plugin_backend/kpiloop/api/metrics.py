@@ -8,8 +8,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kpiloop.domain.time import SECOND
-from kpiloop.loop.status import health
 from kpiloop.loop.watch import Loop
+from kpiloop.service.status import health
 
 
 class Metrics(Collector):

@@ -7,10 +7,14 @@ from kpiloop.api.routing import ROUTES, Call, route
 from kpiloop.domain.anomalies import Works
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, KpiloopError, NotFound
-from kpiloop.learning import rationales
-from kpiloop.loop import charts, doubts, present, queue, status, updates, verdicts, views, works
+from kpiloop.learning.rationales import parser
+from kpiloop.loop.detect import works
+from kpiloop.loop.publish.annotations import unclear
+from kpiloop.loop.review import charts, details, queue, verdicts, views
+from kpiloop.loop.update import versions
+from kpiloop.service import status
 from kpiloop.store import monitors
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 
 __all__ = ["ROUTES"]
 LISTED_ENTITIES = 100
@@ -40,7 +44,7 @@ def list_incidents(call: Call, given: Filter) -> views.Queue:
 @route("get", "/incidents/{number}")
 def incident(call: Call, number: int) -> views.Detail:
     """One incident. The id of one that was merged gives the incident that holds it now."""
-    return present.detail(call.loop, number)
+    return details.detail(call.loop, number)
 
 
 @route("get", "/chart")
@@ -64,20 +68,20 @@ def give_verdicts(call: Call, given: messages.Opinions) -> messages.Recorded:
     recorded, ranked = verdicts.record(call.loop, given.verdicts, call.caller.login), None
     with suppress(KpiloopError):  # they are stored, and the reply must say so
         ranked = given.queue and queue.queue(call.loop, given.queue)
-    return messages.Recorded(verdicts=[present.verdict_view(verdict) for verdict in recorded], queue=ranked)
+    return messages.Recorded(verdicts=[details.verdict_view(verdict) for verdict in recorded], queue=ranked)
 
 
 @route("post", "/verdicts/{number}/undo", "review")
 def undo(call: Call, number: int) -> views.VerdictView:
     """Take a verdict back. The opinion before it stands again."""
-    return present.verdict_view(verdicts.undo(call.loop, number, call.caller.login), undone=True)
+    return details.verdict_view(verdicts.undo(call.loop, number, call.caller.login), undone=True)
 
 
 @route("get", "/rationale")
 def rationale(call: Call, given: messages.RationaleQuery) -> views.Understood:
     """What a rationale would teach."""
     variables = [variable.name for variable in status.describe(call.loop.watch(given.monitor)).variables]
-    parsed = rationales.parse(given.text, variables)
+    parsed = parser.parse(given.text, variables)
     return views.Understood(clauses=[str(clause) for clause in parsed.clauses], comment=parsed.comment)
 
 
@@ -90,14 +94,14 @@ def progress(call: Call, given: messages.OfMonitor) -> views.Progress:
 @route("post", "/updates", "review")
 def update(call: Call, given: messages.OfMonitor) -> views.Progress:
     """Learn from the new verdicts now."""
-    updates.update(call.loop.watch(given.monitor), call.caller.login)
+    versions.update(call.loop.watch(given.monitor), call.caller.login)
     return progress(call, given)
 
 
 @route("post", "/rollback", "administer")
 def rollback(call: Call, given: messages.Rollback) -> views.Progress:
     """Put an earlier model version back in force."""
-    updates.rollback(call.loop.watch(given.monitor), given.version, call.caller.login)
+    versions.rollback(call.loop.watch(given.monitor), given.version, call.caller.login)
     return progress(call, given)
 
 
@@ -136,13 +140,13 @@ def cancel_works(call: Call, number: int) -> messages.Done:
 @route("get", "/doubts")
 def list_doubts(call: Call) -> messages.Doubts:
     """Tagged annotations that cannot be read as a verdict without asking."""
-    return messages.Doubts(doubts=doubts.doubts(call.loop))
+    return messages.Doubts(doubts=unclear.doubts(call.loop))
 
 
 @route("post", "/doubts/{number}", "review")
 def resolve_doubt(call: Call, number: int, given: messages.Resolution) -> messages.Done:
     """Say what an annotation meant."""
-    doubts.resolve(call.loop, number, given.verdict, call.caller.login)
+    unclear.resolve(call.loop, number, given.verdict, call.caller.login)
     return messages.Done()
 
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from kpiloop.api.access import Caller, Right
 from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput, NotFound
-from kpiloop.evaluation.sandbox import Sandbox
 from kpiloop.loop.watch import Loop
+from kpiloop.simulation.demo import Sandbox
 
 Method = Literal["get", "post"]
 Handler = TypeVar("Handler", bound=Callable[..., BaseModel])

@@ -27,7 +27,7 @@ def check(
 
     from kpiloop.cli.output import plain
     from kpiloop.config import load
-    from kpiloop.loop.check import findings
+    from kpiloop.service.check import findings
 
     settings, levels = load(config), Counter[str]()
     ini = grafana_ini or (USUAL_INI if os.access(USUAL_INI, os.R_OK) else None)

@@ -15,7 +15,7 @@ from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
     from kpiloop.domain.anomalies import Incident
-    from kpiloop.loop.detect import Detection
+    from kpiloop.loop.detect.recordings import Detection
     from kpiloop.sources.files import FileOptions
 
 COLUMNS = "entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"
@@ -37,8 +37,8 @@ def detect(
     """Find anomalies in files."""
     from kpiloop.cli.files import read_monitors
     from kpiloop.cli.output import WRITERS, progress
-    from kpiloop.loop import detect as loop
-    from kpiloop.loop.coverage import runs_hint
+    from kpiloop.loop.detect import recordings
+    from kpiloop.loop.detect.coverage import runs_hint
 
     monitors = read_monitors(
         paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
@@ -51,7 +51,8 @@ def detect(
             report(done := done + values, total)
 
         found = [
-            loop.detect(monitor, [table.grid for table in tables], advance) for monitor, tables in monitors
+            recordings.detect(monitor, [table.grid for table in tables], advance)
+            for monitor, tables in monitors
         ]
     scored = _say_what_was_not_scored(found, runs_hint(monitors[0][0]))
     incidents = sorted(

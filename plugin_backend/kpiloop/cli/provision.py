@@ -74,7 +74,7 @@ def as_admin(config: "Config", login: str) -> "GrafanaClient":
 def _stage(config: "Config", out: Path, provisioning: Path) -> None:
     from kpiloop.grafana.provisioning import APP, PANEL
     from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, SECRETS, environment, grafana_of, stage
-    from kpiloop.loop.service import api_token
+    from kpiloop.service.wiring import api_token
 
     grafana, token = grafana_of(config), api_token(config)
     kept, staged = stage(config, token, out, provisioning), shlex.quote(str(out))

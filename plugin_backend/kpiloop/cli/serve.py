@@ -23,7 +23,7 @@ from kpiloop.cli.options import (
 from kpiloop.domain.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kpiloop.evaluation.sandbox import Sandbox
+    from kpiloop.simulation.demo import Sandbox
     from kpiloop.sources.files import FileOptions
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
@@ -39,14 +39,14 @@ def serve(config: ConfigFile = CONFIG) -> None:
     from kpiloop.api.app import create_app
     from kpiloop.cli.output import start_logging
     from kpiloop.config import load
-    from kpiloop.loop import service
+    from kpiloop.service import wiring
 
     start_logging()
     settings, log = load(config), logging.getLogger(__name__)
-    loop = service.open_loop(settings)
+    loop = wiring.open_loop(settings)
     with closing(loop.store):
-        app = create_app(loop, Access(service.api_token(settings), settings.server.reviewers))
-        jobs, watching = service.schedule_for(loop, settings), ", ".join(loop.watches)
+        app = create_app(loop, Access(wiring.api_token(settings), settings.server.reviewers))
+        jobs, watching = wiring.schedule_for(loop, settings), ", ".join(loop.watches)
         server.serve(
             app,
             settings.server.host,
@@ -65,14 +65,14 @@ def demo(
 ) -> None:
     """Try the whole loop on a simulated network, with no other server."""
     from kpiloop.cli.output import remark
-    from kpiloop.evaluation import sandbox
+    from kpiloop.simulation.demo import demo as simulated
     from kpiloop.store.database import Store
 
     _need_page()
     remark("Simulating 13 cells and a fleet of drones. None of this data is real.")
     with ExitStack() as stack:
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kpiloop-demo-")))
-        _show(sandbox.demo(stack.enter_context(closing(Store(folder)))), port)
+        _show(simulated(stack.enter_context(closing(Store(folder)))), port)
 
 
 @reads_files
@@ -94,7 +94,7 @@ def review(
     """Review the anomalies in your own files. Verdicts are kept."""
     from kpiloop.cli.files import read_monitors
     from kpiloop.cli.output import remark
-    from kpiloop.evaluation.sandbox import Sandbox
+    from kpiloop.simulation.demo import Sandbox
     from kpiloop.store.database import Store
 
     _need_page()
@@ -127,8 +127,8 @@ def _show(sandbox: "Sandbox", port: int) -> None:
     from kpiloop.api.access import Access
     from kpiloop.api.app import create_app
     from kpiloop.cli.output import progress, remark, start_logging
-    from kpiloop.loop.schedule import Schedule
-    from kpiloop.loop.status import health
+    from kpiloop.service.schedule import Schedule
+    from kpiloop.service.status import health
 
     if not sandbox.loop.store.lead():
         raise InvalidInput(

@@ -29,22 +29,22 @@ def simulate(
     ] = False,
 ) -> None:
     """Write labelled files of a simulated network, or of simulated drone flights."""
-    from kpiloop.evaluation import simulated
+    from kpiloop.simulation import output
 
     if config is None:
         if follow:
             raise InvalidInput("--follow needs --config")
         written = (
-            simulated.write_cells(folder, entities, days, step or HOUR, seed)
+            output.write_cells(folder, entities, days, step or HOUR, seed)
             if kind == "kpi"
-            else simulated.write_flights(folder, entities, seed)
+            else output.write_flights(folder, entities, seed)
         )
         runs = "" if kind == "kpi" else " --nominal-runs 'nominal-*'"
         print(f"Wrote {counted(written, 'simulated file')} to {folder}. Next: kpiloop detect {folder}{runs}")
         return
 
     from kpiloop.config import load
-    from kpiloop.sources.influx import InfluxClient
+    from kpiloop.sources.influxdb.client import InfluxClient
 
     settings = load(config)
     chosen = target(settings, monitor)
@@ -52,7 +52,7 @@ def simulate(
         raise InvalidInput(
             "only cells can be written, and only to a measurement whose name starts with `simulated`"
         )
-    for points in simulated.feed(InfluxClient(settings.influxdb), chosen, entities, days, seed):
+    for points in output.feed(InfluxClient(settings.influxdb), chosen, entities, days, seed):
         if points:
             print(f"Wrote {counted(points, 'simulated point')} to {chosen.measurement}.", flush=True)
         if not follow:

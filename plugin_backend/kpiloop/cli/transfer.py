@@ -49,8 +49,8 @@ def ingest(
     from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
     from kpiloop.domain.time import DAY, iso, now
-    from kpiloop.sources import ingest as loader
-    from kpiloop.sources.influx import InfluxClient
+    from kpiloop.sources.influxdb import ingest as loader
+    from kpiloop.sources.influxdb.client import InfluxClient
 
     settings = load(config)
     chosen, sheets = target(settings, monitor), read_sheets(paths, files)
@@ -95,7 +95,7 @@ def export(
 ) -> None:
     """Write the verdicts, or the labels that follow from them, to standard output."""
     from kpiloop.cli.output import WRITERS
-    from kpiloop.loop import exports
+    from kpiloop.loop.review import exports
 
     with closing(_existing_store(config, data_dir)) as store, store.read() as db:
         if what == "verdicts":

@@ -12,10 +12,10 @@ from kpiloop.domain.monitor import DetectorChoice, Monitor, Settings
 GROUP = "kpiloop.detectors"
 # Named, not imported: a run loads only the detector that it uses.
 BUILT_IN = {
-    "robust": "kpiloop.detectors.robust:Robust",
-    "paper": "kpiloop.detectors.paper:Paper",
-    "ims": "kpiloop.detectors.ims:ImsMms",
-    "sklearn": "kpiloop.detectors.outlier:Outlier",
+    "robust": "kpiloop.detectors.kpi.robust:Robust",
+    "paper": "kpiloop.detectors.kpi.paper:Paper",
+    "ims": "kpiloop.detectors.telemetry.ims:ImsMms",
+    "sklearn": "kpiloop.detectors.telemetry.outlier:Outlier",
 }
 DEFAULTS = {"kpi": "robust", "telemetry": "ims"}
 

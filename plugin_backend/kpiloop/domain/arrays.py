@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile once, keep on disk, and release the GIL so that partitions run on all cores."""
+    """Compile once, keep on disk, and release the GIL so that shards run on all cores."""
     from numba import njit  # slow to import, and only kernels need it
 
     # Of fast math, only fused multiply-add: NaN must stay the missing value.

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from kpiloop.domain.calendar import Calendar
 from kpiloop.domain.grid import Entity
-from kpiloop.domain.time import DAY, HOUR, MINUTE, from_datetime, parse_duration
+from kpiloop.domain.time import DAY, HOUR, MINUTE, SECOND, from_datetime, parse_duration
 
 Duration = Annotated[int, BeforeValidator(parse_duration)]
 Names = Annotated[
@@ -183,6 +183,11 @@ class Monitor(Settings):
     def gap(self) -> int:
         """Missing samples for longer than this end an anomaly."""
         return self.late_window + 2 * self.step
+
+    @property
+    def cycle_interval(self) -> int:
+        """Several times a step, because a period's samples arrive some time after it closes."""
+        return min(max(self.step // 4, 5 * SECOND), 5 * MINUTE)
 
     def floor(self, moment: int) -> int:
         """The start of the period that holds this time. Periods count from local midnight in summer,

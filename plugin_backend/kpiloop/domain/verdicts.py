@@ -88,7 +88,7 @@ class Case:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Example:
     """An incident's standing verdict, with what it froze. It weighs one, however many members it has."""
 
     verdict: int  # rises with time

@@ -1,1 +1,1 @@
-"""Replay over labelled history, its metrics, and the simulators."""
+"""Replay over labelled history, with its simulated expert, metrics and report."""

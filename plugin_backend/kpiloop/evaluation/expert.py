@@ -13,13 +13,13 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import Opinion, Window
 from kpiloop.evaluation.metrics import runs
-from kpiloop.loop.evidence import gather
-from kpiloop.loop.lessons import strongest
-from kpiloop.loop.queue import queue
-from kpiloop.loop.verdicts import record
+from kpiloop.loop.review.queue import queue
+from kpiloop.loop.review.verdicts import record
+from kpiloop.loop.update.evidence import gather
+from kpiloop.loop.update.examples import strongest
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import incidents
-from kpiloop.store.shelves import Filter
+from kpiloop.store.listing import Filter
 
 AUTHOR = "simulated expert"
 ADDITIONS = 2  # a day

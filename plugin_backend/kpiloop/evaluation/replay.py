@@ -20,14 +20,14 @@ from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import Window
 from kpiloop.evaluation.expert import ADDITIONS, Expert, Truth
 from kpiloop.evaluation.metrics import Quality, runs
-from kpiloop.loop.coverage import runs_hint
-from kpiloop.loop.cycle import cycle
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.partition import NEVER, SCORED
-from kpiloop.loop.status import progress
-from kpiloop.loop.updates import update
-from kpiloop.loop.views import Progress
+from kpiloop.loop.detect.coverage import runs_hint
+from kpiloop.loop.detect.cycle import cycle
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.detect.shard import NEVER, SCORED
+from kpiloop.loop.review.views import Progress
+from kpiloop.loop.update.versions import update
 from kpiloop.loop.watch import Loop
+from kpiloop.service.status import progress
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
 

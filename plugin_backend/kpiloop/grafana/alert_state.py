@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kpiloop.domain.time import DAY, HOUR, MINUTE, WEEK
-from kpiloop.sources.influx import InfluxClient, identifier
-from kpiloop.sources.line_protocol import line, restored, stored_measurement
+from kpiloop.sources.influxdb.client import InfluxClient, identifier
+from kpiloop.sources.influxdb.line_protocol import line, restored, stored_measurement
 
 PAGES, HEARTBEATS = "kpiloop_pages", "kpiloop_heartbeats"
 KEPT = {PAGES: DAY, HEARTBEATS: WEEK}

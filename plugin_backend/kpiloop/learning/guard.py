@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kpiloop.domain.arrays import Flags
-from kpiloop.domain.verdicts import Lesson
+from kpiloop.domain.verdicts import Example
 from kpiloop.domain.words import counted
 
 Outcome = Literal["adopted", "unproven", "rejected"]
@@ -22,16 +22,16 @@ class Ruling(NamedTuple):
     why: str  # for the panel
 
 
-def recent(lessons: Sequence[Lesson]) -> list[Lesson]:
+def recent(examples: Sequence[Example]) -> list[Example]:
     """The verdicts to compare on, held-back and added ones included. A dismissal with a reason is
     of a real change, so neither version is wrong about it."""
-    return [lesson for lesson in lessons if lesson.reason is None][-WINDOW:]
+    return [example for example in examples if example.reason is None][-WINDOW:]
 
 
-def guard(window: Sequence[Lesson], before: Sequence[bool] | Flags, after: Sequence[bool] | Flags) -> Ruling:
+def guard(window: Sequence[Example], before: Sequence[bool] | Flags, after: Sequence[bool] | Flags) -> Ruling:
     """`before` and `after` say whether the current and the candidate version alert each incident of the
     window. The candidate's word on a verdict must come from a fit that left that verdict out."""
-    real = np.array([lesson.significant for lesson in window], bool)
+    real = np.array([example.significant for example in window], bool)
     old, new = np.asarray(before, bool), np.asarray(after, bool)
     confirmed = int(real.sum())
     kept, keeps = int((old & real).sum()), int((new & real).sum())

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import ALARM, Traces
-from kpiloop.learning.classifier import Classifier
-from kpiloop.learning.reasons import reason
-from kpiloop.learning.sightings import Sightings
+from kpiloop.learning.classifier.default import Classifier
+from kpiloop.learning.classifier.explanations import reason
+from kpiloop.learning.classifier.inputs import Sightings
 from kpiloop.learning.thresholds import ThresholdTable
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import ALARM, Series, Traces
-from kpiloop.domain.verdicts import Lesson
+from kpiloop.domain.verdicts import Example
 
 # Steps are in logarithms, so about shares of the line.
 STEP = 0.1  # the most that one update moves a monitor's thresholds; a refinement moves half as far
@@ -65,11 +65,11 @@ def _scaled(thresholds: Thresholds, factor: float) -> Thresholds:
     return Thresholds(*(min(max(one * factor, 1e-6), 1e6) for one in thresholds))
 
 
-def printed_step(table: ThresholdTable, lessons: Sequence[Lesson]) -> ThresholdTable:
+def printed_step(table: ThresholdTable, examples: Sequence[Example]) -> ThresholdTable:
     """The LTE paper's equations 1 and 2, over every verdict so far. They are unstable: dismissals
     lower the thresholds, which raises more false alarms, and agreement doubles them."""
-    count = Counter(lesson.kind for lesson in lessons)
-    update = (count["confirmed"] - count["dismissed"] + count["added"]) / max(len(lessons), 1)
+    count = Counter(example.kind for example in examples)
+    update = (count["confirmed"] - count["dismissed"] + count["added"]) / max(len(examples), 1)
     return table.model_copy(update={"monitor": _scaled(table.monitor, 1 + update)})
 
 
@@ -84,15 +84,15 @@ class Vote(NamedTuple):
 
 
 def bounded_step(
-    table: ThresholdTable, new: Sequence[Lesson], earlier: Sequence[Lesson] = ()
+    table: ThresholdTable, new: Sequence[Example], earlier: Sequence[Example] = ()
 ) -> ThresholdTable:
     """One small step: up for false alarms, down for misses, and none where the expert agrees.
 
     Only new verdicts start a step. With the earlier ones they say where it stops: at the line that
     agrees with most of them.
     """
-    votes = [vote for lesson in new for vote in _votes(lesson)]
-    votes += [vote._replace(urgent=False) for lesson in earlier[-MEMORY:] for vote in _votes(lesson)]
+    votes = [vote for example in new for vote in _votes(example)]
+    votes += [vote._replace(urgent=False) for example in earlier[-MEMORY:] for vote in _votes(example)]
     if not votes:
         return table
     series = [vote.series for vote in votes]
@@ -142,37 +142,37 @@ def _move(
     return copysign(min(goal, limit, MISTAKE * abs(pull)), pull), copysign(goal, pull)
 
 
-# Lessons never change, and each is read by many updates.
-_voted: WeakKeyDictionary[Lesson, list[Vote]] = WeakKeyDictionary()
+# Examples never change, and each is read by many updates.
+_voted: WeakKeyDictionary[Example, list[Vote]] = WeakKeyDictionary()
 
 
-def _votes(lesson: Lesson) -> list[Vote]:
-    if lesson not in _voted:
-        _voted[lesson] = [] if lesson.reason else _read(lesson)
-    return _voted[lesson]
+def _votes(example: Example) -> list[Vote]:
+    if example not in _voted:
+        _voted[example] = [] if example.reason else _read(example)
+    return _voted[example]
 
 
-def _read(lesson: Lesson) -> list[Vote]:
+def _read(example: Example) -> list[Vote]:
     """An incident is alerted if any member is, so the member with the highest trigger stands for it."""
-    traces = lesson.case.traces
+    traces = example.case.traces
     values = triggers(traces)
     if np.isnan(values).all():
         return []
     top = int(np.nanargmax(values))
     member = int(traces.owner[top])
-    series, alerted = traces.series[member], any(lesson.case.alerted)
+    series, alerted = traces.series[member], any(example.case.alerted)
     edges = []
     alarms = (traces.owner == member) & (traces.column("level") == ALARM)
-    if lesson.kind == "modified" and lesson.window and alarms.any():
-        inside = (lesson.window.start <= traces.times) & (traces.times <= lesson.window.end)
+    if example.kind == "modified" and example.window and alarms.any():
+        inside = (example.window.start <= traces.times) & (traces.times <= example.window.end)
         first, last = traces.times[alarms][[0, -1]]
         if (alarms & ~inside).any():
             edges.append(Vote(series, float(values[alarms & ~inside].max()), False, EDGE, True))
-        if lesson.window.start < first or last < lesson.window.end:
+        if example.window.start < first or last < example.window.end:
             left_out = (traces.owner == member) & inside & ((traces.times < first) | (last < traces.times))
             edges.append(Vote(series, float(values[left_out].max(initial=0)), True, EDGE, True))
     weight = 1 - EDGE * len(edges)
     return [
-        Vote(series, float(values[top]), lesson.significant, weight, alerted != lesson.significant),
+        Vote(series, float(values[top]), example.significant, weight, alerted != example.significant),
         *edges,
     ]

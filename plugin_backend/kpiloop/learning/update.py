@@ -9,14 +9,14 @@ from kpiloop.domain.arrays import Flags
 from kpiloop.domain.monitor import Learning
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import NORMAL, Traces
-from kpiloop.domain.verdicts import Lesson
-from kpiloop.learning.classifier import Classifier
-from kpiloop.learning.course import Course
+from kpiloop.domain.verdicts import Example
+from kpiloop.learning.classifier.default import Classifier
+from kpiloop.learning.classifier.training import Course
 from kpiloop.learning.guard import Outcome, guard, recent
 from kpiloop.learning.model import Model
 from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_step
 
-REMEMBERED = 5000  # the latest lessons, which the classifier is fitted to
+REMEMBERED = 5000  # the latest examples, which the classifier is fitted to
 FOLDS = 4
 LOWEST = 0.9  # the share of its first height that the alert line keeps beside a classifier
 UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
@@ -29,20 +29,23 @@ class Proposal:
     why: str
 
 
-def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Learning) -> Proposal:
-    """Lessons come oldest first; those whose verdict is above `since` are new to this update."""
+def update(current: Model, examples: Sequence[Example], since: int, settings: Learning) -> Proposal:
+    """Examples come oldest first; those whose verdict is above `since` are new to this update."""
     if settings.update == "paper":
-        model = _with(printed_step(current.table, lessons))
+        model = _with(printed_step(current.table, examples))
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
-    table = _stepped(current, lessons, since)
-    taught, window = [lesson for lesson in lessons if lesson.reason is None][-REMEMBERED:], recent(lessons)
+    table = _stepped(current, examples, since)
+    taught, window = (
+        [example for example in examples if example.reason is None][-REMEMBERED:],
+        recent(examples),
+    )
     course, first_line = None, current.first_line or current.thresholds.low
     if taught and settings.classifier != "none":
         table = _floored(table, LOWEST * first_line)
         course = Course.of(taught, table)
     before = [
-        current.unseen.get(lesson.verdict, alerted)
-        for lesson, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
+        current.unseen.get(example.verdict, alerted)
+        for example, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
     ]
     if course is None:
         model = _with(table)
@@ -51,19 +54,19 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
         after = np.zeros(len(window), bool)
         for fold in range(min(FOLDS, len(window))):
             without = set(window[fold::FOLDS])
-            others = [lesson for lesson in lessons if lesson not in without]
+            others = [example for example in examples if example not in without]
             after[fold::FOLDS] = _alerted(_with(_stepped(current, others, since)), window[fold::FOLDS])
         ruling = guard(window, before, after)
     else:
         # Additions that the detector never saw teach the classifier nothing, and alone earn it no trust.
-        svm, verdicts = settings.classifier == "svm", min(len(taught), 2 * len(np.unique(course.lesson)))
+        svm, verdicts = settings.classifier == "svm", min(len(taught), 2 * len(np.unique(course.example)))
         after = _cross_checked(course, len(taught), len(window), verdicts, svm)
         ruling = guard(window, before, after)
         if ruling.outcome == "unproven":
             verdicts = min(
                 verdicts, UNPROVEN_STEP + (current.classifier.verdicts if current.classifier else 0)
             )
-        unseen = dict(zip((lesson.verdict for lesson in window), after.tolist(), strict=True))
+        unseen = dict(zip((example.verdict for example in window), after.tolist(), strict=True))
         classifier = Classifier.fit(course, verdicts, svm)
         learnt = {"classifier": classifier, "unseen": unseen, "first_line": first_line}
         model = _with(course.sightings.table).model_copy(update=learnt)
@@ -72,9 +75,9 @@ def update(current: Model, lessons: Sequence[Lesson], since: int, settings: Lear
     return Proposal(model, *ruling)
 
 
-def _stepped(current: Model, lessons: Sequence[Lesson], since: int) -> ThresholdTable:
-    new = [lesson for lesson in lessons if lesson.verdict > since]
-    return bounded_step(current.table, new, [lesson for lesson in lessons if lesson.verdict <= since])
+def _stepped(current: Model, examples: Sequence[Example], since: int) -> ThresholdTable:
+    new = [example for example in examples if example.verdict > since]
+    return bounded_step(current.table, new, [example for example in examples if example.verdict <= since])
 
 
 def _floored(table: ThresholdTable, lowest: float) -> ThresholdTable:
@@ -93,26 +96,28 @@ def _with(table: ThresholdTable) -> Model:
     return Model(thresholds=table.monitor, variables=table.variables, entities=table.entities)
 
 
-def _alerted(model: Model, lessons: Sequence[Lesson]) -> Flags:
-    """Whether the model alerts each lesson's incident."""
-    traces = Traces.join([lesson.case.traces for lesson in lessons])
-    owner = np.repeat(np.arange(len(lessons)), [len(lesson.case.traces) for lesson in lessons])[traces.owner]
+def _alerted(model: Model, examples: Sequence[Example]) -> Flags:
+    """Whether the model alerts each example's incident."""
+    traces = Traces.join([example.case.traces for example in examples])
+    owner = np.repeat(np.arange(len(examples)), [len(example.case.traces) for example in examples])[
+        traces.owner
+    ]
     if model.classifier:
         alert = model.judge(traces).alert & (traces.column("level") != NORMAL)
     else:  # the frozen level cannot show a change of thresholds
         alert = model.table.raises(traces)
-    return np.bincount(owner[alert], minlength=len(lessons)) > 0
+    return np.bincount(owner[alert], minlength=len(examples)) > 0
 
 
-def _cross_checked(course: Course, lessons: int, window: int, verdicts: int, svm: bool) -> Flags:
-    """Whether each of the last lessons is alerted by a classifier that was fitted without it."""
-    seen, alerted = course.sightings, np.zeros(lessons, bool)
+def _cross_checked(course: Course, examples: int, window: int, verdicts: int, svm: bool) -> Flags:
+    """Whether each of the last examples is alerted by a classifier that was fitted without it."""
+    seen, alerted = course.sightings, np.zeros(examples, bool)
     for fold in range(min(FOLDS, window)):
-        without = np.arange(lessons - window + fold, lessons, FOLDS)
+        without = np.arange(examples - window + fold, examples, FOLDS)
         classifier = Classifier.fit(course, verdicts, svm, without)
-        own = np.isin(course.lesson, without)
+        own = np.isin(course.example, without)
         if own.any():
             part = seen.only(own)
             alert = classifier.alert(part, classifier.belief(part))
-            alerted[course.lesson[own][part.traces.owner[alert]]] = True
-    return alerted[lessons - window :]
+            alerted[course.example[own][part.traces.owner[alert]]] = True
+    return alerted[examples - window :]

@@ -15,11 +15,11 @@ from kpiloop.domain.errors import NotFound, Unavailable
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.learning.model import Model
-from kpiloop.loop.feeds import Feed
-from kpiloop.loop.guidance import Guidance, Reviewed, Span
-from kpiloop.loop.nominal import Nominal
-from kpiloop.loop.partition import Listener
-from kpiloop.loop.stream import Stream
+from kpiloop.loop.detect.feedback import Feedback, Reviewed, Span
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.detect.nominal import Nominal
+from kpiloop.loop.detect.shard import Listener
+from kpiloop.loop.detect.stream import Stream
 from kpiloop.store import incidents, monitors, versions
 from kpiloop.store.database import Store
 from kpiloop.store.tables import incidents as table
@@ -112,14 +112,14 @@ class Watch:
             *monitors.planned_works(db, self.name, since),
         ]
 
-    def guidance(
+    def feedback(
         self,
         db: Connection,
         grid: Grid,
         groups: Sequence[str],
         offset: int,
         lasting: Sequence[tuple[int, int]] = (),
-    ) -> Guidance:
+    ) -> Feedback:
         start, end, since = grid.start, grid.end, grid.start - self.monitor.gap
         ours = [table.c.monitor == self.name]
         if 0 < len(groups) <= FEW_GROUPS:
@@ -149,7 +149,7 @@ class Watch:
             resets += [
                 Span(member.series, at, at) for member in incident.members if member.cause == "deviation"
             ]
-        return Guidance(excluded, resets, reviewed, self.works(db, since))
+        return Feedback(excluded, resets, reviewed, self.works(db, since))
 
 
 class Loop:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kpiloop.config import InfluxDB
     from kpiloop.domain.monitor import Monitor
-    from kpiloop.sources.measurement import InfluxSource
+    from kpiloop.sources.influxdb.measurement import InfluxSource
 
 
 def open_source(monitor: "Monitor", settings: "InfluxDB") -> "InfluxSource":
     """The monitor's source. Nothing is asked of the server until it is used."""
-    from kpiloop.sources.flux import FluxSource
-    from kpiloop.sources.influx import InfluxClient
-    from kpiloop.sources.influxql import InfluxQLSource
+    from kpiloop.sources.influxdb.client import InfluxClient
+    from kpiloop.sources.influxdb.flux import FluxSource
+    from kpiloop.sources.influxdb.influxql import InfluxQLSource
 
     return (FluxSource if monitor.flux else InfluxQLSource)(monitor, InfluxClient(settings))

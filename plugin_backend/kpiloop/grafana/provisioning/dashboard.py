@@ -7,8 +7,8 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, MINUTE, WEEK, format_duration
 from kpiloop.grafana import tags
 from kpiloop.grafana.provisioning import KPIS, Json, influxql, layers
-from kpiloop.sources.influx import identifier
-from kpiloop.sources.line_protocol import stored
+from kpiloop.sources.influxdb.client import identifier
+from kpiloop.sources.influxdb.line_protocol import stored
 
 LONGEST_UID = 40
 CHARTED = 20  # values of each tag, so that All does not ask for a whole network

@@ -15,8 +15,8 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.grafana import tags
 from kpiloop.grafana.provisioning import KPIS, PANEL, Json
-from kpiloop.sources.influx import identifier, string
-from kpiloop.sources.line_protocol import stored, stored_measurement
+from kpiloop.sources.influxdb.client import identifier, string
+from kpiloop.sources.influxdb.line_protocol import stored, stored_measurement
 
 LAYER, HELPER, ROW = "kpiloop: ", "kpiloop_", "Anomaly review"  # how the names of our parts start
 COLOURS = {

@@ -12,7 +12,7 @@ from kpiloop.domain.arrays import Flags
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.sources.files import spacing
 from kpiloop.sources.files.sheet import KEYS, Sheet
-from kpiloop.sources.gridding import place
+from kpiloop.sources.grid import place
 
 EMPTIEST = 4  # a grid's size, over the time that its entities cover
 

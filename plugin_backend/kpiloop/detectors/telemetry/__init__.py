@@ -1,0 +1,1 @@
+"""Detectors that judge an entity's variables as one vector."""

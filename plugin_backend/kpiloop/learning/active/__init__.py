@@ -1,0 +1,1 @@
+"""Active learning: which incidents to ask an expert about."""

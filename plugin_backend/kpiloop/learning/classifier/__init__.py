@@ -1,0 +1,1 @@
+"""Telling significant anomalies from false alarms."""

@@ -1,0 +1,1 @@
+"""An expert's reasons for a verdict, as features."""

@@ -1,0 +1,77 @@
+"""What verdicts and planned works tell a detector about a stretch of samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from kpiloop.detectors.contract import EXCLUDE, RESET
+from kpiloop.domain.anomalies import Works
+from kpiloop.domain.arrays import Flags, Ints
+from kpiloop.domain.grid import Grid
+from kpiloop.domain.traces import Series
+
+
+class Span(NamedTuple):
+    series: Series
+    start: int
+    end: int
+    lasting: tuple[int, int] | None = None  # its incident and anomaly, if it lasts until a normal sample
+
+
+class Reviewed(NamedTuple):
+    series: Series
+    end: int
+    peak: float
+    dismissed: bool
+    over: bool  # the expert said that it had ended
+
+
+@dataclass
+class Heeded:
+    """How far a stream's baselines have followed the verdicts and planned works."""
+
+    verdict: int = 0
+    works: int = 0
+    stale: list[str] = field(default_factory=list)  # entities whose baselines wait to be rebuilt
+    lasting: list[tuple[int, int]] = field(default_factory=list)  # spans with no normal sample after them yet
+
+
+@dataclass(frozen=True)
+class Feedback:
+    excluded: Sequence[Span] = ()
+    resets: Sequence[Span] = ()
+    reviewed: Sequence[Reviewed] = ()
+    works: Sequence[Works] = ()
+
+    def muted(self, grid: Grid) -> Flags:
+        """Entities x time: under planned works."""
+        muted = np.zeros(grid.values.shape[:2], bool)
+        for works in self.works:
+            # Any period that the works touch is spoilt.
+            first, last = grid.index(works.start - grid.step + 1), grid.index(works.end)
+            if first < last:
+                muted[[works.cover(entity) for entity in grid.entities], first:last] = True
+        return muted
+
+    def marks(self, grid: Grid, rows: Mapping[str, int]) -> Ints:
+        marks = np.zeros(grid.values.shape, np.uint8)
+        for mark, spans in ((EXCLUDE, self.excluded), (RESET, self.resets)):
+            for span in spans:
+                row, columns = rows.get(span.series.entity), columns_of(grid, span.series)
+                if row is not None and columns is not None:
+                    marks[row, grid.index(span.start - grid.step + 1) : grid.index(span.end + 1), columns] = (
+                        mark
+                    )
+        return marks
+
+
+def columns_of(grid: Grid, series: Series) -> slice | None:
+    """The series' place among the grid's variables, if the config still has it."""
+    if not series.variable:
+        return slice(None)
+    if series.variable not in grid.variables:
+        return None
+    index = grid.variables.index(series.variable)
+    return slice(index, index + 1)

@@ -1,0 +1,143 @@
+"""Interface II: from scored samples to judged anomalies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiloop.domain.anomalies import Anomaly
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.traces import ALARM, Traces
+from kpiloop.learning.model import Model
+from kpiloop.loop.detect.columns import PEERS, SIBLINGS
+from kpiloop.loop.detect.feedback import Reviewed
+from kpiloop.loop.detect.shard import Rows
+
+MUCH_STRONGER = 2.0
+
+
+class Finding(NamedTuple):
+    anomaly: Anomaly
+    switches: Sequence[tuple[int, bool]]  # when the model turns its alert on and off
+    onset: int  # the first sample of its trace
+    trace: int | None = None  # missing data leaves none
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Every anomaly that reaches into a stretch of time, whole."""
+
+    start: int
+    end: int
+    settled: int  # samples before this time will not be scored again
+    traces: Traces
+    ongoing: Flags  # for each trace
+    thresholds: Floats  # for each trace
+    silences: Sequence[Finding]
+
+    def findings(self, model: Model, step: int, held_back: bool = True) -> list[Finding]:
+        traces = self.traces
+        if not len(traces):
+            return list(self.silences)
+        alert, score = model.judge(traces).alert, traces.column("score")
+        peak, alerted = traces.peak(score), np.logical_or.reduceat(alert, traces.first)
+        start, end, inside = self._extent(
+            alert | (score >= np.fmin(self.thresholds[:, 0], peak / 2)[traces.owner])
+        )
+        expected, observed = (
+            traces.mean(np.where(inside, traces.column(x), np.nan)) for x in ("expected", "observed")
+        )
+        severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
+        chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
+        facts = (
+            start,
+            end,
+            severity,
+            np.nan_to_num(peak),
+            _known(expected),
+            _known(observed),
+            alerted,
+            self.ongoing,
+        )
+        columns = (
+            x[chosen].tolist() for x in (traces.times[traces.first], *facts, traces.times[traces.last])
+        )
+        switches, found = self._switches(alert, step), []
+        for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
+            entity, variable = traces.series[index]
+            anomaly = Anomaly(entity, variable, "deviation", *row)
+            found.append(Finding(anomaly, switches.get(index, ()), onset, index))
+        return [*found, *self.silences]
+
+    def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
+        """From each trace's first notable sample to its last: a faint lead-in or tail blurs the means."""
+        traces = self.traces
+        notable = notable | ~np.logical_or.reduceat(notable, traces.first)[traces.owner]
+        start = np.minimum.reduceat(np.where(notable, traces.times, traces.times.max()), traces.first)
+        end = np.maximum.reduceat(np.where(notable, traces.times, traces.times.min()), traces.first)
+        return start, end, (start[traces.owner] <= traces.times) & (traces.times <= end[traces.owner])
+
+    def _switches(self, alert: Flags, step: int) -> dict[int, list[tuple[int, bool]]]:
+        traces = self.traces
+        before = np.roll(alert, 1)
+        before[traces.first] = False
+        switches: dict[int, list[tuple[int, bool]]] = {}
+        rows = np.flatnonzero(alert != before)
+        for owner, at, on in zip(
+            *(x[rows].tolist() for x in (traces.owner, traces.times, alert)), strict=True
+        ):
+            switches.setdefault(owner, []).append((at, on))
+        for owner in np.flatnonzero(alert[traces.last] & ~self.ongoing).tolist():
+            switches[owner].append((int(traces.times[traces.last[owner]]) + step, False))
+        return switches
+
+
+def _known(means: Floats) -> NDArray[np.object_]:
+    return np.where(np.isfinite(means), means, np.array(None))
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    return Rows(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def count_company(rows: Rows, entities: int, series: int) -> None:
+    """Fill in how many other entities, and other variables, had an anomaly at the same time."""
+    entity, variable = np.divmod(rows.key, series)
+    _, moment = np.unique(rows.times, return_inverse=True)
+    for column, shared, others in (
+        (PEERS, moment * series + variable, entities),
+        (SIBLINGS, moment * entities + entity, series),
+    ):
+        _, position, counts = np.unique(shared, return_inverse=True, return_counts=True)
+        rows.values[:, column] = (counts[position] - 1) / max(others - 1, 1)
+
+
+def in_order(rows: Rows) -> Rows:
+    """By series. Each series' rows already come in the order of time."""
+    return rows.at(np.argsort(rows.key, kind="stable"))
+
+
+def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
+    """The rows at which anomalies start.
+
+    A reviewed one that grows much stronger starts another. So does a dismissed candidate that becomes an
+    alarm, and a fresh alarm after the end that a modification gave. The expert saw none of these.
+    """
+    begins = ~rows.continues
+    begins[1:] |= rows.key[1:] != rows.key[:-1]
+    begins[:1] = True
+    score, alarm = rows.values[:, 0], rows.values[:, 1] == ALARM
+    for key, review in sorted(reviewed):
+        first, last = np.searchsorted(rows.key, [key, key + 1])
+        later = first + np.searchsorted(rows.times[first:last], review.end, "right")
+        if first < later < last:
+            onset = first + np.flatnonzero(begins[first:later])[-1]
+            faint = review.dismissed and not alarm[onset:later].any()
+            again = review.over & ~alarm[later - 1 : last - 1]
+            stronger = alarm[later:last] & (faint | again | (score[later:last] > MUCH_STRONGER * review.peak))
+            stronger &= np.cumsum(begins[later:last]) == 0
+            if stronger.any():
+                begins[later + stronger.argmax()] = True
+    return np.flatnonzero(begins)

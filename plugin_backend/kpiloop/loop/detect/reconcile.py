@@ -1,0 +1,205 @@
+"""Bringing the store in line with a scan. Ids are given once, and matched by overlap."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup, silence
+from kpiloop.loop.detect.findings import Finding, Scan
+from kpiloop.store import incidents as stored
+from kpiloop.store.blobs import pack_traces
+from kpiloop.store.database import Store
+
+# A transaction stays short, so that a verdict never waits long for it.
+MOST_GROUPS, MOST_FINDINGS = 300, 60
+LONGEST_TRACE = 1000  # rows that are stored
+
+
+@dataclass(frozen=True)
+class Cycle:
+    monitor: str
+    layout: str
+    scan: Scan
+    groups: Mapping[str, str]  # of each entity that was scanned
+    gap: int
+    decided: int  # the log is final for samples before this time
+    now: int
+    offset: int
+
+
+def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
+    by_group: dict[str, list[Finding]] = {group: [] for group in cycle.groups.values()}
+    for finding in findings:
+        by_group[cycle.groups[finding.anomaly.entity]].append(finding)
+    for chunk in _chunks(by_group):
+        with store.write(durable=False) as db:
+            known = defaultdict(list)
+            for incident in stored.recent(db, cycle.monitor, chunk, cycle.scan.start - cycle.gap):
+                known[incident.group].append(incident)
+            changes = _Changes(cycle)
+            for group in chunk:
+                if by_group[group] or group in known:
+                    changes.apply(group, known[group], by_group[group])
+            changes.save(db)
+
+
+def close_strays(store: Store, cycle: Cycle) -> None:
+    """End alerts that no scan will reach again, as after a change to an entity's group or to the config."""
+    with store.write() as db:
+        for incident in stored.firing(db, cycle.monitor):
+            unreached = incident.reach < cycle.scan.start - cycle.gap
+            strays = [
+                x for x in incident.members if unreached or cycle.groups.get(x.entity) != incident.group
+            ]
+            if decisions := silence(strays):
+                for member in strays:
+                    member.open = False
+                incident.summarise()
+                stored.save(db, cycle.monitor, [incident], strays)
+                stored.log(db, cycle.monitor, cycle.now, decisions)
+
+
+def _chunks(by_group: Mapping[str, Sequence[Finding]]) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    findings = 0
+    for group, some in by_group.items():
+        chunk.append(group)
+        findings += len(some)
+        if len(chunk) >= MOST_GROUPS or findings >= MOST_FINDINGS:
+            yield chunk
+            chunk, findings = [], 0
+    if chunk:
+        yield chunk
+
+
+@dataclass
+class _Changes:
+    cycle: Cycle
+    incidents: list[Incident] = field(default_factory=list)
+    anomalies: list[Anomaly] = field(default_factory=list)
+    traces: list[tuple[Anomaly, int]] = field(default_factory=list)
+    switches: list[tuple[Anomaly, int, bool]] = field(default_factory=list)
+    aliases: list[tuple[Incident, Incident] | tuple[Anomaly, Anomaly]] = field(default_factory=list)
+
+    def apply(self, group: str, incidents: list[Incident], findings: Sequence[Finding]) -> None:
+        unclaimed = defaultdict(list)
+        for incident in incidents:
+            for member in incident.members:
+                unclaimed[member.entity, member.variable, member.cause].append((member, incident))
+        before, touched = len(self.anomalies), {}
+        for finding in findings:
+            found = finding.anomaly
+            rivals = unclaimed.get((found.entity, found.variable, found.cause), [])
+            overlapping = [
+                pair for pair in rivals if pair[0].start <= found.reach and finding.onset <= pair[0].reach
+            ]
+            overlapping.sort(key=lambda pair: (not pair[1].verdict, pair[0].id))
+            if not overlapping:
+                incidents.append(Incident(group, members=[found]))
+                overlapping = [(found, incidents[-1])]
+            kept = overlapping[0][0]
+            for pair in overlapping:
+                member, incident = pair
+                if member.id:
+                    rivals.remove(pair)
+                if (
+                    self._revise(member, incident, finding)
+                    if member is kept
+                    else self._end(member, incident, kept)
+                ):
+                    self.anomalies.append(member)
+                    touched[id(incident)] = incident
+        for member, incident in (pair for pairs in unclaimed.values() for pair in pairs):
+            if self._was_scanned(member, self.cycle.groups) and self._end(member, incident):
+                self.anomalies.append(member)
+                touched[id(incident)] = incident
+        if len(self.anomalies) == before:
+            return
+        for incident in touched.values():
+            incident.summarise()
+        for absorbed, keeper in regroup(incidents) if len(incidents) > 1 else ():
+            self.aliases.append((absorbed, keeper))
+            touched |= {id(absorbed): absorbed, id(keeper): keeper}
+        for incident in touched.values():
+            incident.summarise()
+            incident.seen = incident.reach - self.cycle.offset
+            if incident.id or incident.members:
+                self.incidents.append(incident)
+
+    def _was_scanned(self, anomaly: Anomaly, entities: Container[str]) -> bool:
+        scan = self.cycle.scan
+        reaches = anomaly.open or anomaly.reach >= scan.start
+        return reaches and anomaly.entity in entities and (anomaly.start < scan.end or anomaly.entity == FEED)
+
+    def _revise(self, anomaly: Anomaly, incident: Incident, finding: Finding) -> bool:
+        found, before = finding.anomaly, stored.anomaly_row(anomaly)
+        # What began before this scan may have been rebuilt from less history than it was found with.
+        if anomaly.start >= self.cycle.scan.start or finding.onset <= anomaly.start:
+            anomaly.start = found.start
+        anomaly.end, anomaly.reach, anomaly.open, anomaly.peak = (
+            found.end,
+            found.reach,
+            found.open,
+            found.peak,
+        )
+        anomaly.severity, anomaly.expected, anomaly.observed = found.severity, found.expected, found.observed
+        first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
+        anomaly.alerted |= found.alerted
+        switches = finding.switches
+        if incident.muted:
+            switches = ()
+        elif incident.verdict and not incident.alerted and not anomaly.alerted:
+            # Held back, but an expert says that it is real.
+            switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
+        since = self.cycle.decided
+        if first_alert and switches and switches[-1][0] <= since and not switches[-1][1]:
+            # It came late and is over. An alert of no length covers no sample, and still pages.
+            self.switches += [(anomaly, since, True), (anomaly, since, False)]
+        self._decide(anomaly, switches)
+        if anomaly.id and stored.anomaly_row(anomaly) == before:
+            return False
+        anomaly.decided = self.cycle.scan.end
+        if finding.trace is not None:
+            self.traces.append((anomaly, finding.trace))
+        return True
+
+    def _end(self, anomaly: Anomaly, incident: Incident, successor: Anomaly | None = None) -> bool:
+        """It is no longer found. One that was reviewed stays, and so does a dead feed that came back."""
+        before = stored.anomaly_row(anomaly)
+        anomaly.open = False
+        self._decide(anomaly, ())
+        if not incident.verdict:
+            if successor is not None:
+                self.aliases.append((anomaly, successor))
+            rescored = anomaly.start >= self.cycle.scan.start and anomaly.cause != "dead_feed"
+            anomaly.withdrawn = rescored or successor is not None
+        return stored.anomaly_row(anomaly) != before
+
+    def _decide(self, anomaly: Anomaly, switches: Sequence[tuple[int, bool]]) -> None:
+        """Log what changes from now on. Rescoring revises anomalies, never past decisions."""
+        if not switches and not anomaly.firing:
+            return
+        since = max(self.cycle.decided, anomaly.decided)
+        due = next((on for at, on in reversed(switches) if at <= since), False)
+        for at, on in [(since, due), *(switch for switch in switches if switch[0] > since)]:
+            if on != anomaly.firing:
+                anomaly.firing = on
+                self.switches.append((anomaly, at, on))
+
+    def save(self, db: Connection) -> None:
+        cycle = self.cycle
+        stored.name(db, self.incidents, self.anomalies)
+        for alias, keeper in self.aliases:
+            alias.merged_into = keeper.id
+        stored.save(db, cycle.monitor, self.incidents, self.anomalies)
+        traces = cycle.scan.traces
+        stored.save_traces(
+            db,
+            cycle.layout,
+            {x.id: pack_traces(traces[index].head(LONGEST_TRACE)) for x, index in self.traces},
+        )
+        stored.log(
+            db, cycle.monitor, cycle.now, [Decision(x.id, *x.series, at, on) for x, at, on in self.switches]
+        )

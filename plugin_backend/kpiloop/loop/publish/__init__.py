@@ -1,0 +1,1 @@
+"""Delivering what the store holds: annotations to Grafana, and alert state to InfluxDB."""

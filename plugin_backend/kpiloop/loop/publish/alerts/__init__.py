@@ -1,0 +1,1 @@
+"""Writing the alert state and the heartbeat that Grafana Alerting reads."""

@@ -1,0 +1,37 @@
+"""Telling Grafana until when each monitor counts as alive."""
+
+from dataclasses import dataclass, field
+
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import HOUR, MINUTE
+from kpiloop.grafana.alert_state import heartbeat_lines
+from kpiloop.loop.watch import Loop
+from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store import monitors
+
+
+def patience(monitor: Monitor) -> int:
+    """How long a monitor may go without a successful cycle: three of them, and a restart."""
+    return 3 * monitor.cycle_interval + MINUTE
+
+
+@dataclass
+class Heartbeat:
+    started: int
+    progress: dict[str, tuple[float, int]] = field(default_factory=dict)  # with when it last moved
+    retired: set[str] = field(default_factory=set)
+
+    def beat(self, loop: Loop, client: InfluxClient, name: str, now: int) -> None:
+        database = client.settings.alerts_database
+        if name not in loop.watches:
+            if name not in self.retired:  # it has left the config: write over its last deadline
+                client.write(heartbeat_lines(name, now, now + HOUR, last=0), database)
+                self.retired.add(name)
+            return
+        with loop.store.read() as db:
+            state = monitors.state(db, name)
+        done, moved = self.progress.get(name, (None, 0))
+        if state.progress not in (None, done):  # a long read of history is alive as long as it moves
+            done, moved = self.progress[name] = state.progress, now
+        deadline = max(state.cycled or self.started, moved) + patience(loop.watches[name].monitor)
+        client.write(heartbeat_lines(name, now, deadline), database)

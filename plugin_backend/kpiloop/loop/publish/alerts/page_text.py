@@ -1,0 +1,84 @@
+"""What a page says, as plain text."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from kpiloop.domain.anomalies import Incident
+from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.time import iso
+from kpiloop.domain.words import figure
+from kpiloop.grafana.alert_state import Words
+from kpiloop.loop.review.details import detail
+from kpiloop.loop.review.views import Contribution, Detail, Item, Similar
+from kpiloop.loop.watch import Loop
+
+LONGEST = 600  # characters in each part
+NAMED = 5
+
+
+def of_incident(loop: Loop, number: int) -> Words:
+    found = detail(loop, number)
+    item = found.item
+    description = f"{item.severity.capitalize()} severity, since {iso(item.start)}."
+    if item.members > 1:
+        entities = _some([member.entity for member in found.members])
+        variables = _some([member.variable for member in found.members if member.variable])
+        description += f" {item.members} anomalies on {entities}{f', in {variables}' if variables else ''}."
+    if item.cause != "deviation":
+        description += f" {found.why}"
+    return _plain(_summary(found), description, _resemblance(found.similar[0]) if found.similar else "")
+
+
+def of_storm(monitor: str, waiting: Sequence[Incident]) -> Words:
+    counts = Counter(incident.severity for incident in waiting)
+    by_severity = ", ".join(
+        f"{counts[grade]:,} {SEVERITIES[grade]}" for grade in sorted(counts, reverse=True)
+    )
+    more = "1 more incident has" if len(waiting) == 1 else f"{len(waiting):,} more incidents have"
+    return _plain(
+        f"A storm on {monitor}: {more} no page",
+        f"By severity: {by_severity}. On {_some([one.group for one in waiting])}. See the review queue.",
+    )
+
+
+def _summary(found: Detail) -> str:
+    item = found.item
+    if item.cause == "dead_feed":
+        return f"The feed of {item.monitor} has stopped"
+    if item.cause == "silent":
+        return f"{item.entity} has gone silent"
+    lead = next((one for member in found.members[:1] for one in member.contributions), item)
+    if not lead.variable:
+        return f"An anomaly on {item.entity}"
+    means = [
+        f"{name} {_amount(value, lead)}"
+        for name, value in (("observed", lead.observed), ("expected", lead.expected))
+        if value is not None
+    ]
+    return f"{lead.variable} on {item.entity}: {', '.join(means) or 'an anomaly'}"
+
+
+def _amount(value: float, of: Item | Contribution) -> str:
+    return f"{figure(value)} {of.unit}".strip()
+
+
+def _resemblance(similar: Similar) -> str:
+    item, verdict = similar.item, similar.verdict
+    what = f"{item.variable} on {item.entity}" if item.variable else item.entity
+    reason = f" ({verdict.reason.replace('_', ' ')})" if verdict.reason else ""
+    judged = f"{verdict.kind}{reason}{f' by {verdict.author}' if verdict.author else ''}"
+    return (
+        f"Like {what} at {iso(item.start)}, {judged}{f': {verdict.rationale}' if verdict.rationale else '.'}"
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - NAMED
+    return ", ".join(distinct[:NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _plain(*parts: str) -> Words:
+    """Each on one line."""
+    lines = (" ".join("".join(x if x.isprintable() else " " for x in part).split()) for part in parts)
+    return Words(*(line if len(line) <= LONGEST else line[: LONGEST - 1] + "…" for line in lines))

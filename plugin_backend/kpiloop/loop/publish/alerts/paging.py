@@ -1,0 +1,181 @@
+"""Pages: which incidents Grafana Alerting is to report, reconciled from the store into InfluxDB.
+
+What was written is read back each time, so a restart or a failed write neither loses nor doubles a page.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection
+
+from kpiloop.config import Config, Paging
+from kpiloop.domain.anomalies import Incident
+from kpiloop.domain.errors import NotFound, Unavailable
+from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.time import HOUR, MINUTE
+from kpiloop.grafana import alert_state
+from kpiloop.grafana.alert_state import Labels, Page, Words
+from kpiloop.loop.publish.alerts import page_text
+from kpiloop.loop.publish.alerts.heartbeat import Heartbeat
+from kpiloop.loop.watch import Loop, Watch
+from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store import incidents, monitors, pages
+
+log = logging.getLogger(__name__)
+STORM = "(storm)"  # the summary's group and incident
+# By default Grafana notifies a group every five minutes, and never pages for what came and went in between.
+SHORTEST = 6 * MINUTE
+REWRITTEN = MINUTE
+PRUNED = 6 * HOUR
+
+
+@dataclass
+class _Memory:
+    heartbeat: Heartbeat
+    ready: bool = False  # the database was there at the last try
+    pruned: int = 0
+
+
+_memories: WeakKeyDictionary[Loop, _Memory] = WeakKeyDictionary()
+
+
+def page(loop: Loop, client: InfluxClient, config: Config) -> int:
+    """Says how many incidents a storm keeps waiting for a page."""
+    now, database = loop.clock(), config.influxdb.alerts_database
+    memory = _memories.setdefault(loop, _Memory(Heartbeat(now)))
+    if not memory.ready:
+        client.ensure_database(database)
+    memory.ready = False
+    known = alert_state.read_pages(client, now)
+    memory.ready = True
+
+    waiting, failure = 0, None
+    with loop.store.read() as db:
+        names = pages.monitor_names(db)
+    for name in names:
+        own = {labels: one for labels, one in known.items() if labels.monitor == name}
+        try:
+            waiting += _reconcile(loop, client, config, name, own, now)
+            memory.heartbeat.beat(loop, client, name, now)
+        except Exception as error:  # its heartbeat stops, and the other monitors go on
+            failure = error
+    if failure:
+        raise failure
+    if now - memory.pruned > PRUNED:
+        memory.pruned = now
+        _prune(client, config, now)
+    return waiting
+
+
+def _reconcile(
+    loop: Loop, client: InfluxClient, config: Config, name: str, known: Mapping[Labels, Page], now: int
+) -> int:
+    wanted: dict[Labels, Incident | Sequence[Incident]] = {}
+    waiting: list[Incident] = []
+    with loop.store.read() as db:
+        cursor, latest = pages.cursor(db, name), pages.last_decision(db)
+        if watch := loop.watches.get(name):
+            settings = config.grafana or Paging()
+            held = _held(db, known, now)
+            due = _due(db, watch, known, (cursor, latest), now)
+            chosen, waiting = _choose(held, due, settings.max_pages)
+            for incident in chosen:
+                labels = Labels(name, incident.group, str(incident.id), SEVERITIES[incident.severity])
+                if incident.id in held:
+                    first = held[incident.id][1].labels
+                    risen = settings.escalate and incident.severity > SEVERITIES.index(first.severity)
+                    labels = labels if risen else first
+                wanted[labels] = incident
+    storm = next((one for one in known.values() if one.firing and one.labels.incident == STORM), None)
+    if waiting:
+        wanted[storm.labels if storm else Labels(name, STORM, STORM, "high")] = waiting
+    elif storm and now - storm.since < SHORTEST:
+        wanted[storm.labels] = ()
+
+    changed = [
+        replace(x, firing=False, written=now) for x in known.values() if x.firing and x.labels not in wanted
+    ]
+    for labels, subject in wanted.items():
+        before = known.get(labels)
+        if before is None or not before.firing:
+            changed.append(Page(labels, _words(loop, name, subject), True, now, now))
+        elif now - before.written >= REWRITTEN:
+            changed.append(
+                replace(before, words=_words(loop, name, subject) if subject else before.words, written=now)
+            )
+    written = [text for one in changed for text in alert_state.page_lines(one, known.get(one.labels))]
+    client.write(written, config.influxdb.alerts_database)
+    if latest != cursor:
+        with loop.store.write() as db:
+            pages.move_cursor(db, name, latest)
+    return len(waiting)
+
+
+def _held(db: Connection, known: Mapping[Labels, Page], now: int) -> dict[int, tuple[Incident, Page]]:
+    """The incidents whose pages go on, by their present ids. Of pages that have merged, the oldest stays."""
+    held: dict[int, tuple[Incident, Page]] = {}
+    for one in sorted(known.values(), key=lambda one: one.since):
+        if one.firing and (incident := _incident_of(db, one.labels)):
+            ongoing = incident.firing or any(member.alerted and member.open for member in incident.present)
+            if incident.shelf != "gone" and not incident.muted and (ongoing or now - one.since < SHORTEST):
+                held.setdefault(incident.id, (incident, one))
+    return held
+
+
+def _due(
+    db: Connection, watch: Watch, known: Mapping[Labels, Page], decisions: tuple[int, int], now: int
+) -> list[Incident]:
+    """What calls for a page: incidents firing now, and any that came and went since the last look."""
+    monitor = watch.monitor
+    fresh = monitor.gap + monitor.step + monitor.cycle_interval + MINUTE
+    # While history is read, the store says `firing` of what the next slice will end.
+    reading = monitors.state(db, watch.name).progress is not None
+    firing = [] if reading else pages.firing(db, watch.name, now - fresh)
+    brief = pages.raised(db, watch.name, *decisions, fresh, now - alert_state.LOOKBACK, monitor.step)
+    if brief := [incident for incident in brief if not incident.firing]:
+        paged = {incident.id for labels in known if (incident := _incident_of(db, labels))}
+        brief = [incident for incident in brief if incident.id not in paged]
+    return [*firing, *brief]
+
+
+def _choose(
+    held: Mapping[int, tuple[Incident, Page]], due: Sequence[Incident], most: int
+) -> tuple[list[Incident], list[Incident]]:
+    """Those that get a page, and the rest. A page gives way only to a more severe incident."""
+    candidates = {incident.id: incident for incident in due} | {key: x for key, (x, _) in held.items()}
+    ranked = sorted(
+        candidates.values(),
+        key=lambda one: (-one.severity, one.id not in held, one.cause != "dead_feed", -one.peak, one.id),
+    )
+    return ranked[:most], ranked[most:]
+
+
+def _incident_of(db: Connection, labels: Labels) -> Incident | None:
+    """None also if the id is from a store that has since been replaced."""
+    with suppress(NotFound, ValueError):
+        monitor, incident = incidents.get(db, int(labels.incident))
+        if (monitor, incident.group) == (labels.monitor, labels.group):
+            return incident
+    return None
+
+
+def _words(loop: Loop, name: str, subject: Incident | Sequence[Incident]) -> Words:
+    if not isinstance(subject, Incident):
+        return page_text.of_storm(name, subject)
+    try:
+        return page_text.of_incident(loop, subject.id)
+    except Exception:  # a plain page is better than none
+        log.exception("%s: incident %d is paged without its details", name, subject.id)
+        return Words(f"An anomaly in {name}", "See the review page.")
+
+
+def _prune(client: InfluxClient, config: Config, now: int) -> None:
+    expected = {alert_state.expected_measurement(one.name): config.retention for one in config.monitors}
+    try:
+        for measurement, kept in (alert_state.KEPT | expected).items():
+            alert_state.prune(client, measurement, now - kept)
+    except Unavailable as error:
+        log.warning("old alert state stays, so give its database a retention period: %s", error)

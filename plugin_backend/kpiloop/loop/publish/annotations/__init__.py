@@ -1,0 +1,1 @@
+"""Writing Grafana's annotations, and reading verdicts from their tags."""

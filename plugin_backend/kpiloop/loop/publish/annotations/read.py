@@ -1,0 +1,135 @@
+"""Reading verdicts from annotation tags. Each is stored here, and acknowledged when next we publish."""
+
+import logging
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from kpiloop.config import Grafana
+from kpiloop.domain.anomalies import Works
+from kpiloop.domain.digest import digest
+from kpiloop.domain.errors import InvalidInput, Unavailable, cause_of
+from kpiloop.domain.verdicts import Opinion
+from kpiloop.grafana import annotations as grafana
+from kpiloop.grafana import tags, text
+from kpiloop.grafana.annotations import Annotation
+from kpiloop.grafana.client import GrafanaClient
+from kpiloop.loop.detect import works
+from kpiloop.loop.publish.annotations.cleanup import remove_twins, renew
+from kpiloop.loop.publish.annotations.content import draft_expiry
+from kpiloop.loop.publish.annotations.tag_verdicts import MEANINGS, Directory, Edit, Unclear
+from kpiloop.loop.publish.annotations.unclear import settle
+from kpiloop.loop.publish.annotations.write import changes, is_stored, reading_of
+from kpiloop.loop.watch import Loop, Watch
+from kpiloop.store import annotations
+from kpiloop.store.annotations import DOUBTED, Entry, column
+
+log = logging.getLogger(__name__)
+LONGEST_RATIONALE = 4000
+
+
+def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
+    """Usual spellings are searched for. A rolling sweep finds the rest, and what stale saves have undone."""
+    store = loop.store
+    with store.read() as db:
+        cursor = annotations.cursor(db)
+    searched, whole, ghosts = grafana.search(client)
+    swept, moved = grafana.sweep(client, cursor)
+    ours = {one.id: (key, one) for one in (*searched, *swept) if (key := one.key_for(store.identity))}
+    with store.read() as db:
+        entries = annotations.by_keys(db, [key for key, _ in ours.values()])
+        doubted = annotations.where(db, DOUBTED, column.due == 0) if whole else []
+
+    directory, failures, outdated, twins, haunted = Directory(loop), [], [], [], []
+    for key, found in sorted(ours.values(), key=lambda pair: pair[1].updated):
+        entry = entries.get(key)
+        try:
+            if found.words:
+                _read(loop, directory, key, found)
+            elif entry and entry.annotation not in (None, found.id):
+                twins.append((entry, found))
+            elif entry and (entry.doubt or entry.annotation is None or changes(entry, found, store.identity)):
+                outdated.append((entry, found.id))
+            elif entry and found.id in ghosts:
+                haunted.append((entry, found))
+        except Exception as error:
+            log.exception("annotation %d could not be read", found.id)
+            failures.append(f"annotation {found.id} could not be read: {cause_of(error)}")
+    outdated += [(entry, entry.annotation or 0) for entry in doubted if entry.annotation not in ours]
+
+    if outdated or moved != cursor:
+        with store.write() as db:
+            for entry, number in outdated:
+                annotations.note(db, entry, annotation=number, posted=None, doubt=None, due=column.due + 1)
+            annotations.move_cursor(db, moved)
+    if not moved:
+        draft_expiry(store)
+    remove_twins(client, twins)
+    renew(store, client, haunted)
+    if failures:
+        raise Unavailable(failures[0])
+
+
+def _read(loop: Loop, directory: Directory, key: str, found: Annotation) -> None:
+    try:
+        with loop.store.write() as db:
+            entry = _entry(db, key, found)
+            if not is_stored(entry, found) and not (
+                entry.doubt and entry.doubt["edit"] == _digest(entry, found)
+            ):
+                _store(db, loop, directory, entry, found)
+    except (Unclear, InvalidInput) as error:
+        if isinstance(error, InvalidInput):
+            error = Unclear("conflict", f"The tag cannot be taken: {error}.")
+        with loop.store.write() as db:
+            _doubt(db, _entry(db, key, found), found, error)
+
+
+def _entry(db: Connection, key: str, found: Annotation) -> Entry:
+    entry = annotations.by_keys(db, [key]).get(key) or Entry(key, drawn=True, tags=[tags.MARKER])
+    entry.annotation, entry.posted = found.id, None
+    if entry.drawn:
+        entry.start, entry.end = found.start, found.end
+    return entry
+
+
+def _store(db: Connection, loop: Loop, directory: Directory, entry: Entry, found: Annotation) -> None:
+    reading, words = reading_of(entry, found), frozenset(found.words)
+    rationale = reading["typed"][:LONGEST_RATIONALE]
+    if before := entry.reading:
+        # A browser that has not refreshed saves the tags that we read last time, beside any new one.
+        stale = before["status"] == reading["status"] != tags.status_in(entry.tags)
+        if (stale or entry.unacknowledged) and words not in MEANINGS and words >= set(before["words"]):
+            words -= set(before["words"])
+        if before["typed"] == reading["typed"] and before["words"] != reading["words"] and entry.anomaly:
+            rationale = ""  # it was written for the earlier verdict
+    meaning = Edit(db, directory, entry, found, words, rationale).meaning() if words else None
+    if isinstance(meaning, list):
+        _plan(db, entry, meaning)
+    settle(db, loop, entry, reading, meaning if isinstance(meaning, Opinion) else None, "")
+
+
+def _plan(db: Connection, entry: Entry, planned: Sequence[tuple[Watch, Works]]) -> None:
+    for watch, one in planned:
+        works.plan(db, watch, f"annotation:{entry.key}:{watch.name}", one)
+    if entry.anomaly is None:
+        entry.tags = [tags.MARKER, tags.PLANNED]
+
+
+def _doubt(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) -> None:
+    entry.doubt = {
+        "problem": unclear.problem,
+        "message": unclear.message,
+        "monitor": unclear.monitor,
+        "choices": list(unclear.choices),
+        "reading": reading_of(entry, found),
+        "edit": _digest(entry, found),
+    }
+    entry.unacknowledged, entry.due = False, entry.due + 1
+    annotations.save(db, entry)
+
+
+def _digest(entry: Entry, found: Annotation) -> str:
+    """Of what a person can change about a doubtful annotation."""
+    typed = sorted(x for x in found.plain_tags if x not in tags.STATUSES)
+    return digest(typed, text.typed(found.text, entry.lines), entry.drawn and (found.start, found.end))

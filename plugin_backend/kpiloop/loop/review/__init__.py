@@ -1,0 +1,1 @@
+"""What reviewers are shown, and the verdicts that they give."""

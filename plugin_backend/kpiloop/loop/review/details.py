@@ -1,0 +1,113 @@
+"""Incidents and verdicts as reviewers see them."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from kpiloop.domain.anomalies import Anomaly, Incident
+from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.time import format_duration
+from kpiloop.domain.traces import Traces
+from kpiloop.domain.verdicts import MOST_MEMBERS
+from kpiloop.learning.active.similar import similar
+from kpiloop.loop.review.views import Contribution, Detail, Item, Member, Similar, VerdictView
+from kpiloop.loop.update.examples import RECENT, cases, examples, strongest
+from kpiloop.loop.watch import Loop, Watch
+from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.store.verdicts import Verdict
+
+SHOWN_MEMBERS, SHOWN_CONTRIBUTIONS = 200, 10
+
+
+def tag_keys(db: Connection, watch: Watch) -> list[str]:
+    """Files name their tags by their columns, so an entity is asked as well as the config."""
+    monitor = watch.monitor
+    sample = [key for entity in monitors.all_entities(db, watch.name, most=1) for key in entity.tags]
+    return list(dict.fromkeys([*monitor.entity, *([monitor.group] if monitor.group else []), *sample]))
+
+
+def _shared(watch: Watch, one: Incident | Anomaly) -> dict[str, object]:
+    names = "id", "entity", "variable", "cause", "start", "end", "expected", "observed", "alerted"
+    unit, severity = watch.monitor.variable(one.variable).unit, SEVERITIES[one.severity]
+    return {name: getattr(one, name) for name in names} | {"unit": unit, "severity": severity}
+
+
+def item(watch: Watch, incident: Incident, why_asked: str = "") -> Item:
+    ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
+    own = {name: getattr(incident, name) for name in ("group", "firing", "status", "disputed")}
+    facts = {"monitor": watch.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
+    return Item.model_validate(_shared(watch, incident) | own | facts)
+
+
+def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:
+    names = VerdictView.model_fields.keys() - {"undone"}
+    return VerdictView.model_validate({name: getattr(verdict, name) for name in names} | {"undone": undone})
+
+
+def detail(loop: Loop, number: int) -> Detail:
+    with loop.store.read() as db:
+        name, incident = incidents.get(db, number)
+        watch = loop.watch(name)
+        current, members = watch.current(db), strongest(incident)[:SHOWN_MEMBERS]
+        traces = incidents.traces_of(db, [x.id for x in members]) if watch.monitor.kind == "telemetry" else {}
+        log = verdicts.of_incident(db, incident.id)
+        kept = {entry.id for entry in verdicts.opinions_of(log)}
+        why, alike = _plain_reason(watch, incident), []
+        for case in cases(db, [incident], current.layout):
+            why = why or current.model.explain(case.traces[0])
+            others = [
+                one for one in examples(db, watch, current.layout, RECENT) if one.case.incident != incident.id
+            ]
+            for example, similarity in similar(case, others):
+                if given := verdicts.by_id(db, example.verdict):
+                    other = item(watch, incidents.get(db, given.incident)[1])
+                    alike.append(Similar(item=other, verdict=verdict_view(given), similarity=similarity))
+    return Detail(
+        item=item(watch, incident),
+        members=[
+            Member.model_validate(
+                _shared(watch, x) | {"contributions": _contributions(watch, traces.get(x.id))}
+            )
+            for x in members
+        ],
+        why=why,
+        verdicts=[
+            verdict_view(entry, entry.id not in kept) for entry in reversed(log) if entry.kind != "undo"
+        ],
+        similar=alike,
+    )
+
+
+def _plain_reason(watch: Watch, incident: Incident) -> str:
+    """For what no model judged."""
+    late = format_duration(watch.monitor.late_window or watch.monitor.step)
+    if incident.shelf == "gone":
+        return "It was withdrawn: late or corrected samples, planned works or an undo took it away."
+    if incident.cause == "dead_feed":
+        return f"Most of the feed has sent nothing for over {late}. Check what writes to InfluxDB."
+    if incident.cause == "silent":
+        return f"It has sent nothing for over {late}, at a time when it usually reports and the others do."
+    return "" if incident.peak else "An expert added it: the detector did not find it."
+
+
+def _contributions(watch: Watch, trace: Traces | None) -> list[Contribution]:
+    if trace is None:
+        return []
+    variables, shares = trace.per_variable("share")
+    weights = np.nan_to_num(trace.column("score")) + 1e-9  # the worst moments say most about the cause
+    share = np.average(np.nan_to_num(shares), axis=0, weights=weights)
+
+    def mean(part: str, variable: str) -> float | None:
+        value = float(trace.mean(trace.column(f"{part}:{variable}"))[0])
+        return value if np.isfinite(value) else None
+
+    return [
+        Contribution(
+            variable=variables[at],
+            unit=watch.monitor.variable(variables[at]).unit,
+            share=float(share[at]),
+            expected=mean("expected", variables[at]),
+            observed=mean("observed", variables[at]),
+        )
+        for at in np.argsort(-share)[:SHOWN_CONTRIBUTIONS]
+        if share[at] > 0
+    ]

@@ -1,0 +1,231 @@
+"""Taking verdicts. Each is on disk before it is acknowledged, and needs nothing but the store."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from kpiloop.domain.anomalies import Anomaly, Incident, silence
+from kpiloop.domain.errors import InvalidInput, NotFound
+from kpiloop.domain.time import DAY, MINUTE, iso
+from kpiloop.domain.traces import Traces
+from kpiloop.domain.verdicts import MOST_MEMBERS, Opinion, Window
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.review.questions import asked_by
+from kpiloop.loop.update.examples import CASE_MEMBERS, strongest
+from kpiloop.loop.watch import Loop, Watch
+from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.store.blobs import pack_traces
+from kpiloop.store.verdicts import Frozen, Verdict, opinions_of
+
+# An anomaly grows while its form is open, so an end only this much earlier does not say that it is over.
+EDITING = 15 * MINUTE
+
+
+def record(loop: Loop, opinions: Sequence[Opinion], author: str) -> list[Verdict]:
+    """All of them or none."""
+    with loop.store.write() as db:
+        return [record_in(db, loop, opinion, author) for opinion in opinions]
+
+
+def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verdict:
+    if known := verdicts.by_key(db, opinion.key):
+        if not _is_repeat(db, opinion, known):
+            raise InvalidInput(f"the key {opinion.key!r} already belongs to another verdict; send a new key")
+        return known
+    if opinion.incident is None:
+        watch = loop.watch(opinion.monitor or "")
+        incident, window = _added(db, watch, opinion)
+    else:
+        name, incident = incidents.get(db, opinion.incident)
+        watch = loop.watch(name)
+        window = _window(db, watch, incident, opinion)
+        incident = _apart(db, watch, incident, opinion.members or _seen(db, incident, opinion))
+    if not incident.present:
+        # Rescoring withdrew what the expert was looking at. The verdict brings it back.
+        for member in incident.members:
+            member.withdrawn = False
+    incident.summarise()
+    members, layout = strongest(incident), watch.current(db).layout
+    traces = incidents.traces_of(db, [member.id for member in members[:CASE_MEMBERS]], layout)
+    verdict = Verdict(
+        opinion.key,
+        watch.name,
+        incident.id,
+        opinion.kind,
+        author,
+        loop.clock(),
+        opinion.reason,
+        window.start if window else None,
+        window.end if window else None,
+        opinion.rationale.strip(),
+        asked_by(watch, incident.id),
+        incident.alerted,
+        layout,
+        [
+            list(Frozen(*(getattr(member, name) for name in Frozen._fields)))
+            for member in members[:MOST_MEMBERS]
+        ],
+    )
+    shown = [traces[member.id] for member in members if member.id in traces]
+    number = verdicts.append(db, verdict, pack_traces(Traces.join(shown)) if shown else None)
+    for member in members:
+        member.reviewed_end, member.reviewed_peak = member.end, member.peak
+    _settle(db, watch, incident)
+    return replace(verdict, id=number)
+
+
+def _is_repeat(db: Connection, opinion: Opinion, known: Verdict) -> bool:
+    if opinion.kind != known.kind or opinion.incident is None:
+        return opinion.kind == known.kind and opinion.entity == known.frozen[0].entity
+    if opinion.incident == known.incident:
+        return True
+    if named := {*opinion.members, *opinion.shown}:
+        return any(member.id in named for member in known.frozen)
+    return incidents.summary(db, opinion.incident).merged_into is not None
+
+
+def _seen(db: Connection, incident: Incident, opinion: Opinion) -> list[int]:
+    """The members that a dismissal covers, if alerts have joined that its expert never saw."""
+    if opinion.kind != "dismissed" or len(opinion.shown) == MOST_MEMBERS:
+        return []
+    if opinion.shown:
+        shown = set(opinion.shown)
+    elif opinion.incident and opinion.incident != incident.id:
+        former = incidents.summary(db, opinion.incident)  # merged since, and known now only by its lead
+        shown = {
+            x.id
+            for x in incident.members
+            if x.series == (former.entity, former.variable) and x.start <= former.reach
+        }
+    else:
+        return []
+    if not any(member.alerted and member.id not in shown for member in incident.members):
+        return []
+    if not any(member.id in shown for member in incident.members):
+        incident.members += incidents.revived(db, [opinion.incident or 0, incident.id], list(shown))
+    if seen := [member.id for member in incident.members if member.id in shown]:
+        return seen
+    raise InvalidInput(f"the incident {incident.id} has changed since it was shown; look at it again")
+
+
+def undo(loop: Loop, number: int, author: str) -> Verdict:
+    """The opinion before it stands again. Undoing twice is harmless."""
+    with loop.store.write() as db:
+        verdict = verdicts.by_id(db, number)
+        if verdict is None or verdict.kind == "undo":
+            raise NotFound(f"there is no verdict {number}")
+        if verdict in opinions_of(verdicts.of_incident(db, verdict.incident)):
+            entry = Verdict(
+                uuid4().hex, verdict.monitor, verdict.incident, "undo", author, loop.clock(), undoes=number
+            )
+            verdicts.append(db, entry)
+            _settle(db, loop.watch(verdict.monitor), incidents.get(db, verdict.incident)[1])
+        return verdict
+
+
+def _settle(db: Connection, watch: Watch, incident: Incident) -> None:
+    """Make the incident follow its log: the latest opinion stands."""
+    opinions = opinions_of(verdicts.of_incident(db, incident.id))
+    incident.disputed, timed = False, None
+    for before, opinion in zip([None, *opinions], opinions, strict=False):
+        differs = before is not None and (before.kind == "dismissed") != (opinion.kind == "dismissed")
+        # The answer to a dispute ends it, whichever way it goes.
+        incident.disputed = bool(
+            before and differs and before.author != opinion.author and not incident.disputed
+        )
+        timed = {"modified": opinion, "added": opinion, "confirmed": timed}.get(opinion.kind)
+    latest = opinions[-1] if opinions else None
+    incident.status = latest.kind if latest and latest.kind != "undo" else "unreviewed"
+    incident.verdict = latest.id if latest else None
+    incident.window_start, incident.window_end = (timed.start, timed.end) if timed else (None, None)
+    incident.reset_at = latest.at if latest and latest.reason == "new_normal" else None
+    incident.muted = incident.status == "dismissed"
+    # Times that end before the detection does say that it is over. An addition silences no alert, though.
+    if timed and (timed.kind == "modified" or not timed.alerted):
+        detected = max(member.end for member in timed.frozen if member.alerted == timed.alerted)
+        incident.muted = (timed.end or 0) < detected - max(EDITING, watch.monitor.step)
+    silenced = silence(incident.members if incident.muted else [])
+    for member in incident.members:
+        if latest is None:
+            member.reviewed_end = member.reviewed_peak = None
+            member.withdrawn |= member.cause == "deviation" and not member.peak  # it was only ever added
+    incident.summarise()
+    incidents.save(db, watch.name, [incident], incident.members)
+    incidents.log(db, watch.name, watch.clock(), silenced)
+
+
+def _apart(db: Connection, watch: Watch, incident: Incident, ids: Sequence[int]) -> Incident:
+    """Members that are judged apart become an incident of their own."""
+    if unknown := set(ids) - {member.id for member in incident.members}:
+        raise InvalidInput(f"the anomaly {min(unknown)} is not in the incident {incident.id}")
+    if not ids or len(set(ids)) == len(incident.members):
+        return incident
+    return _split(
+        db,
+        watch,
+        incident.group,
+        [incident],
+        [x for x in incident.members if x.id in set(ids)],
+        incident.reach - incident.seen,
+    )
+
+
+def _split(
+    db: Connection, watch: Watch, group: str, sources: Sequence[Incident], members: list[Anomaly], offset: int
+) -> Incident:
+    new, moved = Incident(group, members=members), {member.id for member in members}
+    incidents.name(db, [new], members)
+    for incident in sources:
+        incident.members = [member for member in incident.members if member.id not in moved]
+        incident.merged_into = None if incident.members else new.id
+    for incident in (*sources, new):
+        incident.summarise()
+        incident.seen = incident.reach - offset
+    incidents.save(db, watch.name, [*sources, new], members)
+    return new
+
+
+def _added(db: Connection, watch: Watch, opinion: Opinion) -> tuple[Incident, Window | None]:
+    """Unreviewed anomalies in the window become its members, so that nobody is asked about them again."""
+    row, variable = monitors.entity(db, watch.name, opinion.entity or ""), opinion.variable or ""
+    if watch.monitor.kind == "telemetry":
+        variable = ""
+    else:
+        monitors.check_variable(db, watch.name, variable)
+    assert opinion.window
+    feed, group = watch.feed_of(row.feed), row.group
+    window = _on_grid(watch, feed, opinion.window)
+
+    def inside(one: Anomaly) -> bool:
+        overlaps = one.start <= window.end and window.start <= one.end
+        return overlaps and one.series == (row.name, variable) and one.cause == "deviation"
+
+    recent = incidents.recent(db, watch.name, [group], window.start, window.end)
+    sources = [incident for incident in recent if not incident.verdict and any(map(inside, incident.members))]
+    members = [member for incident in sources for member in incident.members if inside(member)]
+    missed = Anomaly(
+        row.name, variable, "deviation", window.start, window.end, 0, 0, None, None, False, False
+    )
+    return _split(db, watch, group, sources, members or [missed], feed.offset), window
+
+
+def _window(db: Connection, watch: Watch, incident: Incident, opinion: Opinion) -> Window | None:
+    if opinion.window is None:
+        return None
+    if opinion.window.start > incident.end + DAY or opinion.window.end < incident.start - DAY:
+        raise InvalidInput(
+            f"window: it is over a day from the incident, {iso(incident.start)} to {iso(incident.end)}"
+        )
+    feed = monitors.entity(db, watch.name, incident.entity).feed if incident.cause != "dead_feed" else ""
+    return _on_grid(watch, watch.feed_of(feed), opinion.window)
+
+
+def _on_grid(watch: Watch, feed: Feed, window: Window) -> Window:
+    """The samples that lie in the window, or the one whose period holds it."""
+    now, step = watch.clock() + feed.offset, watch.monitor.step
+    if window.start > now:
+        raise InvalidInput(f"window: it starts at {iso(window.start)}, which is in the future")
+    end = max(feed.floor(watch.monitor, min(window.end, now)), 0)
+    return Window(start=min(feed.floor(watch.monitor, window.start + step - 1), end), end=end)

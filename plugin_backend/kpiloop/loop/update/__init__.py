@@ -1,0 +1,1 @@
+"""Interface I: verdicts become training examples, and those become model versions."""

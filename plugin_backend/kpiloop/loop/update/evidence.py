@@ -1,0 +1,92 @@
+"""Keeping the raw samples around each verdict, so that it teaches even after InfluxDB has dropped them.
+
+This follows the verdict, and never holds it up: the source may be slow or down.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kpiloop.domain.grid import Grid
+from kpiloop.domain.traces import Series, Traces
+from kpiloop.loop.detect import columns
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.detect.rescore import history, locate, rescore
+from kpiloop.loop.watch import Watch
+from kpiloop.store import incidents, verdicts
+from kpiloop.store.blobs import pack_grids, pack_traces, unpack_grids
+from kpiloop.store.verdicts import Verdict
+
+MEMBERS = 3
+CONTEXT_VALUES = 20_000  # for each member
+LONGEST, LEAST_MARGIN, WIDEST_MARGIN = 1000, 12, 120  # steps
+
+
+def gather(watch: Watch) -> None:
+    """For new verdicts, and for all of them after the detector has changed."""
+    with watch.gathering:
+        while not watch.stopping.is_set():
+            with watch.store.read() as db:
+                layout = watch.current(db).layout
+                lacking = verdicts.lacking_evidence(db, watch.name, layout, 100)
+            if not lacking:
+                return
+            for verdict, context in lacking:
+                _gather(watch, verdict, context, layout)
+
+
+def _gather(watch: Watch, verdict: Verdict, context: bytes | None, layout: str) -> None:
+    step, kept = watch.monitor.step, unpack_grids(context) if context else []
+    members = [member for member in verdict.frozen if member.cause == "deviation"]
+    if watch.monitor.kind == "telemetry":
+        members = [member._replace(variable="") for member in members]
+    else:  # a verdict from when the monitor was of the other kind names no variable
+        members = [member for member in members if member.variable]
+    grids, around = [], []
+    for index, member in enumerate(list({member.series: member for member in members}.values())[:MEMBERS]):
+        entity, feed = locate(watch, member.entity)
+        start = min(member.start, verdict.start or member.start)
+        end = min(max(member.end, verdict.end or member.end) + step, start + LONGEST * step)
+        margin = min(max(end - start, LEAST_MARGIN * step), WIDEST_MARGIN * step)
+        # Nothing later than the expert could see.
+        grid = history(
+            watch, feed, entity, member.variable, start - margin, min(end + margin, verdict.at + feed.offset)
+        )
+        if index < len(kept) and _fits(kept[index], grid) and _known(kept[index]) > _known(grid):
+            grid = replace(kept[index], entities=[entity])
+        grids.append(grid.between(grid.end - CONTEXT_VALUES // len(grid.variables) * step, grid.end))
+        if grid.length and len(trace := _trace(watch, feed, grid, member.series, start - margin)):
+            around.append(trace)
+    with watch.store.write() as db:
+        context = context or (pack_grids(grids) if any(map(_known, grids)) else None)
+        verdicts.save_evidence(
+            db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None
+        )
+        _, incident = incidents.get(db, verdict.incident)
+        # An added anomaly had no means until now.
+        for anomaly, trace in zip(incident.present, around, strict=False):
+            inside = trace.keep((anomaly.start <= trace.times) & (trace.times <= anomaly.end))
+            if verdict.kind == "added" and anomaly.observed is None and anomaly.variable and len(inside):
+                anomaly.expected, anomaly.observed = (
+                    float(inside.mean(inside.column(x))[0]) for x in ("expected", "observed")
+                )
+                incident.summarise()
+                incidents.save(db, watch.name, [incident], [anomaly])
+
+
+def _fits(kept: Grid, wanted: Grid) -> bool:
+    return (kept.step, kept.variables) == (wanted.step, wanted.variables)
+
+
+def _known(grid: Grid) -> int:
+    return int((~np.isnan(grid.values)).sum())
+
+
+def _trace(watch: Watch, feed: Feed, grid: Grid, series: Series, since: int) -> Traces:
+    scores, _ = rescore(watch, feed, grid)
+    (time,) = np.nonzero(~np.isnan(scores.score[0, :, 0]) & (grid.times >= since))
+    if not len(time):
+        return Traces.join([])
+    only = np.zeros_like(time)
+    rows = columns.gather(grid.values, scores, only, time, only)
+    return Traces([series], np.array([0, len(time)]), grid.times[time], columns.names(watch.detector), rows)

@@ -1,0 +1,106 @@
+"""From stored incidents and verdicts to the cases and examples that learning takes."""
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sqlalchemy import Connection
+
+from kpiloop.domain.anomalies import Anomaly, Incident
+from kpiloop.domain.grid import Entity
+from kpiloop.domain.traces import NORMAL, Series, Traces
+from kpiloop.domain.verdicts import Case, Example
+from kpiloop.loop.watch import Watch
+from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.store.blobs import unpack_traces
+from kpiloop.store.verdicts import Verdict
+
+CASE_MEMBERS = 8
+RECENT = 300  # examples that order the queue and are offered as similar
+REMEMBERED = 3000
+
+# Learning caches its work on each example, so the latest are kept as the same objects.
+Remembered = dict[tuple[int, str, str], Example | None]
+_remembered: WeakKeyDictionary[Watch, Remembered] = WeakKeyDictionary()
+
+
+def strongest(incident: Incident) -> list[Anomaly]:
+    return sorted(incident.present or incident.members, key=lambda member: member.strength, reverse=True)
+
+
+def cases(db: Connection, found: Sequence[Incident], layout: str) -> list[Case]:
+    """Of those incidents that have a trace: missing data has none."""
+    members = {incident.id: strongest(incident)[:CASE_MEMBERS] for incident in found}
+    traces = incidents.traces_of(db, [member.id for some in members.values() for member in some], layout)
+    made = []
+    for incident in found:
+        if traced := [member for member in members[incident.id] if member.id in traces]:
+            joined = Traces.join([traces[x.id] for x in traced]) if len(traced) > 1 else traces[traced[0].id]
+            made.append(Case(incident.id, joined, tuple(member.alerted for member in traced), incident.seen))
+    return made
+
+
+def examples(db: Connection, watch: Watch, layout: str, most: int | None = None) -> list[Example]:
+    """From the standing verdicts, oldest first."""
+    known = _remembered.get(watch, {})
+    keys = [(number, gathered, layout) for number, gathered in verdicts.standing(db, watch.name, most)]
+    missing = {key[0]: key for key in keys if key not in known}
+    if missing:
+        known = dict(known)
+        for verdict, traces, around in verdicts.with_traces(db, list(missing)):
+            key = missing[verdict.id]
+            frozen = traces if verdict.layout == layout else None
+            known[key] = _example(verdict, frozen, around if key[1] == layout else None)
+        _remembered[watch] = dict(sorted(known.items(), key=lambda item: item[0])[-REMEMBERED:])
+    taught = [example for key in keys if (example := known[key])]
+    spoilt = _under_works(db, watch, taught)
+    return [example for example in taught if example.verdict not in spoilt]
+
+
+def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> Example | None:
+    if verdict.kind == "undo":
+        return None
+    around, members = unpack_traces(gathered) if gathered else None, verdict.frozen
+    if frozen and verdict.kind != "added":
+        traces = unpack_traces(frozen)
+    elif around:
+        traces = _within(around, verdict)
+    else:
+        return None
+    if not len(traces):
+        return None
+    alerted = {member.series for member in members if member.alerted}
+    case = Case(verdict.incident, traces, tuple(series in alerted for series in traces.series), verdict.at)
+    facts = verdict.window, verdict.reason, verdict.rationale, verdict.author, verdict.asked
+    return Example(verdict.id, verdict.kind, verdict.at, case, *facts, around)
+
+
+def _within(around: Traces, verdict: Verdict) -> Traces:
+    """What was judged, where no detector of this layout left a trace of it."""
+    window = verdict.window
+    if verdict.kind == "added" and window:
+        return around.keep((window.start <= around.times) & (around.times <= window.end))
+    inside = np.zeros(len(around.times), bool)
+    for member in verdict.frozen:
+        for series in {member.series, Series(member.entity, "")}.intersection(around.series):
+            own = around.owner == around.series.index(series)
+            inside |= own & (member.start <= around.times) & (around.times <= member.end)
+    active = inside & (around.column("level") != NORMAL)
+    return around.keep(active if active.any() else inside)
+
+
+def _under_works(db: Connection, watch: Watch, taught: Sequence[Example]) -> set[int]:
+    """Verdicts on what turned out to be planned works teach nothing."""
+    planned = watch.works(db, 0)
+    if not planned:
+        return set()
+    starts = np.array([example.case.traces.times[0] for example in taught])
+    spoilt = set()
+    for works in planned:
+        for index in np.flatnonzero(
+            (works.start - watch.monitor.step < starts) & (starts < works.end)
+        ).tolist():
+            row = monitors.entity(db, watch.name, taught[index].case.traces.series[0].entity)
+            if works.cover(Entity(row.name, row.tags)):
+                spoilt.add(taught[index].verdict)
+    return spoilt

@@ -1,0 +1,1 @@
+"""The loop as a running service: its wiring, schedule, status and diagnosis."""

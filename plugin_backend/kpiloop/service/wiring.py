@@ -1,0 +1,69 @@
+"""The loop as a config describes it, on InfluxDB and Grafana."""
+
+import os
+import secrets
+from functools import partial
+
+from kpiloop import detectors
+from kpiloop.config import Config
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import SECOND
+from kpiloop.grafana.client import GrafanaClient
+from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.publish.alerts.paging import page
+from kpiloop.loop.publish.annotations.read import read_tags
+from kpiloop.loop.publish.annotations.write import publish
+from kpiloop.loop.publish.expected import export_expected
+from kpiloop.loop.watch import Loop
+from kpiloop.service.schedule import Schedule
+from kpiloop.sources import open_source
+from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store.database import Store
+
+PAGING_INTERVAL = 5 * SECOND
+
+
+def open_store(config: Config) -> Store:
+    return Store(config.data_dir, config.store.get_secret_value() if config.store else None)
+
+
+def api_token(config: Config) -> str:
+    """The config's, else one that is made once and kept where only this user can read it."""
+    if config.server.token:
+        return config.server.token.get_secret_value()
+    path = config.data_dir / "token"
+    try:
+        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path, "a+", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+            if not file.tell():
+                file.write(secrets.token_urlsafe(32))
+            file.seek(0)
+            token = file.readline().strip()
+    except OSError as error:
+        raise InvalidInput(f"cannot keep the API token in {path}: {error.strerror}") from None
+    if len(token) < 16:
+        raise InvalidInput(f"the token in {path} is too short; delete the file to get a new one")
+    return token
+
+
+def open_loop(config: Config) -> Loop:
+    for monitor in config.monitors:
+        detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
+    watched = [(monitor, [Feed(open_source(monitor, config.influxdb))]) for monitor in config.monitors]
+    return Loop(open_store(config), watched)
+
+
+def schedule_for(loop: Loop, config: Config) -> Schedule:
+    schedule, influx = Schedule(loop), InfluxClient(config.influxdb)
+    schedule.expire(config.retention)
+    schedule.deliver(PAGING_INTERVAL, "alert state", partial(page, loop, influx, config))
+    if config.influxdb.write_expected:
+        for watch in loop.watches.values():
+            export_expected(watch, influx, config)
+    if config.grafana:
+        # Tags are read first, so that nothing a person typed is written over.
+        shared = loop, GrafanaClient(config.grafana), config.grafana
+        schedule.deliver(
+            config.grafana.poll, "annotations", partial(read_tags, *shared), partial(publish, *shared)
+        )
+    return schedule

@@ -1,0 +1,1 @@
+"""A simulated network, simulated flights, and the demo that runs on them."""

@@ -1,0 +1,210 @@
+"""InfluxDB 1, 2 and 3, through what they share: InfluxQL over /query and line protocol over /write."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import orjson
+
+from kpiloop.config import InfluxDB
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.influxdb.line_protocol import restored, stored_measurement
+from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, Failure, Transport
+
+BLOCK = 2 << 20  # bytes of a reply that are parsed at once
+BATCH = 2 << 20  # characters written at once, well under the servers' body limits
+MOST_FLUX_BYTES = 2 << 30
+# Starts each document of a chunked reply. It cannot occur inside one, where a quotation mark is escaped.
+DOCUMENT = b'{"results":['
+
+T = TypeVar("T")
+
+
+def identifier(name: str) -> str:
+    """A name in InfluxQL."""
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def string(text: str) -> str:
+    """A value in InfluxQL."""
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
+
+
+class InfluxClient:
+    """Safe to share between threads. Whatever goes wrong with the server is raised as Unavailable."""
+
+    def __init__(self, settings: InfluxDB) -> None:
+        self.settings = settings
+        self.transport = Transport(settings)
+
+    def version(self) -> str:
+        """As the server gives it, such as 1.8.10, 2.7.1 or 3.10.1."""
+
+        def attempt() -> str:
+            with self.transport.request("/ping", {}) as reply:
+                version = reply.getheader("X-Influxdb-Version")
+            if version is None:
+                raise self.transport.failure("does not answer as InfluxDB does; check influxdb.url")
+            return version.removeprefix("v")
+
+        return self.transport.retried(attempt)
+
+    def query(self, statement: str, database: str | None = None) -> list[dict[str, Any]]:
+        """The series of a small reply, each with `columns`, `values` and any `tags`. Times are in ms."""
+
+        def parse(blocks: Iterator[bytes]) -> list[dict[str, Any]]:
+            results = [one for block in blocks for line in block.splitlines() for one in self._results(line)]
+            return [series for result in results for series in result.get("series", ())]
+
+        return self.stream(statement, parse, database)
+
+    def stream(self, statement: str, parse: Callable[[Iterator[bytes]], T], database: str | None = None) -> T:
+        """What `parse` makes of a reply, which it gets as it arrives, in blocks of whole JSON lines."""
+        parameters = {**self._target(database), "epoch": "ms", "chunked": "true"}
+        form = urlencode({"q": statement}).encode()
+
+        def blocks() -> Iterator[bytes]:
+            with self.transport.request(
+                "/query", parameters, form, "application/x-www-form-urlencoded"
+            ) as reply:
+                pending = bytearray()
+                for piece in self.transport.pieces(reply.read1):
+                    pending += piece
+                    if len(pending) > BLOCK:
+                        if (cut := pending.rfind(DOCUMENT)) < 0:
+                            raise self.transport.failure(NOT_INFLUXDB)
+                        if cut:
+                            yield self._checked(bytes(pending[:cut]), last=False)
+                            del pending[:cut]
+                # Only InfluxDB 3 sends nothing at all when it finds nothing.
+                if reply.length or not (pending or self.version().startswith("3")):
+                    raise self.transport.failure(CUT_OFF, pause=0)
+                if pending:
+                    yield self._checked(bytes(pending), last=True)
+
+        return self.transport.retried(lambda: parse(blocks()))
+
+    def _checked(self, block: bytes, last: bool) -> bytes:
+        """One document a line, none of them an error, and the last not promising more."""
+        block = block.strip().replace(
+            b"}" + DOCUMENT, b"}\n" + DOCUMENT
+        )  # InfluxDB 3 ends none with a newline
+        block = block.replace(b']}{"error":', b']}\n{"error":')
+        if not block.startswith(b"{"):
+            raise self.transport.failure(NOT_INFLUXDB)
+        if b'"error":' in block:
+            for line in block.splitlines():
+                self._results(line)
+        if last and any(result.get("partial") for result in self._results(block.rpartition(b"\n")[2])):
+            raise self.transport.failure(CUT_OFF, pause=0)
+        return block
+
+    def _results(self, line: bytes) -> list[dict[str, Any]]:
+        try:
+            document = orjson.loads(line)
+            results = [dict(one) for one in document.get("results", ())]
+        except (ValueError, AttributeError, TypeError):
+            raise self.transport.failure(CUT_OFF, pause=0) from None
+        for part in (document, *results):
+            if part.get("error"):
+                raise self.transport.failure(f"could not run a query: {part['error']}")
+        if "results" not in document:
+            raise self.transport.failure("does not answer as InfluxDB does; check influxdb.url")
+        return results
+
+    def field_types(self, measurement: str) -> dict[str, str]:
+        """Each field's type: float, integer, unsigned, string or boolean. Of several, the first of these."""
+        order = ("float", "integer", "unsigned", "string", "boolean")
+        rows = sorted(self._keys("FIELD", measurement), key=lambda row: -order.index(row[1]))
+        return {restored(name): kind for name, kind in rows}
+
+    def tag_keys(self, measurement: str) -> tuple[str, ...]:
+        return tuple(sorted({restored(row[0]) for row in self._keys("TAG", measurement)}))
+
+    def _keys(self, kind: str, measurement: str) -> list[list[str]]:
+        found = self.query(f"SHOW {kind} KEYS FROM {identifier(stored_measurement(measurement))}")
+        return [row for series in found for row in series.get("values", ())]
+
+    def flux(self, query: str) -> bytes:
+        """The annotated CSV that a Flux query gives."""
+
+        def attempt() -> bytes:
+            with self.transport.api() as api:
+                reply = api.query_api().query_raw(query, org=self._org(api))
+                if reply.status >= 300 or "csv" not in reply.headers.get("Content-Type", ""):
+                    raise self.transport.failure(NOT_INFLUXDB)
+                body = bytearray()
+                for piece in self.transport.pieces(reply.read):
+                    body += piece
+                    if len(body) > MOST_FLUX_BYTES:
+                        raise InvalidInput(f"a Flux reply is over the limit of {MOST_FLUX_BYTES:,} bytes")
+                if body and not body.endswith(b"\n"):
+                    raise self.transport.failure(CUT_OFF, pause=0)
+                return bytes(body)
+
+        return self.transport.retried(attempt)
+
+    def write(self, lines: Iterable[str], database: str | None = None) -> None:
+        """Points with times in ms, as `line_protocol` writes them."""
+        batch, size = [], 0
+        for line in filter(None, lines):
+            batch.append(line)
+            size += len(line)
+            if size > BATCH:
+                self._post("\n".join(batch), database)
+                batch, size = [], 0
+        if batch:
+            self._post("\n".join(batch), database)
+
+    def _post(self, text: str, database: str | None) -> None:
+        parameters, body = {**self._target(database), "precision": "ms"}, text.encode()
+
+        def attempt() -> None:
+            with self.transport.request("/write", parameters, body):
+                pass
+
+        self.transport.retried(attempt)
+
+    def ensure_database(self, name: str) -> None:
+        """Create it, unless it exists: then the right to write to it is all that is needed."""
+        version = self.version()
+        if version.startswith("3"):
+            return  # the first write creates it
+        if self._exists(name):
+            return
+        try:
+            if version.startswith("1"):
+                self.query(f"CREATE DATABASE {identifier(self._target(name)['db'])}", name)
+            else:
+                with self.transport.api() as api:
+                    api.buckets_api().create_bucket(bucket_name=name, org=self._org(api))
+        except Failure as failure:
+            if "already exists" not in str(failure):
+                raise Failure(f"{name} does not exist and could not be created: {failure}") from None
+
+    def _exists(self, name: str) -> bool:
+        """Asked with a write of nothing, since listing databases takes other rights."""
+        try:
+            self._post("", name)
+        except Failure as failure:
+            if failure.status != 404:
+                raise
+            return False
+        return True
+
+    def _org(self, api: Any) -> str:
+        """The organisation that is named, else the one that owns the monitors' bucket."""
+        if self.settings.org or self.version().startswith("1"):
+            return self.settings.org or "-"
+        bucket = api.buckets_api().find_bucket_by_name(self.settings.database)
+        owners = (
+            [bucket.org_id] if bucket else [one.id for one in api.organizations_api().find_organizations()]
+        )
+        if len(owners) != 1:
+            raise self.transport.failure("does not show which organisation is meant; set influxdb.org")
+        return str(owners[0])
+
+    def _target(self, database: str | None) -> dict[str, str]:
+        """A name such as telegraf/autogen is a database and its retention policy, in every version."""
+        name, _, policy = (database or self.settings.database).partition("/")
+        return {"db": name, "rp": policy} if policy else {"db": name}

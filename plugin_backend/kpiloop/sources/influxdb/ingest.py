@@ -1,0 +1,88 @@
+"""Files loaded into InfluxDB."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files import Sheet
+from kpiloop.sources.influxdb import line_protocol
+from kpiloop.sources.influxdb.client import InfluxClient
+
+VALUES_AT_ONCE = 200_000
+RESERVED = ("time", "_field", "_measurement")
+WHOLE = {"integer": pl.Int64, "unsigned": pl.UInt64}
+
+
+def ingest(
+    sheets: Sequence[Sheet],
+    client: InfluxClient,
+    measurement: str,
+    entity_tag: str,
+    group_tag: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> int:
+    """Write the variables, never the labels, and return the number of points.
+
+    A point has the time that its file gives, so `stamped` means for a monitor what it means for the file,
+    and a second run overwrites the first. `progress` is told the rows done and their number.
+    """
+    _check_names(sheets, entity_tag, group_tag)
+    client.ensure_database(client.settings.database)
+    types = client.field_types(measurement)
+    typed = [_as_stored(sheet, types) for sheet in sheets]  # every refusal comes before the first write
+    total, done, points = sum(len(sheet.frame) for sheet in sheets), 0, 0
+    for sheet, fields in zip(sheets, typed, strict=True):
+        keys = _series_keys(sheet.frame, measurement, entity_tag, group_tag)
+        size = max(VALUES_AT_ONCE // fields.width, 1)
+        for first in range(0, len(fields), size):
+            part = slice(first, first + size)
+            lines = line_protocol.lines(keys[part], fields[part], sheet.frame["time"][part])
+            client.write(lines)
+            done, points = done + len(keys[part]), points + len(lines)
+            if progress:
+                progress(done, total)
+    return points
+
+
+def _check_names(sheets: Sequence[Sheet], entity_tag: str, group_tag: str | None) -> None:
+    tags = [entity_tag, *([group_tag] if group_tag else [])]
+    if entity_tag == group_tag:
+        raise InvalidInput(f"the entity and the group cannot share the tag {entity_tag!r}")
+    for sheet in sheets:
+        if group_tag and "group" not in sheet.frame:
+            raise InvalidInput(f"{sheet.path}: name the column for the tag {group_tag!r} with --group-column")
+        for name in (*tags, *sheet.variables):
+            if name in RESERVED:
+                raise InvalidInput(f"{sheet.path}: InfluxDB keeps the name {name!r} for itself; use another")
+            if name in tags and name in sheet.variables:
+                raise InvalidInput(f"{sheet.path}: {name!r} would be both a tag and a field; rename one")
+
+
+def _as_stored(sheet: Sheet, types: dict[str, str]) -> pl.DataFrame:
+    """The variables in the types that their fields already have. InfluxDB refuses any other."""
+    columns = []
+    for name in sheet.variables:
+        column, kind = sheet.frame[name], types.get(name, "float")
+        if kind != "float" and column.count():
+            whole = column.cast(WHOLE[kind], strict=False) if kind in WHOLE else column.clear(len(column))
+            misfits = column.filter(whole.ne_missing(column))
+            if len(misfits):
+                raise InvalidInput(
+                    f"{sheet.path}: the field {name!r} already has the type {kind}, which cannot hold "
+                    f"{misfits[0]}; nothing was written, so use another measurement or rename the column"
+                )
+            column = whole
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def _series_keys(frame: pl.DataFrame, measurement: str, entity_tag: str, group_tag: str | None) -> pl.Series:
+    tags = {"entity": entity_tag} | ({"group": group_tag} if group_tag else {})
+    series = frame.select(*tags).to_struct()
+    run = series.rle_id()
+    keys = [
+        line_protocol.series_key(measurement, {tags[column]: one for column, one in row.items() if one})
+        for row in series.filter(run.is_first_distinct())
+    ]
+    return pl.Series(keys).gather(run)
