@@ -41,7 +41,7 @@ def fill(server: GrafanaServer, net: Network, count: int) -> None:
             db.execute("INSERT OR IGNORE INTO tag (key, value) VALUES (?, ?)", pair)
             (names[tag],) = db.execute("SELECT id FROM tag WHERE key = ? AND value = ?", pair).fetchone()
         for x in entries:
-            data = json.dumps(grafana.claim(net.store.identity, x.key, x.tags))
+            data = json.dumps(grafana.ownership(net.store.identity, x.key, x.tags))
             db.execute(
                 "INSERT INTO annotation (id, org_id, alert_id, dashboard_id, panel_id, user_id, type, title,"
                 " prev_state, new_state, epoch, epoch_end, text, tags, data, created, updated)"

@@ -12,7 +12,7 @@ from tests.servers.grafana_stand_in import StandIn
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(module, "PAUSES", (0, 0))
+    monkeypatch.setattr(module.RETRY, "sleep", lambda _: None)
 
 
 @pytest.mark.parametrize(
@@ -32,16 +32,16 @@ def no_pauses(monkeypatch):
 def test_a_failure_names_its_cause_and_no_secret_and_a_write_is_never_repeated(stand_in, fault, cause, tries):
     client = GrafanaClient(stand_in.settings(timeout="200ms" if fault == "hang" else "30s"))
     stand_in.fault = lambda method, path: fault
-    for call in (client.get, client.post, client.patch):
+    for method in ("GET", "POST", "PATCH"):
         with pytest.raises(Unavailable, match=cause) as raised:
-            call("/annotations", {})
+            client.request(method, "/annotations", json={})
         assert stand_in.token() not in "".join(traceback.format_exception(raised.value))
     assert [method for method, _ in stand_in.requests] == ["GET"] * tries + ["POST", "PATCH"]
 
 
 def test_a_passing_failure_is_retried(stand_in):
     stand_in.fault = lambda method, path: 502 if len(stand_in.requests) == 1 else None
-    assert GrafanaClient(stand_in.settings()).get("/annotations") == []
+    assert GrafanaClient(stand_in.settings()).api.annotations.find_annotations() == []
 
 
 def test_a_grafana_that_is_down_cannot_be_reached():

@@ -60,9 +60,9 @@ def test_a_query_for_all_tags_counts_the_tags_that_match(person):
 def test_a_tag_that_was_taken_off_still_matches_until_the_annotation_is_deleted(person):
     row = person.draw(1, 2, "a", "b")
     person.save(row, without=["a"])
-    if not (ghosts := person.find("a")):
+    if not (found := person.find("a")):
         pytest.skip("this Grafana has the fix that Grafana 12 lacks")
-    assert [ghost["tags"] for ghost in ghosts] == [["b"]]
+    assert [one["tags"] for one in found] == [["b"]]
     person.send("DELETE", row["id"])
     assert person.find("a") == []
 
@@ -98,6 +98,6 @@ def test_a_viewer_reads_but_may_not_write_and_a_wrong_token_may_do_neither(serve
     viewer = GrafanaClient(server.settings(token=server.token("Viewer")))
     assert viewer.get("/annotations") == []
     with pytest.raises(Refused, match=r"403.*Editor role"):
-        viewer.post("/annotations", {"time": 1, "text": "x"})
+        viewer.request("POST", "/annotations", json={"time": 1, "text": "x"})
     with pytest.raises(Refused, match=r"401.*grafana\.token"):
         GrafanaClient(server.settings(token="glsa_wrong")).get("/annotations")

@@ -21,7 +21,7 @@ def check(
     ] = None,
     admin: Admin = None,
 ) -> None:
-    """Say what is wrong with the config, InfluxDB or Grafana, and how to mend it. Changes nothing."""
+    """Say what is wrong with the config, InfluxDB or Grafana, and how to fix it. Changes nothing."""
     import os
     from collections import Counter
 

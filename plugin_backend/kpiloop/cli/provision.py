@@ -37,11 +37,11 @@ def provision(
     dashboard: Annotated[
         str | None, typer.Option(metavar="UID|FILE", help="Only add the annotation layers to this dashboard.")
     ] = None,
-    monitor: Annotated[str | None, typer.Option(help="With --dashboard, if it cannot be told.")] = None,
+    monitor: Annotated[str | None, typer.Option(help="With --dashboard: the monitor to show.")] = None,
     panel: Annotated[
         bool, typer.Option("--panel", help="With --dashboard: add the review panel too.")
     ] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="With --dashboard: take kpiloop out.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="With --dashboard: remove kpiloop.")] = False,
     apply: Annotated[bool, typer.Option("--apply", help="With --dashboard: save. Default: preview.")] = False,
 ) -> None:
     """Stage the plugin and Grafana's files, create the service account, or add kpiloop to a dashboard."""
@@ -50,7 +50,7 @@ def provision(
     if dashboard is None and (monitor or panel or remove or apply):
         raise InvalidInput("--monitor, --panel, --remove and --apply need --dashboard")
     if dashboard is not None and service_account:
-        raise InvalidInput("give --service-account and --dashboard one at a time")
+        raise InvalidInput("use --service-account and --dashboard in separate commands")
     settings = load(config)
     if service_account:
         _create_account(settings, admin or "admin")
@@ -80,7 +80,7 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
     kept, staged = stage(config, token, out, provisioning), shlex.quote(str(out))
     print(f"Staged the plugin and Grafana's files in {out}. Grafana itself is unchanged.")
     for path in kept:
-        print(f"Kept {path}, which is not as kpiloop wrote it. Delete it to get a new one.")
+        print(f"Kept {path}, because it was edited. Delete it to get a new one.")
     steps = [
         f"Copy them to Grafana:\n     cp -R {staged}/plugins/{APP} /var/lib/grafana/plugins/",
         "Allow the unsigned plugins in grafana.ini, beside any ids that are listed already:\n"
@@ -97,7 +97,7 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
         steps[2] += "\n   in the staged file, which a later run keeps. Append it only once."
     if grafana.token is None:
         steps.insert(0, "Create the service account: kpiloop provision --service-account")
-    print("\nWhat remains:")
+    print("\nNext steps:")
     for number, step in enumerate(steps, 1):
         print(f"{number}. {step}")
 
@@ -147,4 +147,4 @@ def _edit_dashboard(
     print(f"The dashboard {title} {'now has' if apply else 'would have'}:")
     for note in notes:
         print(f"- {plain(note)}")
-    print(found.way_back if apply else "Nothing was saved. Add --apply to save it.")
+    print(found.undo_hint if apply else "Nothing was saved. Add --apply to save it.")

@@ -1,4 +1,8 @@
-"""Grafana's annotations, as its API gives and takes them."""
+"""Grafana's annotations. Of grafana-client's methods for them, only delete is safe to use.
+
+Its search does not escape tags and lacks `matchAny`, its updates erase the tags unless they name them, and
+none takes `data` or reads by id.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -64,7 +68,7 @@ class Annotation:
         return {word for word in map(tags.word, self.plain_tags) if word}
 
     def key_for(self, store: str) -> str | None:
-        """What that store knows it by, or None if the store has no business with it.
+        """What that store knows it by, or None if it belongs to somebody else.
 
         An id alone would not do: a Grafana that is set up afresh gives the same ids again.
         """
@@ -74,7 +78,7 @@ class Annotation:
         return key if owner == store else None
 
 
-def claim(store: str, key: str, statuses: Iterable[str | None]) -> dict[str, Any]:
+def ownership(store: str, key: str, statuses: Iterable[str | None]) -> dict[str, Any]:
     """The `data` that makes an annotation one store's own."""
     return {MARKER: f"{store}/{key}", STATUSES: sorted(tags.STATUS_WORDS.keys() & set(statuses))}
 
@@ -94,9 +98,7 @@ def find(
         query["from"], query["to"] = (max(moment, 1) for moment in span)  # a zero turns the filter off
     rows = client.get("/annotations", query)
     if not isinstance(rows, list):
-        raise Unavailable(
-            f"{client.settings.url} does not list annotations as Grafana does; check grafana.url"
-        )
+        raise Unavailable(f"{client.settings.url} does not answer like Grafana; check grafana.url")
     return [Annotation.of(row) for row in rows]
 
 
@@ -112,16 +114,16 @@ def fetch(client: GrafanaClient, number: int, span: tuple[int, int]) -> Annotati
 
 
 def create(client: GrafanaClient, fields: Mapping[str, Any]) -> int:
-    return int(client.post("/annotations", fields)["id"])
+    return int(client.request("POST", "/annotations", json=fields)["id"])
 
 
 def change(client: GrafanaClient, number: int, fields: Mapping[str, Any]) -> None:
-    """What is not named stays as it is. A list of tags replaces the whole list."""
-    client.patch(f"/annotations/{number}", fields)
+    """What is not named stays as it is. A list of tags replaces the complete list."""
+    client.request("PATCH", f"/annotations/{number}", json=fields)
 
 
 def delete(client: GrafanaClient, number: int) -> None:
-    client.delete(f"/annotations/{number}")
+    client.api.annotations.delete_annotations_by_id(number)
 
 
 def copy(client: GrafanaClient, one: Annotation) -> int:
@@ -132,33 +134,33 @@ def copy(client: GrafanaClient, one: Annotation) -> int:
 
 class Search(NamedTuple):
     found: list[Annotation]
-    whole: bool  # no page was full
-    ghosts: set[int]  # found by a tag that they no longer have, which Grafana 12 keeps in its index
+    complete: bool  # no page was full
+    stale: set[int]  # found by a tag that they no longer have, which Grafana 12 keeps in its index
 
 
 def search(client: GrafanaClient) -> Search:
-    """Those with a verdict tag in a usual spelling, a typed status or a doubt.
+    """Those with a verdict tag in a usual spelling, a typed status or `status:unclear`.
 
     For verdict tags one request does, unless its page is full. Grafana cannot ask for the marker and any
-    of several tags, so the tag that crowds the page is then asked for apart.
+    of several tags, so the commonest tag on the page then gets its own request.
     """
     # Grafana counts matching tags, so this asks for any two statuses, of which a person typed one.
     found = find(client, ["status", "status:second"])
-    ghosts = {one.id for one in found if _names(one)["status"] < 2}
+    stale = {one.id for one in found if _names(one)["status"] < 2}
     found += find(client, ["status:added", "status:modified", tags.PLANNED], match_any=True)  # drawn ones
-    wanted, whole = [*tags.SPELLINGS, tags.UNCLEAR], True
+    wanted, complete = [*tags.SPELLINGS, tags.UNCLEAR], True
     for _ in range(SEARCHES):
         found += (page := find(client, wanted, match_any=True))
-        ghosts |= {one.id for one in page if _names(one).keys().isdisjoint(wanted)}
+        stale |= {one.id for one in page if _names(one).keys().isdisjoint(wanted)}
         if len(page) < PAGE:
-            return Search(found, whole, ghosts)
-        # A ghost's status says which tag it had. On MySQL, tags match in any case.
+            return Search(found, complete, stale)
+        # A stale match's status says which tag it had. On MySQL, tags match in any case.
         counts = Counter(tags.STATUS_WORDS.get(name, name) for one in page for name in _names(one))
-        crowd = max(wanted, key=lambda name: (counts[name], counts[name.lower()]))
-        wanted.remove(crowd)
-        found += (page := find(client, [MARKER, crowd]))
-        whole &= len(page) < PAGE
-    return Search(found, False, ghosts)
+        commonest = max(wanted, key=lambda name: (counts[name], counts[name.lower()]))
+        wanted.remove(commonest)
+        found += (page := find(client, [MARKER, commonest]))
+        complete &= len(page) < PAGE
+    return Search(found, False, stale)
 
 
 def _names(one: Annotation) -> Counter[str]:

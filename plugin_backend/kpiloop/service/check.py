@@ -14,16 +14,11 @@ from kpiloop.config import Config
 from kpiloop.domain.errors import KpiloopError, Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso, now
-from kpiloop.grafana.client import GrafanaClient, Refused
-from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Level, startup
-from kpiloop.grafana.provisioning.rules import ANOMALY, QUIET
-from kpiloop.grafana.provisioning.stage import TOKEN, backend_url, grafana_of
+from kpiloop.grafana import check as grafana
+from kpiloop.grafana.client import GrafanaClient
+from kpiloop.grafana.provisioning import Level, Results, startup
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
-
-Said = Iterator[tuple[Level, str]]
-OLDEST_GRAFANA = 12
-PAGE_SIZE, NAMED = 1000, 10
 
 
 class Finding(NamedTuple):
@@ -49,16 +44,16 @@ def findings(config: Config, grafana_ini: Path | None, admin: GrafanaClient | No
         advice = "not checked; before restarting Grafana, run this on its machine with --grafana-ini"
         yield Finding("warning", "Grafana's files", advice)
     with closing(GrafanaClient(config.grafana)) as client:
-        grafana = list(_run("Grafana", partial(_account, config, client)))
-        yield from grafana
-        if all(finding.level != "problem" for finding in grafana):
-            yield from _run("Grafana", partial(_data_sources, client))
-            yield from _run("Grafana", partial(_app, config, client))
-            yield from _run("Grafana", partial(_rules, client))
-            yield from _run("Grafana", partial(_dashboards, client, admin))
+        account = list(_run("Grafana", partial(grafana.account, client)))
+        yield from account
+        if all(finding.level != "problem" for finding in account):
+            yield from _run("Grafana", partial(grafana.data_sources, client))
+            yield from _run("Grafana", partial(grafana.plugin, client, config))
+            yield from _run("Grafana", partial(grafana.rules, client))
+            yield from _run("Grafana", partial(grafana.dashboards, client, admin))
 
 
-def _run(topic: str, probe: Callable[[], Said]) -> Iterator[Finding]:
+def _run(topic: str, probe: Callable[[], Results]) -> Iterator[Finding]:
     try:
         yield from (Finding(level, topic, text) for level, text in probe())
     except KpiloopError as error:
@@ -67,7 +62,7 @@ def _run(topic: str, probe: Callable[[], Said]) -> Iterator[Finding]:
         yield Finding("problem", topic, f"cannot read {error.filename}: {error.strerror}")
 
 
-def _config(config: Config) -> Said:
+def _config(config: Config) -> Results:
     for monitor in config.monitors:
         detectors.options_of(monitor)
     yield "ok", f"it watches {', '.join(monitor.name for monitor in config.monitors)}"
@@ -79,7 +74,7 @@ def _config(config: Config) -> Said:
         yield "warning", "influxdb.alerts_database is the KPI database; with its own, kpiloop only reads that"
 
 
-def _influxdb(config: Config) -> Said:
+def _influxdb(config: Config) -> Results:
     client, alerts = InfluxClient(config.influxdb), config.influxdb.alerts_database
     version = client.version()
     client.query("SHOW MEASUREMENTS LIMIT 1")
@@ -97,7 +92,7 @@ def _influxdb(config: Config) -> Said:
         yield "warning", f"InfluxDB 3 cannot delete points, so give {alerts} a retention period"
 
 
-def _monitor(config: Config, monitor: Monitor) -> Said:
+def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
     detector = detectors.build(monitor, source.variables())
     remarks = source.remarks()
@@ -126,115 +121,3 @@ def _monitor(config: Config, monitor: Monitor) -> Said:
             "warning",
             f"{past.entities[0].name} starts at {iso(times[0])}; scoring needs {needed} of history",
         )
-
-
-def _account(config: Config, client: GrafanaClient) -> Said:
-    grafana, version = grafana_of(config), str(client.get("/health").get("version", ""))
-    major = version.partition(".")[0]
-    if major.isdecimal() and int(major) < OLDEST_GRAFANA:
-        yield "problem", f"version {version} is too old for the plugin, which needs {OLDEST_GRAFANA}"
-    else:
-        yield "ok", f"version {version or 'hidden'} at {grafana.url}"
-    if grafana.token is None:
-        yield "problem", "there is no token; run `kpiloop provision --service-account`, or set grafana.token"
-    elif (found := client.get("/org")["id"]) != grafana.org_id:
-        yield "problem", f"the token belongs to the organization {found}; set grafana.org_id to that"
-    elif "annotations:type:organization" in (
-        scopes := client.get("/access-control/user/permissions").get("annotations:create", ())
-    ) or {"*", "annotations:*"} & set(scopes):
-        yield "ok", "the service account can write annotations"
-    else:
-        yield "problem", "the service account cannot write annotations; give it the Editor role"
-
-
-def _data_sources(client: GrafanaClient) -> Said:
-    # What a browser is told at log-in, which unlike /datasources needs no admin.
-    listed = client.get("/frontend/settings")["datasources"]
-    for uid, name in NAMES.items():
-        named = listed.get(name, {}).get("uid")
-        others = [title for title, one in listed.items() if one.get("uid") == uid and title != name]
-        if named not in (None, uid):
-            yield "problem", f"a data source is already called {name}, and would be replaced; rename it"
-        elif others:
-            yield (
-                "problem",
-                f"the data source {others[0]} has the UID {uid}, which would stop Grafana; delete it",
-            )
-        elif named is None:
-            yield "warning", f"the data source {name} is not there yet; install the files and restart Grafana"
-        else:
-            try:
-                client.get(f"/datasources/uid/{uid}/health")
-                yield "ok", f"the data source {name} works"
-            except Refused as error:
-                advice = "check grafana.influxdb_url, and the variables of grafana.env"
-                yield "problem", f"the data source {name} fails; {advice} ({error})"
-
-
-def _app(config: Config, client: GrafanaClient) -> Said:
-    try:
-        enabled = client.get(f"/plugins/{APP}/settings").get("enabled")
-    except Refused as error:
-        if error.status != 404:
-            raise
-        yield "warning", "the plugin is not loaded yet; install the files and restart Grafana"
-        return
-    if PANEL not in client.get("/frontend/settings")["panels"]:
-        yield "problem", f"the panel is not loaded; add {PANEL} to allow_loading_unsigned_plugins"
-    if not enabled:
-        yield (
-            "problem",
-            f"{APP} has no settings; install provisioning/plugins/kpiloop.yaml and restart Grafana",
-        )
-        return
-    try:
-        status = client.get(f"/plugin-proxy/{APP}/v1/status")
-    except Refused as error:
-        if error.status in (401, 403):
-            own = "server.token" if config.server.token else config.data_dir / "token"
-            yield "problem", f"kpiloop refuses the plugin; start Grafana with {TOKEN} equal to {own}"
-        else:
-            advice = "start `kpiloop serve`, or check grafana.backend_url and server.host"
-            yield "problem", f"the plugin cannot reach kpiloop at {backend_url(config)}; {advice}"
-        return
-    yield "ok", "the plugin reaches kpiloop"
-    for part in (*status["monitors"], *status["deliveries"]):
-        if part["error"]:
-            yield "problem", f"kpiloop reports for {part['name']}: {part['error']}"
-
-
-def _rules(client: GrafanaClient) -> Said:
-    groups = client.get("/prometheus/grafana/api/v1/rules", {"rule_uid": [ANOMALY, QUIET]})["data"]["groups"]
-    found = [rule for group in groups for rule in group["rules"] if rule.get("uid") in (ANOMALY, QUIET)]
-    if len(found) < 2:
-        yield "warning", "the alert rules are not there yet; install the files and restart Grafana"
-    for rule in found:
-        if rule.get("lastError"):
-            yield "problem", f"the rule {rule['name']} fails: {rule['lastError']}"
-        else:
-            yield "ok", f"the rule {rule['name']} is {rule['state']}"
-
-
-def _dashboards(client: GrafanaClient, admin: GrafanaClient | None) -> Said:
-    """Regions that people drag belong to their dashboard, and Grafana hides them with it without a word."""
-    seen = _all_dashboards(client)
-    if admin is None:
-        yield "ok", f"dashboards that the service account sees: {len(seen):,}; --admin lists any others"
-    elif hidden := [title for uid, title in _all_dashboards(admin).items() if uid not in seen]:
-        names = ", ".join(hidden[:NAMED]) + (
-            f" and {len(hidden) - NAMED:,} more" if len(hidden) > NAMED else ""
-        )
-        advice = "regions drawn there are not read until it may view their folders"
-        yield "warning", f"the service account cannot see {names}; {advice}"
-    else:
-        yield "ok", "the service account sees every dashboard"
-
-
-def _all_dashboards(client: GrafanaClient) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for number in range(1, 100):
-        page = client.get("/search", {"type": "dash-db", "limit": PAGE_SIZE, "page": number})
-        found |= {one["uid"]: "/".join(filter(None, [one.get("folderTitle"), one["title"]])) for one in page}
-        if len(page) < PAGE_SIZE:
-            break
-    return found

@@ -133,7 +133,7 @@ def test_an_allow_list_without_our_ids_is_mended_with_theirs_kept(restart):
 @pytest.mark.parametrize(
     ("path", "content", "said"),
     [
-        (f"data/plugins/{APP}/module.js", None, "does not hold the plugin"),
+        (f"data/plugins/{APP}/module.js", None, "the plugin is missing"),
         ("conf/provisioning/alerting/theirs.yml", "a: [\npassword: hunter2", "theirs.yml is not valid YAML"),
         (
             "conf/provisioning/datasources/x.yaml",

@@ -1,9 +1,11 @@
 """What Grafana needs to show kpiloop, made from kpiloop.yaml."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 Json = dict[str, Any]
-Level = Literal["ok", "warning", "problem"]  # of what a check finds
+Level = Literal["ok", "warning", "problem"]
+Results = Iterator[tuple[Level, str]]  # of a check
 
 APP, PANEL = "kpiloop-review-app", "kpiloop-review-panel"
 FOLDER = "kpiloop"

@@ -19,28 +19,24 @@ def works(config: Config) -> bool:
         return False
     try:
         with closing(GrafanaClient(grafana)) as client:
-            client.get("/org")
+            client.api.organization.get_current_organization()
     except Refused as error:
         if error.status != 401:
             raise
         if not path.exists() or path.read_text().strip() != grafana.token.get_secret_value():
-            raise InvalidInput(
-                "Grafana refuses grafana.token; take it out of the config to get a new one"
-            ) from None
+            raise InvalidInput("Grafana refuses grafana.token; remove that key and run this again") from None
         return False
     return True
 
 
 def create(config: Config, admin: GrafanaClient) -> Path:
     """The account, unless it exists, and a token. Says where that is kept for the config to find."""
-    found = admin.get("/serviceaccounts/search", {"query": NAME, "perpage": 1000})["serviceAccounts"]
+    found = admin.api.serviceaccount.search_all(NAME)
     account = next((one for one in found if one["name"] == NAME), None)
     if account and (account["isDisabled"] or account["role"] not in ("Editor", "Admin")):
-        raise InvalidInput(
-            f"the service account {NAME} exists, but is disabled or no Editor; mend or delete it"
-        )
-    account = account or admin.post("/serviceaccounts", {"name": NAME, "role": "Editor"})
+        raise InvalidInput(f"the service account {NAME} is disabled or not an Editor; change that in Grafana")
+    account = account or admin.api.serviceaccount.create({"name": NAME, "role": "Editor"})
     config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    made = admin.post(f"/serviceaccounts/{account['id']}/tokens", {"name": f"{NAME}-{token_hex(4)}"})
+    made = admin.api.serviceaccount.create_token(account["id"], {"name": f"{NAME}-{token_hex(4)}"})
     write_file(config.data_dir / GRAFANA_TOKEN, made["key"].encode(), 0o600)
     return config.data_dir / GRAFANA_TOKEN

@@ -23,7 +23,7 @@ LARGEST_FILE = 20_000_000
 class Existing:
     model: Json
     save: Callable[[Json], None]
-    way_back: str
+    undo_hint: str
 
 
 def from_file(path: Path) -> Existing:
@@ -34,7 +34,7 @@ def from_file(path: Path) -> Existing:
     except orjson.JSONDecodeError as error:
         raise InvalidInput(f"{path}, line {error.lineno}: this is not JSON") from None
     if not isinstance(document, dict):
-        raise InvalidInput(f"{path} holds no dashboard")
+        raise InvalidInput(f"{path} is not a Grafana dashboard")
     wrapped = isinstance(document.get("dashboard"), dict)  # as the API gives it
     backup = path.with_name(f"{path.name}.before-kpiloop")
 
@@ -48,12 +48,12 @@ def from_file(path: Path) -> Existing:
 
 def from_grafana(client: GrafanaClient, uid: str) -> Existing:
     try:
-        found = client.get(f"/dashboards/uid/{uid}")
+        found = client.api.dashboard.get_dashboard(uid)
     except Refused as error:
         if error.status not in (403, 404):
             raise
         raise InvalidInput(
-            f"{uid} is no file, and no dashboard that the account can see; check the UID, or pass --admin"
+            f"found no file or dashboard {uid}; check the UID, or add --admin if its folder is private"
         ) from None
     meta = found["meta"]
     if meta.get("provisioned"):
@@ -67,12 +67,12 @@ def from_grafana(client: GrafanaClient, uid: str) -> Existing:
 
     def save(model: Json) -> None:
         if not meta.get("canSave"):
-            raise InvalidInput(f"the account may not edit {uid}; pass --admin")
+            raise InvalidInput(f"the service account may not edit {uid}; add --admin LOGIN")
         # The model holds its version, so Grafana refuses this if somebody has saved in between.
         place = {"folderUid": meta.get("folderUid", ""), "overwrite": False}
-        client.post("/dashboards/db", {"dashboard": model, "message": "kpiloop provision", **place})
+        client.api.dashboard.update_dashboard({"dashboard": model, "message": "kpiloop provision", **place})
 
-    return Existing(found["dashboard"], save, "The version before is in the dashboard's history.")
+    return Existing(found["dashboard"], save, "The previous version is in the dashboard's history.")
 
 
 def monitor_for(config: Config, dashboard: Json, name: str | None) -> Monitor:
@@ -82,5 +82,5 @@ def monitor_for(config: Config, dashboard: Json, name: str | None) -> Monitor:
         text = as_json(dashboard).decode()
         found = [x for x in found if x.measurement and re.search(rf"\b{re.escape(x.measurement)}\b", text)]
     if len(found) != 1:
-        raise InvalidInput(f"--monitor: name one of {', '.join(monitor.name for monitor in config.monitors)}")
+        raise InvalidInput(f"choose the monitor with --monitor: {', '.join(x.name for x in config.monitors)}")
     return found[0]

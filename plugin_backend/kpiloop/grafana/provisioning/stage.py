@@ -113,11 +113,11 @@ def as_json(document: Json) -> bytes:
 
 def write_file(path: Path, content: bytes, mode: int) -> None:
     """Whole or not at all, and never readable by more people than the mode says."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.unlink(missing_ok=True)
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    temporary = path.with_name(f".{path.name}.temporary")
+    temporary.unlink(missing_ok=True)
+    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
-    draft.replace(path)
+    temporary.replace(path)
 
 
 def _data_source(config: Config, uid: str, database: str) -> Json:

@@ -1,7 +1,7 @@
 """What Grafana will find in its files at its next start. A mistake there stops it from starting at all."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from configparser import ConfigParser, Error
 from pathlib import Path
 
@@ -9,14 +9,15 @@ import yaml
 
 from kpiloop.config import Config
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Json, Level
+from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Json, Level, Results
 from kpiloop.grafana.provisioning.stage import provisioning_files
 
 STOPS = "Grafana will not start"
+COPY = "run `kpiloop provision` and copy its files"
 KINDS = ("plugins", "datasources", "dashboards", "alerting")
 
 
-def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Iterator[tuple[Level, str]]:
+def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Results:
     """GF_ variables override the file, as they do for Grafana."""
     settings = _read(ini)
 
@@ -41,15 +42,13 @@ def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Itera
         *_unreadable(provisioning, [*installed, *(plugins / APP).rglob("*")]),
     ]
     if missing := [name for name in wanted if provisioning / name not in installed]:
-        found.append(
-            ("warning", f"{provisioning} lacks {', '.join(missing)}; copy what `kpiloop provision` stages")
-        )
+        found.append(("warning", f"{provisioning} is missing {', '.join(missing)}; {COPY}"))
     changed = [
         name for name in wanted if name not in missing and (provisioning / name).read_bytes() != wanted[name]
     ]
     if changed:
         command = f"kpiloop provision --grafana-provisioning {provisioning}"
-        found.append(("warning", f"{', '.join(changed)}: not what `{command}` writes for this config"))
+        found.append(("warning", f"{', '.join(changed)}: out of date; run `{command}` and copy its files"))
     yield from found or [("ok", f"nothing in {provisioning} or {plugins} should stop it from starting")]
 
 
@@ -65,7 +64,7 @@ def _read(ini: Path) -> ConfigParser:
     return settings
 
 
-def _plugin(plugins: Path, setting: Callable[[str, str], str], enabled: bool) -> Iterator[tuple[Level, str]]:
+def _plugin(plugins: Path, setting: Callable[[str, str], str], enabled: bool) -> Results:
     """Grafana stops if a file holds settings for an app that it has not loaded."""
 
     def listed(key: str) -> list[str]:
@@ -76,29 +75,24 @@ def _plugin(plugins: Path, setting: Callable[[str, str], str], enabled: bool) ->
     if not all(
         (plugins / APP / name).is_file() for name in ("plugin.json", "module.js", "panel/plugin.json")
     ):
-        yield level, f"{stops}{plugins / APP} does not hold the plugin; copy what `kpiloop provision` stages"
+        yield level, f"{stops}the plugin is missing from {plugins / APP}; {COPY}"
     allowed = listed("allow_loading_unsigned_plugins")
     if not (plugins / APP / "MANIFEST.txt").exists() and not {APP, PANEL} <= set(allowed):
         line = f"allow_loading_unsigned_plugins = {','.join(dict.fromkeys([*allowed, APP, PANEL]))}"
-        yield (
-            level,
-            f"{stops if APP not in allowed else ''}the plugin is unsigned; under [plugins], set {line}",
-        )
+        yield level, f"{'' if APP in allowed else stops}the plugin is unsigned; under [plugins], set {line}"
     if {APP, PANEL} & set(listed("disable_plugins")):
-        yield level, f"{stops}disable_plugins lists kpiloop's plugin; take it out"
+        yield level, f"{stops}disable_plugins lists kpiloop's plugin; remove it from that list"
 
 
-def _documents(provisioning: Path) -> Iterator[tuple[Level, str]]:
+def _documents(provisioning: Path) -> Results:
     for kind in KINDS:
         for path in sorted((provisioning / kind).glob("*.y*ml")):
             try:
                 document = yaml.load(path.read_bytes(), yaml.BaseLoader)
             except yaml.YAMLError as error:
                 mark = getattr(error, "problem_mark", None)
-                yield (
-                    "problem",
-                    f"{STOPS}: {path} is not valid YAML{f', at line {mark.line + 1}' if mark else ''}",
-                )
+                line = f", at line {mark.line + 1}" if mark else ""
+                yield "problem", f"{STOPS}: {path} is not valid YAML{line}"
             except PermissionError:
                 yield "warning", f"{path} was not checked, as this user may not read it"
             else:
@@ -106,16 +100,13 @@ def _documents(provisioning: Path) -> Iterator[tuple[Level, str]]:
                     yield from _clashes(path, document)
 
 
-def _clashes(path: Path, document: Json) -> Iterator[tuple[Level, str]]:
+def _clashes(path: Path, document: Json) -> Results:
     for source in document.get("datasources") or ():
         if isinstance(source, dict) and (source.get("uid") in NAMES or source.get("name") in NAMES.values()):
-            yield (
-                "problem",
-                f"{path} also provisions {source.get('name')} by kpiloop's name or UID; change it",
-            )
+            yield "problem", f"{path}: {source.get('name')} has the same name or UID as kpiloop's; change it"
 
 
-def _unreadable(provisioning: Path, paths: list[Path]) -> Iterator[tuple[Level, str]]:
+def _unreadable(provisioning: Path, paths: list[Path]) -> Results:
     """As after a copy by root with a strict umask. Grafana's user is known only by what it owns."""
     if not paths:
         return

@@ -52,7 +52,7 @@ def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if set(marks := tags.fitting(kept, wanted)) != set(found.tags):
         fields["tags"] = marks
-    data = found.data | grafana.claim(store, entry.key, [*found.statuses, status])
+    data = found.data | grafana.ownership(store, entry.key, [*found.statuses, status])
     if data != found.data and (read or status in tags.STATUS_WORDS):
         fields["data"] = data
     if entry.wanted:
@@ -110,7 +110,7 @@ def _create(loop: Loop, client: GrafanaClient, entry: Entry) -> None:
         annotations.note(db, entry, posted=entry.start, made=loop.clock(), lines=_with_new_lines(entry))
     fields = {"time": entry.start, "timeEnd": entry.end, "text": entry.text, "tags": entry.tags}
     number = grafana.create(
-        client, fields | {"data": grafana.claim(loop.store.identity, entry.key, entry.tags)}
+        client, fields | {"data": grafana.ownership(loop.store.identity, entry.key, entry.tags)}
     )
     with loop.store.write() as db:
         annotations.note(db, entry, annotation=number, posted=None)
