@@ -71,7 +71,7 @@ def test_secrets_come_from_the_environment_as_they_are_and_are_never_shown(read,
         ("server: {token: hunter2}\n", "server.token: .* at least 16"),
         (
             "grafana: {url: 'http://admin:hunter2@localhost'}\n",
-            "grafana.url: give credentials under their own keys",
+            "grafana.url: remove credentials from the address",
         ),
         ("grafana: {token: 'hunter2\n", "line"),
         ("x: " + "[" * 5000, "nested too deeply"),

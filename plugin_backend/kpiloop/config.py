@@ -15,7 +15,7 @@ from kpiloop.domain.monitor import Duration, Monitor, Settings
 from kpiloop.domain.time import DAY, SECOND
 
 Role = Literal["Viewer", "Editor", "Admin"]
-LARGEST_FILE = 1_000_000
+MAX_BYTES = 1_000_000
 GRAFANA_TOKEN = "grafana-token"  # in data_dir, where `kpiloop provision --service-account` puts it
 
 
@@ -24,7 +24,9 @@ def _web_address(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write a full address, such as http://localhost:8086")
     if "@" in parts.netloc or parts.query:
-        raise ValueError("give credentials under their own keys, not in the address, which is logged")
+        raise ValueError(
+            "remove credentials from the address, which is logged; use token, or username and password"
+        )
     return url.rstrip("/")
 
 
@@ -82,9 +84,9 @@ class Config(Settings):
         names = [monitor.name for monitor in self.monitors]
         for index, monitor in enumerate(self.monitors):
             if monitor.name in names[:index]:
-                raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice")
+                raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice; rename one")
             if monitor.measurement is None and not isinstance(monitor.flux, str):
-                raise ValueError(f"monitors[{index}].measurement: required, unless flux holds a query")
+                raise ValueError(f"monitors[{index}].measurement: required, unless `flux` is a query")
             if monitor.runs and monitor.nominal is None:
                 raise ValueError(
                     f"monitors[{index}].nominal: required with runs; give the period of the nominal runs"
@@ -100,7 +102,7 @@ class _Loader(yaml.BaseLoader):
         for key, _ in node.value:
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value} is repeated", problem_mark=key.start_mark
+                    problem=f"the key {key.value} is repeated; remove one", problem_mark=key.start_mark
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
@@ -124,8 +126,8 @@ class _Loader(yaml.BaseLoader):
 
 def load(path: Path) -> Config:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InvalidInput(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
+        if path.stat().st_size > MAX_BYTES:
+            raise InvalidInput(f"{path} is over the limit of {MAX_BYTES:,} bytes; is it the config?")
         document = yaml.load(path.read_text("utf-8-sig"), _Loader)
         config = Config.model_validate(document or {})
     except OSError as error:

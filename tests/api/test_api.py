@@ -86,8 +86,8 @@ def test_a_verdict_carries_the_login_and_its_text_and_the_reply_has_the_next_que
     [
         ({"kind": "maybe"}, 400, "verdicts[1].kind: Input should be 'confirmed', 'dismissed'"),
         ({"kind": "modified"}, 400, "needs a window"),
-        ({"window": {"start": 2, "end": 1}}, 400, "the end must not be before the start"),
-        ({"reason": "expected"}, 400, "only a dismissal has a reason"),
+        ({"window": {"start": 2, "end": 1}}, 400, "the end must be between 0 and"),
+        ({"reason": "expected"}, 400, "only a dismissed verdict can have one"),
         ({"comment": "x"}, 400, "unknown key; allowed: key, kind"),
         ({"rationale": "x" * 5000}, 400, "at most 4000 characters"),
         ({"incident": 999_999}, 404, "there is no incident 999999"),

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
-from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths, reads_files
+from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths, option, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration, iso
@@ -26,9 +24,7 @@ SHOWN, SHOWN_OF_A_VARIABLE = 20, 4
 def detect(
     paths: Paths,
     files: "FileOptions",
-    format: Annotated[
-        Literal["table", "csv", "json"], typer.Option(help="A summary, or every anomaly.")
-    ] = "table",
+    format: Annotated[Literal["table", "csv", "json"], option("csv and json list every anomaly.")] = "table",
     kind: Kind = "kpi",
     detector: DetectorName = None,
     country: Country = None,
@@ -84,7 +80,7 @@ def _short(value: float | None) -> float | None:
 
 
 def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
-    """Gives how many series were."""
+    """Returns the number of series that were scored."""
     from kpiloop.cli.output import remark
 
     series, missed = sum(part.series for part in found), sum(part.never_scored for part in found)

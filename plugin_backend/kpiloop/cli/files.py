@@ -14,21 +14,19 @@ from kpiloop.domain.time import format_duration
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import FileOptions, Sheet, Table, grids, read
 
-MOST_NOTES = 100
+MAX_NOTES = 100
 
 
 def read_sheets(paths: Sequence[Path], options: FileOptions) -> list[Sheet]:
     """Says how each file was read; files that were read alike share a line."""
     with progress("Reading") as report:
         sheets = read(paths, options, report)
-    alike, first = (
-        Counter(sheet.note for sheet in sheets),
-        {sheet.note: sheet.path for sheet in reversed(sheets)},
-    )
-    for note, count in list(alike.items())[:MOST_NOTES]:
+    alike = Counter(sheet.note for sheet in sheets)
+    first = {sheet.note: sheet.path for sheet in reversed(sheets)}
+    for note, count in list(alike.items())[:MAX_NOTES]:
         remark(f"{first[note]}{f' and {count - 1} more' if count > 1 else ''}: {note}")
-    if len(alike) > MOST_NOTES:
-        remark(f"... and {counted(len(alike) - MOST_NOTES, 'more line')} like these")
+    if len(alike) > MAX_NOTES:
+        remark(f"... and {counted(len(alike) - MAX_NOTES, 'more line')} like these")
     return sheets
 
 
@@ -41,15 +39,15 @@ def read_monitors(
 ) -> list[tuple[Monitor, list[Table]]]:
     """A monitor for each step and set of variables that the files have."""
     sheets = read_sheets(paths, options)
-    families: dict[tuple[int, tuple[str, ...]], list[Table]] = {}
+    by_shape: dict[tuple[int, tuple[str, ...]], list[Table]] = {}
     for table in grids(sheets, align):
-        families.setdefault((table.grid.step, table.grid.variables), []).append(table)
+        by_shape.setdefault((table.grid.step, table.grid.variables), []).append(table)
     # Nothing arrives late in a file.
     shared = {"timezone": options.timezone, "group": sheets[0].group_tag, "late": "0s"} | settings
     if nominal_runs:
         shared |= {"kind": "telemetry", "runs": True, "nominal_runs": nominal_runs}
     monitors = []
-    for number, ((step, _), tables) in enumerate(families.items(), 1):
+    for number, ((step, _), tables) in enumerate(by_shape.items(), 1):
         name = "files" if number == 1 else f"files-{number}"
         try:
             monitors.append(

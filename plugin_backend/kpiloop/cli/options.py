@@ -18,6 +18,10 @@ def duration(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
+def option(help: str) -> Any:
+    return typer.Option(help=help)
+
+
 def duration_option(help: str) -> Any:
     return typer.Option(help=help, parser=duration, metavar="DURATION")
 
@@ -27,39 +31,30 @@ CONFIG = Path("kpiloop.yaml")
 Paths = Annotated[
     list[Path], typer.Argument(help="CSV, XLSX or Parquet files, or folders of them.", metavar="PATH...")
 ]
-Kind = Annotated[
-    Literal["kpi", "telemetry"], typer.Option(help="Judge each variable alone, or all as one vector.")
-]
-DetectorName = Annotated[
-    str | None, typer.Option(help="robust (for kpi), paper, ims (for telemetry), or an installed one.")
-]
-Country = Annotated[str | None, typer.Option(help="For weekends and holidays, such as ES.")]
+Kind = Annotated[Literal["kpi", "telemetry"], option("kpi scores each variable alone; telemetry, together.")]
+DetectorName = Annotated[str | None, option("robust or paper for kpi, ims for telemetry, or a plugin.")]
+Country = Annotated[str | None, option("The country code for weekends and holidays, such as ES.")]
 NominalRuns = Annotated[
-    list[str] | None,
-    typer.Option(help="Entities are separate runs; train on those with such names, as in 'nominal-*'."),
+    list[str] | None, option("Treat entities as runs, and train on those that match, such as 'nominal-*'.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="For what is random.")]
+Seed = Annotated[int, typer.Option(min=0, help="The random seed. The same seed gives the same result.")]
 
 
 def _file_options(
-    time_column: Annotated[str | None, typer.Option(help="If it cannot be told.")] = None,
-    entity_column: Annotated[
-        str | None, typer.Option(help="Names the cell. Default: the file's name does.")
-    ] = None,
+    time_column: Annotated[str | None, option("The column of times. Default: found by itself.")] = None,
+    entity_column: Annotated[str | None, option("The column of cell names. Default: the file name.")] = None,
     group_column: Annotated[
-        str | None, typer.Option(help="Names the site, whose cells share incidents.")
+        str | None, option("The column of sites. A site's cells share incidents.")
     ] = None,
-    variable_column: Annotated[str | None, typer.Option(help="Names the KPI, in a long file.")] = None,
-    value_column: Annotated[str | None, typer.Option(help="Holds the value, in a long file.")] = None,
-    timezone: Annotated[str, typer.Option(help="Of times that name none, and of the daily cycle.")] = "UTC",
-    encoding: Annotated[str | None, typer.Option(help="If it is not UTF-8.")] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="If the dates could be either.")
+    variable_column: Annotated[str | None, option("The column of KPI names, with a row per KPI.")] = None,
+    value_column: Annotated[str | None, option("The column of values, with a row per KPI.")] = None,
+    timezone: Annotated[str, option("The local time zone, such as Europe/Madrid.")] = "UTC",
+    encoding: Annotated[str | None, option("The text encoding, such as cp1252. Default: UTF-8.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, option("Day first (dmy) or month first.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, option("The decimal mark in numbers.")] = None,
+    step: Annotated[
+        int | None, duration_option("Average rows into periods of this length, such as 1h.")
     ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="If the numbers could have either.")
-    ] = None,
-    step: Annotated[int | None, duration_option("Default: the files' own.")] = None,
 ) -> None:
     """Only its signature is used."""
 

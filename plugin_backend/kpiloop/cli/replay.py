@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Seed, duration_option, reads_files
+from kpiloop.cli.options import (
+    Country,
+    DetectorName,
+    Kind,
+    NominalRuns,
+    Seed,
+    duration_option,
+    option,
+    reads_files,
+)
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import WEEK, format_duration, iso
 from kpiloop.domain.words import counted
@@ -14,30 +23,30 @@ if TYPE_CHECKING:
     from kpiloop.evaluation.replay import Result
     from kpiloop.sources.files import FileOptions
 
+Strategy = Literal["dynamic", "uncertain", "mlp", "random"]
+
 
 @reads_files
 def replay(
     folder: Annotated[Path, typer.Argument(help="Files with a label column: 1 where a sample is anomalous.")],
     files: "FileOptions",
     kind: Kind = "kpi",
-    warmup: Annotated[int | None, duration_option("Not scored. Default: 7d, and none for runs.")] = None,
-    budget: Annotated[int, typer.Option(min=0, max=200, help="The expert's actions a day.")] = 10,
+    warmup: Annotated[
+        int | None, duration_option("Time at the start to leave unmeasured. Default: 7d.")
+    ] = None,
+    budget: Annotated[int, typer.Option(min=0, max=200, help="The simulated expert's verdicts a day.")] = 10,
     seed: Seed = 0,
     mistakes: Annotated[float, typer.Option(min=0, max=1, help="The share of verdicts that are wrong.")] = 0,
     detector: DetectorName = None,
-    update: Annotated[Literal["bounded", "paper"], typer.Option(help="The threshold rule.")] = "bounded",
-    classifier: Annotated[
-        Literal["default", "svm", "none"], typer.Option(help="none: thresholds alone.")
-    ] = "default",
-    strategy: Annotated[
-        Literal["dynamic", "uncertain", "mlp", "random"] | None, typer.Option(help="What to ask.")
-    ] = None,
+    update: Annotated[Literal["bounded", "paper"], option("How verdicts move thresholds.")] = "bounded",
+    classifier: Annotated[Literal["default", "svm", "none"], option("The false-alarm filter.")] = "default",
+    strategy: Annotated[Strategy | None, option("How questions for the expert are chosen.")] = None,
     country: Country = None,
     nominal_runs: NominalRuns = None,
     alerts: Annotated[Path | None, typer.Option(help="Write the alerts to this CSV file.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML file.")] = None,
 ) -> None:
-    """Run the loop over labelled history with a simulated expert, and measure it."""
+    """Measure detection on labelled files, with a simulated expert who gives verdicts."""
     from kpiloop.cli.files import read_monitors
     from kpiloop.cli.output import progress, write_csv
     from kpiloop.evaluation import replay as evaluation
@@ -51,10 +60,10 @@ def replay(
     (monitor, tables), *others = read_monitors([folder], files, True, nominal_runs, **settings)
     if others:
         one, other = tables[0].grid, others[0][1][0].grid
-        what = "step; pass --step" if one.step != other.step else "variables"
+        what = "step; pass --step" if one.step != other.step else "variables; replay them separately"
         raise InvalidInput(
-            f"a replay is of one monitor, but {one.entities[0].name} and {other.entities[0].name} "
-            f"differ in their {what}"
+            f"{one.entities[0].name} and {other.entities[0].name} cannot be replayed together: "
+            f"they differ in their {what}"
         )
     data = [evaluation.Labelled(table.grid, table.labels) for table in tables if table.labels is not None]
     if len(data) < len(tables):

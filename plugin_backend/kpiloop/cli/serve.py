@@ -18,6 +18,7 @@ from kpiloop.cli.options import (
     NominalRuns,
     Paths,
     duration_option,
+    option,
     reads_files,
 )
 from kpiloop.domain.errors import InvalidInput
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
     from kpiloop.simulation.demo import Sandbox
     from kpiloop.sources.files import FileOptions
 
-Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The port, on this machine only. 0 picks a free one.")
+]
 PORT = 8766  # beside the service's, so that both can run
 
 
@@ -59,9 +62,7 @@ def serve(config: ConfigFile = CONFIG) -> None:
 
 def demo(
     port: Port = PORT,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Keep the verdicts here. Default: until it stops.")
-    ] = None,
+    data_dir: Annotated[Path | None, option("Save verdicts in this folder. Default: not saved.")] = None,
 ) -> None:
     """Try the whole loop on a simulated network, with no other server."""
     from kpiloop.cli.output import remark
@@ -80,18 +81,14 @@ def review(
     paths: Paths,
     files: "FileOptions",
     port: Port = PORT,
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Keep the verdicts here. Default: under kpiloop-data.")
-    ] = None,
-    hold_back: Annotated[
-        int | None, duration_option("Leave the last days to advance through, as in the demo.")
-    ] = None,
+    data_dir: Annotated[Path | None, option("Save verdicts in this folder. Default: kpiloop-data.")] = None,
+    hold_back: Annotated[int | None, duration_option("Hide the last days, to step through them.")] = None,
     kind: Kind = "kpi",
     detector: DetectorName = None,
     country: Country = None,
     nominal_runs: NominalRuns = None,
 ) -> None:
-    """Review the anomalies in your own files. Verdicts are kept."""
+    """Review the anomalies in your own files. Your verdicts are saved."""
     from kpiloop.cli.files import read_monitors
     from kpiloop.cli.output import remark
     from kpiloop.simulation.demo import Sandbox
@@ -104,7 +101,7 @@ def review(
     # The same paths find their verdicts again, and other paths never see them.
     name = sha256(repr(sorted(str(path.resolve()) for path in paths)).encode()).hexdigest()[:8]
     folder = data_dir or Path("kpiloop-data", f"review-{name}")
-    remark(f"Verdicts are kept in {folder}; `kpiloop export --data-dir {folder}` writes them out.")
+    remark(f"Verdicts are saved in {folder}. To export them: kpiloop export --data-dir {folder}")
     with closing(Store(folder)) as store:
         _show(
             Sandbox(

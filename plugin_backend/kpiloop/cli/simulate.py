@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kpiloop.cli.options import Kind, Seed, duration_option
+from kpiloop.cli.options import Kind, Seed, duration_option, option
 from kpiloop.cli.transfer import MonitorName, target
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, SECOND
@@ -16,17 +16,13 @@ from kpiloop.domain.words import counted
 def simulate(
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path("simulated"),
     kind: Kind = "kpi",
-    entities: Annotated[int, typer.Option("--entities", "--cells", min=1, help="Cells, or flights.")] = 13,
-    days: Annotated[int, typer.Option(min=1, help="Of cells' history.")] = 28,
-    step: Annotated[int | None, duration_option("Of cells' KPIs. Default: 1h.")] = None,
+    entities: Annotated[int, typer.Option("--entities", "--cells", min=1, help="Cells or flights.")] = 13,
+    days: Annotated[int, typer.Option(min=1, help="Days of history for each cell.")] = 28,
+    step: Annotated[int | None, duration_option("The time between KPI samples. Default: 1h.")] = None,
     seed: Seed = 0,
-    config: Annotated[
-        Path | None, typer.Option(help="Write cells to this config's InfluxDB, not to files.")
-    ] = None,
+    config: Annotated[Path | None, option("Write cells to this config's InfluxDB, not to files.")] = None,
     monitor: MonitorName = None,
-    follow: Annotated[
-        bool, typer.Option("--follow", help="With --config: go on writing each new period.")
-    ] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="With --config: keep writing new data.")] = False,
 ) -> None:
     """Write labelled files of a simulated network, or of simulated drone flights."""
     from kpiloop.simulation import output
@@ -50,7 +46,7 @@ def simulate(
     chosen = target(settings, monitor)
     if kind != "kpi" or not (chosen.measurement or "").startswith("simulated"):
         raise InvalidInput(
-            "only cells can be written, and only to a measurement whose name starts with `simulated`"
+            "to protect real data, --config needs --kind kpi and a measurement named `simulated...`"
         )
     for points in output.feed(InfluxClient(settings.influxdb), chosen, entities, days, seed):
         if points:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kpiloop.cli.options import CONFIG, ConfigFile, Paths, reads_files
+from kpiloop.cli.options import CONFIG, ConfigFile, Paths, option, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 
@@ -17,25 +17,19 @@ if TYPE_CHECKING:
     from kpiloop.sources.files import FileOptions
     from kpiloop.store.database import Store
 
-DataDir = Annotated[
-    Path | None, typer.Option(help="The folder of a demo or a review, in place of the config's store.")
-]
-MonitorName = Annotated[
-    str | None, typer.Option(help="Which monitor's measurement and tags, if there are several.")
-]
+DataDir = Annotated[Path | None, option("Use the store in this folder (of a demo or a review).")]
+MonitorName = Annotated[str | None, option("The monitor to use, if the config has several.")]
 
 
 def target(settings: "Config", name: str | None) -> "Monitor":
     """The monitor that is to read what is written."""
     found = [monitor for monitor in settings.monitors if name in (None, monitor.name)]
     if len(found) != 1:
-        raise InvalidInput(
-            f"--monitor: name one of {', '.join(monitor.name for monitor in settings.monitors)}"
-        )
+        raise InvalidInput(f"choose a monitor with --monitor: {', '.join(x.name for x in settings.monitors)}")
     (monitor,) = found
     if monitor.measurement is None or len(monitor.entity) > 1 or monitor.where:
         raise InvalidInput(
-            f"to write for {monitor.name}, it needs a measurement, at most one entity tag and no `where`"
+            f"cannot write for {monitor.name}: give it a measurement, at most one entity tag and no `where`"
         )
     return monitor
 
@@ -44,7 +38,7 @@ def target(settings: "Config", name: str | None) -> "Monitor":
 def ingest(
     paths: Paths, files: "FileOptions", config: ConfigFile = CONFIG, monitor: MonitorName = None
 ) -> None:
-    """Load files into InfluxDB, where a monitor will read them. Doing it again is harmless."""
+    """Load files into InfluxDB, where a monitor will read them. It is safe to run it twice."""
     from kpiloop.cli.files import read_sheets
     from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
@@ -60,14 +54,12 @@ def ingest(
             sheets, InfluxClient(settings.influxdb), chosen.measurement or "", *tags, report
         )
     print(f"Wrote {counted(points, 'point')} to {chosen.measurement} in {settings.influxdb.database}.")
-    oldest, newest = (
-        min(x.frame["time"].to_numpy().min() for x in sheets),
-        max(x.frame["time"].to_numpy().max() for x in sheets),
-    )
+    times = [sheet.frame["time"].to_numpy() for sheet in sheets]
+    oldest, newest = min(one.min() for one in times), max(one.max() for one in times)
     if newest < now() - 7 * DAY and (chosen.history or 0) < now() - oldest:
         days = (now() - oldest) // DAY + 1
         remark(
-            f"The data ends at {iso(newest)}. For the monitor to reach back to it, "
+            f"The data ends at {iso(newest)}. To make the monitor read data this old, "
             f"set history: {days}d before its first start."
         )
 
@@ -81,15 +73,15 @@ def _existing_store(config: Path, data_dir: Path | None) -> "Store":
         settings = load(config)
         data_dir, url = settings.data_dir, settings.store and settings.store.get_secret_value()
     if not url and not (data_dir / FILE).is_file():
-        raise InvalidInput(f"there is no store in {data_dir}")
+        raise InvalidInput(f"there is no kpiloop store in {data_dir}; check --data-dir or --config")
     return Store(data_dir, url or None)
 
 
 def export(
     what: Annotated[
-        Literal["verdicts", "labels"], typer.Argument(help="Every opinion, or the intervals that stand.")
+        Literal["verdicts", "labels"], typer.Argument(help="All verdicts, or the current labels.")
     ] = "verdicts",
-    format: Annotated[Literal["csv", "json"], typer.Option(help="Of the rows.")] = "csv",
+    format: Annotated[Literal["csv", "json"], option("The output format.")] = "csv",
     config: ConfigFile = CONFIG,
     data_dir: DataDir = None,
 ) -> None:
@@ -105,11 +97,11 @@ def export(
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="A new file.")],
+    file: Annotated[Path, typer.Argument(help="The file to write. It must not exist yet.")],
     config: ConfigFile = CONFIG,
     data_dir: DataDir = None,
 ) -> None:
-    """Copy the store, also while the service runs."""
+    """Copy the store to a file. The service can keep running."""
     with closing(_existing_store(config, data_dir)) as store:
         store.back_up(file)
     print(f"Copied the store to {file}.")

@@ -159,7 +159,7 @@ class Monitor(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if DAY % self.step:
-            raise ValueError("step must divide a day, as 100ms, 5m, 15m, 1h and 1d do")
+            raise ValueError("step must divide a day evenly; use 100ms, 5m, 15m, 1h or 1d, for example")
         if self.kind == "kpi" and (self.runs or self.nominal or self.nominal_runs):
             raise ValueError("runs, nominal and nominal_runs need kind: telemetry")
         for key in ("nominal_runs", "anomalous_runs"):

@@ -35,9 +35,7 @@ class Window(Request):
     @model_validator(mode="after")
     def _bounded(self) -> Self:
         if not 0 <= self.end - self.start <= LONGEST_WINDOW:
-            raise ValueError(
-                f"the end must not be before the start, nor over {LONGEST_WINDOW // DAY} days after it"
-            )
+            raise ValueError(f"the end must be between 0 and {LONGEST_WINDOW // DAY} days after the start")
         return self
 
 
@@ -67,13 +65,13 @@ class Opinion(Request):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.kind == "added" and (self.monitor is None or self.entity is None or self.incident):
-            raise ValueError("an added verdict names a monitor and an entity, and no incident")
+            raise ValueError("to add an anomaly, give a monitor and an entity, and no incident")
         if self.kind != "added" and self.incident is None:
             raise ValueError(f"a {self.kind} verdict needs an incident")
         if self.kind in ("modified", "added") and self.window is None:
             raise ValueError(f"a verdict of kind {self.kind} needs a window")
         if self.reason and self.kind != "dismissed":
-            raise ValueError("only a dismissal has a reason")
+            raise ValueError("remove the reason: only a dismissed verdict can have one")
         return self
 
 

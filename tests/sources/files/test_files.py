@@ -106,7 +106,7 @@ def test_the_note_says_how_the_file_was_read_and_what_was_skipped(sheet):
     assert sheet("Report\n" + content.replace("0,125", "oops", 1) + "Total;;;1;2\n").note == (
         "CSV with semicolons, under 1 title line, decimal commas; "
         "time from 'time' (day first, UTC), every 1h; 2 entities from 'cell'; 2 variables; 40 rows; "
-        "skipped 1 row with no valid time or name (from line 44), 'tech' (not numbers, or identifiers), "
+        "skipped 1 row with no valid time or name (from line 44), 'tech' (text or IDs), "
         "1 cell of 'drop' such as 'oops', 1 repeated row (the last is kept)"
     )
 
@@ -204,7 +204,7 @@ POINTS = "time;cell;x\n2024-01-01;a;1.234\n2024-01-02;a;987\n"
 REFUSED = [
     (EARLY, {}, "'12/03/2024 10:00'.*--date-order dmy or --date-order mdy"),
     (SAME_AS_CLEAN["day first"], {"date_order": "mdy"}, "does not fit --date-order mdy"),
-    (SAME_AS_CLEAN["day first"] + "03/14/2024 00:00,a,1,1\n", {}, "both ways round"),
+    (SAME_AS_CLEAN["day first"] + "03/14/2024 00:00,a,1,1\n", {}, "has the month first"),
     (POINTS, {}, "'1.234' in 'x'.*--decimal"),
     (table().encode("cp1252"), {}, "--encoding"),
     (table().encode("utf-16"), {}, "--encoding"),
@@ -219,16 +219,16 @@ REFUSED = [
     (table(), {"entity_column": "sector"}, "no column 'sector' for --entity-column; it has 'time', 'cell'"),
     (table(lambda ms: ms, header="n,cell,x,y"), {}, "--time-column"),
     (table(lambda ms: f"{ms:.5E}"), {}, "rounded the times"),
-    (table().replace("03-13", "13-13"), {}, "12 rows cannot be placed: line 16 has the time '2024-13-13"),
+    (table().replace("03-13", "13-13"), {}, "12 rows cannot be read: line 16 has the time '2024-13-13"),
     (table(number=german), {}, "line 2 has more fields than the header"),
     (table().replace(",Añil", ',"Añil', 1), {}, "quotation mark.*line 22"),
     (table(number=lambda _: "up"), {}, "no column of numbers"),
-    (table(), {"step": 1000}, "--step 1s is far below its own step, 1h"),
+    (table(), {"step": 1000}, "--step is too short for rows that are 1h apart"),
     (table().split("\n", 1)[1], {}, "no header row"),
     ("time,cell,x\n", {}, "no header row with rows"),
     ("", {}, "is empty"),
     (None, {}, "cannot be read: No such file"),
-    (gzip.compress(table().encode())[:-20], {}, "cut short"),
+    (gzip.compress(table().encode())[:-20], {}, "incomplete"),
     (b"PAR1 and no more", {}, "damaged"),
     (b"PK\x03\x04 and no more", {}, "damaged"),
 ]
@@ -252,9 +252,7 @@ def test_options_settle_what_the_file_cannot(sheet):
     assert both.frame["entity"][0] == "s%2F1/007"
 
 
-@pytest.mark.parametrize(
-    "options", [{"timezone": "Mars"}, {"encoding": "rot13"}, {"step": 7 * MINUTE}, {"date_order": "ymd"}]
-)
+@pytest.mark.parametrize("options", [{"timezone": "Mars"}, {"encoding": "rot13"}, {"step": 7 * MINUTE}])
 def test_a_wrong_option_is_named(options):
     with pytest.raises(InvalidInput, match=f"--{next(iter(options)).replace('_', '-')}"):
         FileOptions(**options)
@@ -287,7 +285,7 @@ def test_a_small_file_that_unpacks_past_a_limit_is_refused(sheet, tmp_path, monk
         archive.writestr("xl/workbook.xml", " " * 200_000)
     (tmp_path / "big.gz").write_bytes(gzip.compress(b" " * 200_000))
     pl.DataFrame({"x": [0] * 200_000}).write_parquet(tmp_path / "big.parquet")
-    for limit in ("MOST_BYTES", "MOST_WORKBOOK_BYTES", "MOST_CELLS"):
+    for limit in ("MAX_BYTES", "MAX_WORKBOOK_BYTES", "MAX_CELLS"):
         monkeypatch.setattr(formats, limit, 100_000)
     for name in ("far.xlsx", "big.xlsx", "big.gz", "big.parquet"):
         with pytest.raises(InvalidInput, match="over the limit"):

@@ -19,7 +19,7 @@ from kpiloop.sources.files.times import AmbiguousDates
 
 __all__ = ["FileOptions", "Sheet", "Table", "grids", "read"]
 
-MOST_FILES = 100_000
+MAX_FILES = 100_000
 IN_FOLDERS = re.compile(r"(?i)\.(?:csv|tsv|xlsx|xlsm|parquet|pq)(?:\.gz)?$")
 EXTENSIONS = re.compile(r"(?i)(?<=.)(?:\.(?:csv|tsv|txt|dat|xlsx|xlsm|parquet|pq|gz))+$")
 
@@ -61,7 +61,7 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         found = _in_folder(path) if path.is_dir() else [path]
         if not found:
-            raise InvalidInput(f"{path}: holds no CSV, XLSX or Parquet file")
+            raise InvalidInput(f"{path}: the folder has no CSV, XLSX or Parquet file; check the path")
         for one in found:
             files.setdefault(os.path.abspath(one), one)  # noqa: PTH100 - a link keeps its own name
     return list(files.values())
@@ -77,18 +77,18 @@ def _in_folder(path: Path) -> list[Path]:
         found += [
             Path(folder, one) for one in names if IN_FOLDERS.search(one) and not one.startswith((".", "~$"))
         ]
-        if len(found) > MOST_FILES:
-            raise InvalidInput(f"{path}: is over the limit of {MOST_FILES:,} files")
+        if len(found) > MAX_FILES:
+            raise InvalidInput(f"{path}: is over the limit of {MAX_FILES:,} files; read fewer at a time")
     return sorted(found)
 
 
 def _entity_names(files: list[Path]) -> dict[Path, str]:
-    """Each file's name without extensions, with as much of its path as tells it from its namesakes."""
-    namesakes = defaultdict(list)
+    """Each file's name without extensions, with enough of its path to make it unique."""
+    same_name = defaultdict(list)
     for path in files:
-        namesakes[EXTENSIONS.sub("", path.name)].append(path)
+        same_name[EXTENSIONS.sub("", path.name)].append(path)
     names: dict[Path, str] = {}
-    for stem, paths in namesakes.items():
+    for stem, paths in same_name.items():
         root = os.path.commonpath([path.absolute().parent for path in paths])
         whole = [path.absolute().relative_to(root).as_posix() for path in paths]
         short = [EXTENSIONS.sub("", one) for one in whole] if len(paths) > 1 else [stem]

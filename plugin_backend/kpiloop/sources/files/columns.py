@@ -10,12 +10,12 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import times
 from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, listed, quoted
 
-THING = (
+ELEMENT = (
     r"(?:local|n?r|e?utran|lte)? ?(?:cell|site|sector|[eg] ?node ?b|[eg]nb|node ?b?|bts|bsc|rnc|ne|host"
     r"|server|device|machine|flight|run|entity|object|station|carrier|region|cluster)"
 )
 IDENTIFIER = re.compile(
-    rf"(?:.* )?(?:id|identity|identifier|uuid|name)|{THING} ?(?:id|no|nr|num|number|code|index|key)?"
+    rf"(?:.* )?(?:id|identity|identifier|uuid|name)|{ELEMENT} ?(?:id|no|nr|num|number|code|index|key)?"
     r"|pci|tac|lac|[en]?ci|[en]?cgi|plmn|mcc|mnc|(?:dl |ul )?[eu]?arfcn|index|row|no|nr|s no|unnamed \d+"
     r"|(?:granularity|period)(?: period)?(?: min| minutes?| s)?|year|month|week|weekday|day|hour"
 )
@@ -23,7 +23,7 @@ VARIABLE = re.compile(
     r"(?:kpi|variable|metric|counter|indicator|field|measure|parameter|channel)(?: name| id)?"
 )
 VALUE = re.compile(r"(?:(?:kpi|metric|counter) )?(?:value|val|reading)")
-LESSER_TIME = re.compile(r"\b(?:end|stop|export|creat|updat|load|insert)")
+SECONDARY_TIME = re.compile(r"\b(?:end|stop|export|creat|updat|load|insert)")
 PLAIN_TIME = re.compile(r"(?:date ?)?time(?: ?stamp| s)?|date|t|ts")
 HOURS, MINUTES = ("hour", "hr", "hh", "hour id", "time"), ("minute", "min")
 MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
@@ -82,7 +82,7 @@ def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions) ->
     value = long_column(options.value_column, "--value-column", VALUE)
     told = options.variable_column or options.value_column
     if told and not (variable and value and variable != value):
-        raise InvalidInput("a long file needs both --variable-column and --value-column")
+        raise InvalidInput("pass both --variable-column and --value-column, with different columns")
     if not told and not (variable and value and _holds_names(frame[variable])):
         variable = value = None
     return Roles(entity, group, label, variable, value, [one for one in rest if one not in (label, variable)])
@@ -92,7 +92,7 @@ def _holds_names(cells: pl.Series) -> bool:
     return is_identifier(cells) or not _mostly(_head(cells), r"[-\d.,]+$")
 
 
-def is_plain_measure(name: str, head: Sequence[str], options: FileOptions) -> bool:
+def is_plain_number(name: str, head: Sequence[str], options: FileOptions) -> bool:
     """Whether a column can be read straight into numbers, because nothing will need its text."""
     plain = words(name)
     return (
@@ -130,7 +130,7 @@ def time_of(frame: pl.DataFrame, given: str | None) -> tuple[pl.Series, list[str
     hours = [one for one in heads if words(one) in HOURS and _mostly(heads[one], r"(?:[01]?\d|2[0-4])$")]
     if not clocks + hours or name in hours or any(":" in one for one in dates) or _mostly(dates, r"\d{9}"):
         return frame[name], [name]
-    clock = min(clocks + hours, key=lambda one: bool(LESSER_TIME.search(words(one))))
+    clock = min(clocks + hours, key=lambda one: bool(SECONDARY_TIME.search(words(one))))
     minute = [one for one in heads if words(one) in MINUTES and clock in hours][:1]
     date, *rest = (pl.col(one).cast(pl.String).str.strip_chars() for one in (name, clock, *minute))
     date = date.str.replace(MIDNIGHT, "").str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
@@ -154,6 +154,6 @@ def _time_column(heads: dict[str, list[str]]) -> str | None:
         dated = _mostly(head, times.DATE) or (named and _mostly(head, times.COMPACT))
         epoch = named and _mostly(head, r"\d{9}|\d[.,]\d+[eE]\+?(?:0?9|1\d)$")
         if dated or epoch or (PLAIN_TIME.fullmatch(words(name)) and _mostly(head, r"[\d.,]+$")):
-            lesser = bool(LESSER_TIME.search(words(name)))
-            ranks[name] = (not (dated or epoch), lesser, len(set(head)) == 1, not dated)
+            secondary = bool(SECONDARY_TIME.search(words(name)))
+            ranks[name] = (not (dated or epoch), secondary, len(set(head)) == 1, not dated)
     return min(ranks, key=ranks.__getitem__, default=None)

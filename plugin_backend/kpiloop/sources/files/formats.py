@@ -21,23 +21,20 @@ from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns, times
 from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, quoted
 
-MOST_BYTES = 1 << 30  # of one file, once unpacked
-MOST_WORKBOOK_BYTES = 512 << 20
-MOST_CELLS = 250_000_000
-MOST_WORKSHEET_CELLS = 30_000_000
-MOST_COLUMNS = 10_000
+MAX_BYTES = 1 << 30  # of one file, once unpacked
+MAX_WORKBOOK_BYTES = 512 << 20
+MAX_CELLS = 250_000_000
+MAX_WORKSHEET_CELLS = 30_000_000
+MAX_COLUMNS = 10_000
 HEAD_ROWS = 80  # the header is looked for among these
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-BEYOND = NAMELESS + "beyond"  # what a CSV line holds past its last column
+EXTRA_FIELDS = NAMELESS + "extra"  # what a CSV line holds past its last column
 NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
-NO_TABLE = "found no header row with rows of times and numbers under it"
+NO_TABLE = "has no header row with rows of times and numbers under it; check that it is a KPI export"
 
-DAMAGE = (
-    *(gzip.BadGzipFile, zlib.error, EOFError),
-    *(zipfile.BadZipFile, RuntimeError, ValueError),
-    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
-)
+UNPACK_ERRORS = gzip.BadGzipFile, zlib.error, EOFError, zipfile.BadZipFile, RuntimeError, ValueError
+PARSE_ERRORS = *UNPACK_ERRORS, pl.exceptions.PolarsError, pl.exceptions.PanicException
 
 Rows = Sequence[Sequence[str | None]]
 
@@ -62,7 +59,7 @@ class _Layout:
     above: int  # lines before the header
     below: int  # lines up to its end
 
-    def merit(self) -> tuple[bool, int]:
+    def score(self) -> tuple[bool, int]:
         dated = any(times.DATE.match(cell) for cells in self.heads.values() for cell in cells[:5])
         return dated, len(self.heads)
 
@@ -78,8 +75,8 @@ def load(path: Path, options: FileOptions) -> tuple[list[Cells], list[str]]:
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise InvalidInput("is an old or password-protected Excel file; save it as XLSX or CSV")
         return [_delimited(content, options)], []
-    except DAMAGE as error:
-        raise InvalidInput(f"is damaged or cut short: {quoted(error)}") from None
+    except PARSE_ERRORS as error:
+        raise InvalidInput(f"is damaged or incomplete ({quoted(error)}); copy or export it again") from None
     except OSError as error:
         raise InvalidInput(f"cannot be read: {error.strerror}") from None
 
@@ -91,12 +88,12 @@ def _check(size: int, limit: int, unit: str) -> None:
 
 def _content(path: Path) -> bytes:
     size = path.stat().st_size
-    _check(size, MOST_BYTES, "bytes")
+    _check(size, MAX_BYTES, "bytes")
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         blocks, total = [], 0
         while block := stream.read(max(size, 1 << 22)):
-            _check(total := total + len(block), MOST_BYTES, "bytes")
+            _check(total := total + len(block), MAX_BYTES, "bytes")
             blocks.append(block)
     if not blocks:
         raise InvalidInput("is empty")
@@ -119,8 +116,8 @@ def _delimited(content: bytes, options: FileOptions) -> Cells:
     layouts = [layout for separator in SEPARATORS if (layout := _layout(lines, separator))]
     if not layouts:
         raise NotATable(NO_TABLE)
-    layout = max(layouts, key=_Layout.merit)
-    _check(text.count(ending) * len(layout.heads), MOST_CELLS, "cells")
+    layout = max(layouts, key=_Layout.score)
+    _check(text.count(ending) * len(layout.heads), MAX_CELLS, "cells")
     how = f"CSV with {SEPARATORS[layout.separator]}"
     if layout.above:
         how += f", under {counted(layout.above, 'title line')}"
@@ -130,7 +127,7 @@ def _delimited(content: bytes, options: FileOptions) -> Cells:
     measures = {
         name: pl.Float64
         for name, cells in layout.heads.items()
-        if pointed and columns.is_plain_measure(name, cells, options)
+        if pointed and columns.is_plain_number(name, cells, options)
     }
     for types in (measures, {}) if measures else ({},):
         with suppress(pl.exceptions.PolarsError):
@@ -140,14 +137,14 @@ def _delimited(content: bytes, options: FileOptions) -> Cells:
                 skip_lines=layout.below,
                 separator=layout.separator,
                 eol_char=ending,
-                schema={name: types.get(name, pl.String) for name in (*layout.heads, BEYOND)},
+                schema={name: types.get(name, pl.String) for name in (*layout.heads, EXTRA_FIELDS)},
                 truncate_ragged_lines=True,
                 missing_columns="insert",
                 extra_columns="ignore",
             )
             return Cells(frame, how, layout.below + 1, layout.separator)
     odd = (number for number, line in enumerate(text.split(ending), 1) if line.count('"') % 2)
-    raise InvalidInput(f"a quotation mark is out of place, from line {next(odd, layout.below)} on")
+    raise InvalidInput(f"a quotation mark is not closed, on line {next(odd, layout.below)}; fix that line")
 
 
 def _layout(lines: list[str], separator: str) -> _Layout | None:
@@ -188,13 +185,13 @@ def _header(head: Rows) -> int | None:
     kinds = "".join("s" if index in samples else "-" for index in rows)
     above = list(rows)[: kinds.find("s" * 5) if "s" * 5 in kinds else max(kinds.rfind("s"), 0)]
 
-    def fitness(index: int) -> tuple[float, int]:
+    def score(index: int) -> tuple[float, int]:
         row = rows[index]
         names_time = column < len(row) and times.NAME.search(row[column])
         return len(set(row) - {""}) + (1.5 if names_time else 0), index
 
     candidates = [index for index in above if index not in samples and len(rows[index]) > 1]
-    best = max(candidates, key=fitness, default=None)
+    best = max(candidates, key=score, default=None)
     return None if best is None else next(index for index in candidates if rows[index] == rows[best])
 
 
@@ -204,7 +201,7 @@ def literal(name: str) -> str:
 
 
 def _names(header: Sequence[str | None]) -> list[str]:
-    _check(len(header), MOST_COLUMNS, "columns")
+    _check(len(header), MAX_COLUMNS, "columns")
     names: dict[str, None] = {}
     for index, cell in enumerate(header):
         name = first = literal(" ".join((cell or "").split())) or f"{NAMELESS}{index}"
@@ -217,7 +214,7 @@ def _names(header: Sequence[str | None]) -> list[str]:
 
 def _parquet(content: bytes) -> Cells:
     scan = pl.scan_parquet(io.BytesIO(content))
-    _check(scan.select(pl.len()).collect().item() * len(scan.collect_schema()), MOST_CELLS, "cells")
+    _check(scan.select(pl.len()).collect().item() * len(scan.collect_schema()), MAX_CELLS, "cells")
     frame = scan.select(~(cs.nested() | cs.binary() | cs.duration())).collect()
     frame.columns = _names(frame.columns)
     return Cells(frame.with_columns((~(cs.numeric() | cs.datetime())).cast(pl.String)), "Parquet")
@@ -258,11 +255,11 @@ def _check_workbook(content: bytes) -> None:
     """The reader holds every cell up to the furthest in use, so a small file can ask for any memory."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise InvalidInput("is an archive but no XLSX workbook; unpack it, or save it as XLSX or CSV")
-        _check(sum(part.file_size for part in archive.infolist()), MOST_WORKBOOK_BYTES, "bytes unpacked")
+            raise InvalidInput("is an archive, not an XLSX workbook; unpack it, or save it as XLSX or CSV")
+        _check(sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES, "bytes unpacked")
         for part in archive.infolist():
             xml = archive.read(part)
             rows = max(map(int, set(re.findall(rb"r=[\"'][A-Z]{1,3}(\d{1,9})", xml))), default=0)
             letters = set(re.findall(rb"r=[\"']([A-Z]{1,3})\d", xml))
             widths = (sum(26**at * (letter - 64) for at, letter in enumerate(one[::-1])) for one in letters)
-            _check(rows * max(widths, default=0), MOST_WORKSHEET_CELLS, "cells in a worksheet")
+            _check(rows * max(widths, default=0), MAX_WORKSHEET_CELLS, "cells in a worksheet")

@@ -11,8 +11,8 @@ from kpiloop.sources.files.sheet import Mark, quoted
 MISSING = (
     r"(?i)^(?:nil|null|none|nan|n/?a|n\.a\.?|\\n|/0|#.*|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
 )
-ORNAMENT = r"""['\u2019]|%$|^="|"$"""
-EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and something, or one and something
+FORMATTING = r"""['\u2019]|%$|^="|"$"""
+AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and something, or one and something
 WRITTEN_WITH: dict[Mark, str] = {
     ".": r"^[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$",
     ",": r"^[-+]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?$",
@@ -31,21 +31,21 @@ class _Column:
     numbers: pl.Series
     unreadable: pl.Series
     marks: set[Mark]  # the decimal marks that it shows
-    unsettled: pl.Series | None = None  # its cells, if `numbers` is not yet the whole reading
+    ambiguous: pl.Series | None = None  # its cells, if they must be read again once the decimal mark is known
 
 
 def parse(frame: pl.DataFrame, decimal: Mark | None, separator: str | None) -> Numbers:
     """A cell such as 1,234 follows the option, else the rest of its column, else the rest of the file."""
     found = {cells.name: column for cells in frame if (column := _first_reading(cells, decimal))}
     in_file = {decimal} if decimal else {mark for column in found.values() for mark in column.marks}
-    if not decimal and any(column.unsettled is not None for column in found.values()):
+    if not decimal and any(column.ambiguous is not None for column in found.values()):
         typed = (cells.head(1000) for cells in frame if cells.dtype.is_float())
         in_file = in_file.union(*(_marks(one.filter(one % 1 != 0).cast(pl.String)) for one in typed))
     numbers = pl.DataFrame(
         {
             name: column.numbers
-            if column.unsettled is None
-            else _settled(column.unsettled, in_file if decimal else column.marks or in_file, separator)
+            if column.ambiguous is None
+            else _resolved(column.ambiguous, in_file if decimal else column.marks or in_file, separator)
             for name, column in found.items()
         }
     )
@@ -73,35 +73,35 @@ def _first_reading(cells: pl.Series, decimal: Mark | None) -> _Column | None:
     odd = cells.filter(numbers.is_null()).drop_nulls()
     distinct = odd.unique()
     distinct = distinct.filter(~distinct.str.strip_chars().str.contains(MISSING))
-    readable = _bare(distinct).str.contains("|".join(WRITTEN_WITH.values()))
-    ornate, unreadable = (
+    readable = _unformatted(distinct).str.contains("|".join(WRITTEN_WITH.values()))
+    formatted, unreadable = (
         odd.filter(odd.is_in(distinct.filter(one).implode())) for one in (readable, ~readable)
     )
-    if len(unreadable) > numbers.count() + len(ornate):
+    if len(unreadable) > numbers.count() + len(formatted):
         return None
-    if clear and ornate.is_empty():
+    if clear and formatted.is_empty():
         return _Column(numbers, unreadable, marks)
-    bare = _bare(cells)
-    return _Column(numbers, unreadable, _marks(bare), bare)
+    plain = _unformatted(cells)
+    return _Column(numbers, unreadable, _marks(plain), plain)
 
 
-def _settled(cells: pl.Series, marks: set[Mark], separator: str | None) -> pl.Series:
+def _resolved(cells: pl.Series, marks: set[Mark], separator: str | None) -> pl.Series:
     if len(marks) != 1:
         # Where commas part the columns, or a spreadsheet holds numbers, a point is a decimal point.
-        either = cells.filter(cells.str.contains(EITHER) & (cells.str.contains(",") | (separator == ";")))
+        either = cells.filter(cells.str.contains(AMBIGUOUS) & (cells.str.contains(",") | (separator == ";")))
         if len(either):
             raise InvalidInput(
-                f"{quoted(either[0])} in {quoted(cells.name)} could hold a decimal mark or a thousands "
-                "separator; pass --decimal . or --decimal ,"
+                f"{quoted(either[0])} in {quoted(cells.name)} can be a decimal or a number of thousands; "
+                "give the decimal mark with --decimal . or --decimal ,"
             )
     point, comma = _read(cells, "."), _read(cells, ",")
     return comma.fill_null(point) if marks == {","} else point.fill_null(comma)
 
 
-def _bare(cells: pl.Series) -> pl.Series:
-    bare = cells.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace_all(ORNAMENT, "")
-    bare = bare.str.replace("\u2212", "-", literal=True)
-    return bare.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+def _unformatted(cells: pl.Series) -> pl.Series:
+    plain = cells.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace_all(FORMATTING, "")
+    plain = plain.str.replace("\u2212", "-", literal=True)
+    return plain.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
 
 
 def _marks(cells: pl.Series) -> set[Mark]:

@@ -1,4 +1,4 @@
-"""Which of a file's rows are samples. What is passed over is added to `skipped`, for the note."""
+"""Which of a file's rows are samples. What is left out is added to `skipped`, for the note."""
 
 import numpy as np
 import polars as pl
@@ -6,18 +6,18 @@ import polars as pl
 from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
-from kpiloop.sources.files.formats import BEYOND, Cells
+from kpiloop.sources.files.formats import EXTRA_FIELDS, Cells
 from kpiloop.sources.files.sheet import FileOptions, NotATable, quoted
 from kpiloop.sources.files.spacing import ranks
 
-FEW = 1 / 20  # of a file's rows: more is no accident
+MAX_BAD_SHARE = 1 / 20  # of a file's rows; more means that the file is read wrongly
 
 
-def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[str]) -> pl.Series:
-    """The rows that say when and what they are. A few that do not are footers; many are a mistake."""
+def valid(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[str]) -> pl.Series:
+    """The rows with a time and a name. A few without are footers; many are a mistake."""
     known = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-    if BEYOND in cells.frame:
-        too_long = (known & (cells.frame[BEYOND].str.strip_chars() != "")).arg_true()
+    if EXTRA_FIELDS in cells.frame:
+        too_long = (known & (cells.frame[EXTRA_FIELDS].str.strip_chars() != "")).arg_true()
         if len(too_long):
             raise InvalidInput(
                 f"line {cells.first_line + too_long[0]} has more fields than the header; "
@@ -29,10 +29,10 @@ def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[s
     has_text = pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
     lost = lost.filter(cells.frame[lost].select(has_text).to_series())
     # Totals and repeated headers have words where the time should be.
-    wordy = written[lost].cast(pl.String).str.contains(r"^\s*[^\d\s]").fill_null(False)
-    doubtful = lost.filter(~wordy) if len(lost) < known.sum() else lost
-    if len(doubtful) > max(3, FEW * (len(known) - len(lost))) or (len(doubtful) and not known.any()):
-        row = doubtful[0]
+    is_text = written[lost].cast(pl.String).str.contains(r"^\s*[^\d\s]").fill_null(False)
+    invalid = lost.filter(~is_text) if len(lost) < known.sum() else lost
+    if len(invalid) > max(3, MAX_BAD_SHARE * (len(known) - len(lost))) or (len(invalid) and not known.any()):
+        row = invalid[0]
         problem = "no " + next(
             one.name for one in keys.select("time", pl.exclude("time")) if one[row] is None
         )
@@ -41,7 +41,7 @@ def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[s
                 f"the time {quoted(written[row])}, which is not valid; check --time-column and --timezone"
             )
         raise InvalidInput(
-            f"{counted(len(doubtful), 'row')} cannot be placed: line {cells.first_line + row} has {problem}"
+            f"{counted(len(invalid), 'row')} cannot be read: line {cells.first_line + row} has {problem}"
         )
     if not known.any():
         raise NotATable("has no rows under its header")
@@ -51,7 +51,7 @@ def placed(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[s
     return known
 
 
-def kept(
+def deduplicated(
     keys: pl.DataFrame, values: pl.DataFrame, others: pl.DataFrame, options: FileOptions, skipped: list[str]
 ) -> Ints | None:
     """The rows to keep, by entity and time and with the last of each repeat; None for all as they stand."""
@@ -68,7 +68,7 @@ def kept(
     rows = rows[np.argsort(identity[rows] * 2 + filled[rows], kind="stable")]
     last = np.append(np.diff(identity[rows]) > 0, True)
     if repeats := len(rows) - int(last.sum()):
-        if repeats >= max(2, FEW * len(rows)):
+        if repeats >= max(2, MAX_BAD_SHARE * len(rows)):
             _refuse_mixed(
                 pl.Series(identity[rows]), repeats, values[rows], [one[rows] for one in others], options
             )
@@ -92,23 +92,23 @@ def _refuse_mixed(
     """Times that repeat because the rows are of different things are not corrections of one another."""
     total = len(identity)
 
-    def told_apart(*cells: pl.Series) -> int:
+    def separated(*cells: pl.Series) -> int:
         parts = {str(index): one for index, one in enumerate((identity, *cells))}
         return pl.DataFrame(parts).n_unique() - (total - repeats)
 
-    likely = {one.name: told_apart(one) for one in others if 1 < one.n_unique() <= total / 2}
+    likely = {one.name: separated(one) for one in others if 1 < one.n_unique() <= total / 2}
     if repeats > total / 3:  # numbers may name them too
         most = identity.unique_counts().max()
         likely |= {
-            one.name: repeats for one in values if one.n_unique() == most and told_apart(one) == repeats
+            one.name: repeats for one in values if one.n_unique() == most and separated(one) == repeats
         }
     names = sorted((name for name in likely if likely[name] >= repeats / 2), key=lambda name: -likely[name])
-    if not names and told_apart(*values) <= total * 0.6:
+    if not names and separated(*values) <= total * 0.6:
         return
     raise InvalidInput(
-        f"times repeat in {repeats:,} of {total:,} rows, as if they were of different entities; "
-        "name the column that tells them apart with --entity-column"
+        f"{repeats:,} of {total:,} rows repeat a time, so the file seems to hold several cells or hosts; "
+        "name their column with --entity-column"
         + (f": likely {' or '.join(map(quoted, names[:5]))}" if names else "")
-        + (" (or several, with commas between)" if options.entity_column else "")
+        + (" (separate several columns with commas)" if options.entity_column else "")
         + ("; if it names variables, use --variable-column and --value-column" if values.width == 1 else "")
     )

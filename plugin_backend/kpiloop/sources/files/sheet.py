@@ -39,19 +39,13 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         if self.timezone != "UTC" and self.timezone not in available_timezones():
-            raise InvalidInput(f"--timezone: {self.timezone!r} is not an IANA name, such as Europe/Madrid")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InvalidInput("--date-order must be dmy or mdy")
-        if self.decimal not in (None, ".", ","):
-            raise InvalidInput("--decimal must be a point or a comma")
+            raise InvalidInput(f"--timezone: {self.timezone!r} is unknown; use a name such as Europe/Madrid")
         if self.step is not None and (self.step <= 0 or DAY % self.step):
-            raise InvalidInput("--step must divide a day, as 100ms, 5m, 15m, 1h and 1d do")
+            raise InvalidInput("--step must divide a day evenly; use 100ms, 5m, 15m, 1h or 1d, for example")
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
-            raise InvalidInput(
-                f"--encoding: {self.encoding!r} is not an encoding, such as cp1252 or utf-16"
-            ) from None
+            raise InvalidInput(f"--encoding: {self.encoding!r} is unknown; try cp1252 or utf-16") from None
 
 
 @dataclass(frozen=True)

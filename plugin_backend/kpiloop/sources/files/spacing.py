@@ -1,4 +1,4 @@
-"""How a sheet's rows lie in time: their step, the clock that they keep, and those far from the rest."""
+"""How a sheet's rows lie in time: their step, their periods, and the isolated ones."""
 
 from dataclasses import replace
 
@@ -17,9 +17,9 @@ USUAL_STEPS = (
     *(unit * number for unit in (SECOND, MINUTE) for number in SIXTY),
     *(HOUR * number for number in (1, 2, 3, 4, 6, 8, 12, 24)),
 )
-SPARSEST = 10  # periods for each sample, in a stretch that is kept whole
-ALWAYS_BRIDGED = 10_000  # empty periods
-ENOUGH = 200_000  # rows to judge spacing by
+MAX_SPARSITY = 10  # periods for each sample, in a segment that is kept whole
+MAX_SHORT_GAP = 10_000  # empty periods
+SAMPLE_ROWS = 200_000  # rows to judge spacing by
 
 
 def ranks(names: pl.Series) -> Ints:
@@ -27,7 +27,7 @@ def ranks(names: pl.Series) -> Ints:
     return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy()
 
 
-def _commonest(numbers: Ints) -> tuple[int, float]:
+def _mode(numbers: Ints) -> tuple[int, float]:
     distinct, counts = np.unique(numbers, return_counts=True)
     return int(distinct[counts.argmax()]), float(counts.max() / len(numbers))
 
@@ -37,8 +37,8 @@ def own_step(frame: pl.DataFrame) -> int | None:
     gaps = frame.select(pl.col("time").diff().filter(entity=pl.col("entity").shift())).to_series().to_numpy()
     if not len(gaps):
         return None
-    gaps = gaps[:: len(gaps) // ENOUGH + 1]
-    gap, share = _commonest(gaps)
+    gaps = gaps[:: len(gaps) // SAMPLE_ROWS + 1]
+    gap, share = _mode(gaps)
     if share > 0.5 and DAY % gap == 0:
         return gap
     typical = gap if share > 0.2 else np.median(gaps)
@@ -47,10 +47,8 @@ def own_step(frame: pl.DataFrame) -> int | None:
 
 def step_of(frame: pl.DataFrame, given: int | None) -> int | None:
     own = own_step(frame)
-    if given and own and own >= SPARSEST * given:
-        raise InvalidInput(
-            f"--step {format_duration(given)} is far below its own step, {format_duration(own)}"
-        )
+    if given and own and own >= MAX_SPARSITY * given:
+        raise InvalidInput(f"--step is too short for rows that are {format_duration(own)} apart; remove it")
     return given or own
 
 
@@ -67,15 +65,15 @@ def with_shared_step(sheets: list[Sheet]) -> list[Sheet]:
 def periods(sheet: Sheet) -> Ints:
     """The start of each row's period.
 
-    Rows at the sheet's own step go to the nearest tick of the clock that most of them keep, so jitter
+    Rows at the sheet's own step go to the nearest tick of their most common phase, so jitter
     leaves no holes. Finer rows are gathered into periods that count from local midnight.
     """
     times, step = sheet.frame["time"].to_numpy(), sheet.step
     if step > (own_step(sheet.frame) or 0):
         monitor = Monitor.model_validate({"name": "file", "step": f"{step}ms", "timezone": sheet.timezone})
         return _floor(times, step, monitor.floor(0))
-    offsets = times[:: len(times) // ENOUGH + 1] % step
-    phase, share = _commonest(offsets)
+    offsets = times[:: len(times) // SAMPLE_ROWS + 1] % step
+    phase, share = _mode(offsets)
     if share < 0.4:
         turn = np.angle(np.exp(2j * np.pi * offsets / step).mean()) / (2 * np.pi)
         phase = round(turn * 4) * step // 4
@@ -86,9 +84,9 @@ def _floor(times: Ints, step: int, phase: int) -> Ints:
     return times - (times - phase) % step
 
 
-def breaks(times: Ints, step: int) -> Ints:
-    """Where sorted times must be cut, at their longest gaps, so that no stretch is nearly all empty."""
-    excess = (times[-1] - times[0]) // step - SPARSEST * len(times) - ALWAYS_BRIDGED
+def split_points(times: Ints, step: int) -> Ints:
+    """Where sorted times must be cut, at their longest gaps, so that no segment is nearly all empty."""
+    excess = (times[-1] - times[0]) // step - MAX_SPARSITY * len(times) - MAX_SHORT_GAP
     if excess <= 0:
         return np.empty(0, np.int64)
     gaps = np.diff(times) // step
@@ -96,14 +94,14 @@ def breaks(times: Ints, step: int) -> Ints:
     return np.sort(longest[: np.searchsorted(np.cumsum(gaps[longest]), excess) + 1]) + 1
 
 
-def strays(times: pl.Series, step: int) -> Flags | None:
+def isolated(times: pl.Series, step: int) -> Flags | None:
     """Rows at one or two times far from all others, as an unset clock gives; None if there are none."""
     moments = times.to_numpy()
-    if np.ptp(moments) // step <= ALWAYS_BRIDGED:
+    if np.ptp(moments) // step <= MAX_SHORT_GAP:
         return None
     distinct = times.unique().sort().to_numpy()
-    stretches = np.split(distinct, breaks(distinct, step))
-    lone = [one for one in stretches if len(one) <= 2]
+    segments = np.split(distinct, split_points(distinct, step))
+    lone = [one for one in segments if len(one) <= 2]
     if not lone or sum(map(len, lone)) > len(distinct) / 10:
         return None
     return np.isin(moments, np.concatenate(lone))

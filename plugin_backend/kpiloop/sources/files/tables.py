@@ -14,7 +14,7 @@ from kpiloop.sources.files import spacing
 from kpiloop.sources.files.sheet import KEYS, Sheet
 from kpiloop.sources.grid import place
 
-EMPTIEST = 4  # a grid's size, over the time that its entities cover
+MAX_PADDING = 4  # a grid's size, over the time that its entities cover
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Table:
 
 
 @dataclass(frozen=True, order=True)
-class _Stretch:
+class _Segment:
     """Consecutive rows of one entity."""
 
     start: int
@@ -34,7 +34,7 @@ class _Stretch:
 
 
 @dataclass
-class _Family:
+class _SheetGroup:
     """Sheets of one step that are about the same variables or the same entities."""
 
     step: int
@@ -44,51 +44,51 @@ class _Family:
 
 
 @dataclass
-class _Draft:
-    """The stretches that will share a grid."""
+class _GridPlan:
+    """The segments that will share a grid."""
 
     start: int
     end: int = 0
     covered: int = 0
     entities: set[str] = field(default_factory=set)
-    stretches: list[_Stretch] = field(default_factory=list)
+    segments: list[_Segment] = field(default_factory=list)
 
-    def fits(self, stretch: _Stretch) -> bool:
-        entities = len(self.entities) + (stretch.entity not in self.entities)
-        size = entities * (max(self.end, stretch.end) - self.start)
-        return size <= EMPTIEST * (self.covered + stretch.end - stretch.start)
+    def fits(self, segment: _Segment) -> bool:
+        entities = len(self.entities) + (segment.entity not in self.entities)
+        size = entities * (max(self.end, segment.end) - self.start)
+        return size <= MAX_PADDING * (self.covered + segment.end - segment.start)
 
-    def add(self, stretch: _Stretch) -> None:
-        self.end = max(self.end, stretch.end)
-        self.covered += stretch.end - stretch.start
-        self.entities.add(stretch.entity)
-        self.stretches.append(stretch)
+    def add(self, segment: _Segment) -> None:
+        self.end = max(self.end, segment.end)
+        self.covered += segment.end - segment.start
+        self.entities.add(segment.entity)
+        self.segments.append(segment)
 
 
 def grids(sheets: Sequence[Sheet], align: bool = False) -> list[Table]:
     """Entities of one step that overlap in time share a grid; with `align`, only if they start together."""
     tables = []
-    for family in _families(sheets):
-        frame = _joined(family.sheets)
-        drafts = _drafts(sorted(_stretches(frame, family.step)), align)
-        tables += [_table(frame, draft, family.sheets[0]) for draft in drafts]
+    for group in _sheet_groups(sheets):
+        frame = _joined(group.sheets)
+        plans = _plans(sorted(_segments(frame, group.step)), align)
+        tables += [_table(frame, plan, group.sheets[0]) for plan in plans]
     return tables
 
 
-def _families(sheets: Sequence[Sheet]) -> list[_Family]:
-    families: list[_Family] = []
+def _sheet_groups(sheets: Sequence[Sheet]) -> list[_SheetGroup]:
+    groups: list[_SheetGroup] = []
     for sheet in sheets:
         variables, entities = set(sheet.variables), set(sheet.frame["entity"].unique())
-        for family in families:
-            alike = 2 * len(variables & family.variables) > len(variables | family.variables)
-            if family.step == sheet.step and (alike or 2 * len(entities & family.entities) > len(entities)):
-                family.variables |= variables
-                family.entities |= entities
-                family.sheets.append(sheet)
+        for group in groups:
+            alike = 2 * len(variables & group.variables) > len(variables | group.variables)
+            if group.step == sheet.step and (alike or 2 * len(entities & group.entities) > len(entities)):
+                group.variables |= variables
+                group.entities |= entities
+                group.sheets.append(sheet)
                 break
         else:
-            families.append(_Family(sheet.step, variables, entities, [sheet]))
-    return families
+            groups.append(_SheetGroup(sheet.step, variables, entities, [sheet]))
+    return groups
 
 
 def _joined(sheets: list[Sheet]) -> pl.DataFrame:
@@ -103,47 +103,47 @@ def _joined(sheets: list[Sheet]) -> pl.DataFrame:
     return frame.with_columns(time="\0period").drop("\0period")
 
 
-def _stretches(frame: pl.DataFrame, step: int) -> Iterator[_Stretch]:
+def _segments(frame: pl.DataFrame, step: int) -> Iterator[_Segment]:
     times, first = frame["time"].to_numpy(), 0
     for length, entity in frame["entity"].rle().struct.unnest().iter_rows():
-        cuts = first + spacing.breaks(times[first : first + length], step)
+        cuts = first + spacing.split_points(times[first : first + length], step)
         for low, high in pairwise([first, *cuts.tolist(), first + length]):
-            yield _Stretch(int(times[low]), int(times[high - 1]) + step, entity, range(low, high))
+            yield _Segment(int(times[low]), int(times[high - 1]) + step, entity, range(low, high))
         first += length
 
 
-def _drafts(stretches: list[_Stretch], align: bool) -> list[_Draft]:
-    drafts: list[_Draft] = []
-    near: list[_Draft] = []
-    for stretch in stretches:
-        near = [one for one in near if (one.start == stretch.start if align else one.end > stretch.start)]
-        draft = next((one for one in near if one.fits(stretch)), None)
-        if draft is None:
-            draft = _Draft(stretch.start)
-            drafts.append(draft)
-            near.append(draft)
-        draft.add(stretch)
-    return drafts
+def _plans(segments: list[_Segment], align: bool) -> list[_GridPlan]:
+    plans: list[_GridPlan] = []
+    near: list[_GridPlan] = []
+    for segment in segments:
+        near = [one for one in near if (one.start == segment.start if align else one.end > segment.start)]
+        plan = next((one for one in near if one.fits(segment)), None)
+        if plan is None:
+            plan = _GridPlan(segment.start)
+            plans.append(plan)
+            near.append(plan)
+        plan.add(segment)
+    return plans
 
 
-def _table(frame: pl.DataFrame, draft: _Draft, like: Sheet) -> Table:
-    stretches = sorted(draft.stretches, key=lambda one: one.rows.start)
-    row_of = {name: row for row, name in enumerate(sorted(draft.entities))}
-    rows = np.repeat([row_of[one.entity] for one in stretches], [len(one.rows) for one in stretches])
+def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet) -> Table:
+    segments = sorted(plan.segments, key=lambda one: one.rows.start)
+    row_of = {name: row for row, name in enumerate(sorted(plan.entities))}
+    rows = np.repeat([row_of[one.entity] for one in segments], [len(one.rows) for one in segments])
     if len(rows) < len(frame):
-        frame = frame[np.concatenate([np.arange(one.rows.start, one.rows.stop) for one in stretches])]
-    periods = (frame["time"].to_numpy() - draft.start) // like.step
+        frame = frame[np.concatenate([np.arange(one.rows.start, one.rows.stop) for one in segments])]
+    periods = (frame["time"].to_numpy() - plan.start) // like.step
     shape = len(row_of), int(periods.max()) + 1
     samples = frame.drop(KEYS, strict=False)
     values = place(rows, periods, samples.to_numpy(order="c"), shape)
 
     tags = {name: {like.entity_tag: name} for name in row_of}
     if like.group_tag:
-        for name, group in frame.select("entity", "group").drop_nulls().unique("entity", keep="last").rows():
-            tags[name][like.group_tag] = group
+        for name, site in frame.select("entity", "group").drop_nulls().unique("entity", keep="last").rows():
+            tags[name][like.group_tag] = site
     labels = None
     if "label" in frame and frame["label"].count():
         labels, marked = np.zeros(shape, np.bool_), frame["label"].fill_null(False).to_numpy()
         labels[rows[marked], periods[marked]] = True
     entities = [Entity(name, tags[name]) for name in row_of]
-    return Table(Grid(entities, tuple(samples.columns), draft.start, like.step, values), labels)
+    return Table(Grid(entities, tuple(samples.columns), plan.start, like.step, values), labels)

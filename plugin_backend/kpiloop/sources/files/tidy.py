@@ -9,7 +9,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, format_duration
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns, numbers, rows, spacing, times
-from kpiloop.sources.files.formats import MOST_CELLS, MOST_COLUMNS, Cells, literal
+from kpiloop.sources.files.formats import MAX_CELLS, MAX_COLUMNS, Cells, literal
 from kpiloop.sources.files.sheet import KEYS, NAMELESS, FileOptions, NotATable, Sheet, listed, quoted
 
 YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal")
@@ -26,14 +26,14 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
         keys = keys.with_columns(variable=_text(cells.frame[roles.variable]))
     clock = times.parse(written, options)
     keys = keys.with_columns(time=times.to_utc(clock, keys.get_columns(), options.timezone))
-    placed = rows.placed(cells, keys, written, skipped)
+    valid = rows.valid(cells, keys, written, skipped)
     if roles.group:
         keys = keys.with_columns(group=_text(cells.frame[roles.group]))
     if roles.label:
         keys = keys.with_columns(label=_labels(cells.frame[roles.label]))
     rest = cells.frame.select(roles.rest)
-    if not placed.all():
-        keys, rest = keys.filter(placed), rest.filter(placed)
+    if not valid.all():
+        keys, rest = keys.filter(valid), rest.filter(valid)
 
     measures = [roles.value] if roles.value else [one.name for one in rest if not columns.is_identifier(one)]
     parsed = numbers.parse(rest.select(measures), options.decimal, cells.separator)
@@ -42,22 +42,22 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     values = pl.DataFrame({_variable_name(one): column for one, column in parsed.columns.items()})
     others = [one for one in columns.shown(roles.rest) if one not in parsed.columns]
     if others:
-        skipped.append(f"{listed(others)} (not numbers, or identifiers)")
+        skipped.append(f"{listed(others)} (text or IDs)")
     skipped += parsed.unreadable
 
-    kept = rows.kept(keys, values, rest.select(others), options, skipped)
+    kept = rows.deduplicated(keys, values, rest.select(others), options, skipped)
     if kept is not None:
         keys, values = keys.rechunk()[kept], values.rechunk()[kept]  # several times quicker in one piece
     frame = _widened(keys, values.to_series()) if roles.variable else keys.hstack(values)
     step = spacing.step_of(frame, options.step)
-    if step and (strays := spacing.strays(frame["time"], step)) is not None:
-        skipped.append(f"{counted(int(strays.sum()), 'row')} dated far from all the rest")
-        frame = frame.filter(~strays)
+    if step and (isolated := spacing.isolated(frame["time"], step)) is not None:
+        skipped.append(f"{counted(int(isolated.sum()), 'row')} with a date far from the others")
+        frame = frame.filter(~isolated)
 
     frame = frame.select(*(key for key in KEYS if key in frame), pl.exclude(KEYS))
     how = [
         cells.how + (", decimal commas" if parsed.decimal_comma else ""),
-        f"time from {listed(columns.shown(time_columns)) or 'a nameless column'}"
+        f"time from {listed(columns.shown(time_columns)) or 'a column with no heading'}"
         + clock.described(options.timezone)
         + (f", every {format_duration(step)}" if step else ""),
         *_contents(frame, roles),
@@ -109,8 +109,8 @@ def _widened(keys: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
     frame = keys.group_by(row, maintain_order=True).agg(
         pl.exclude("variable", "label").last(), pl.col("^label$").any()
     )
-    if len(names) > MOST_COLUMNS or len(names) * len(frame) > MOST_CELLS:
-        raise InvalidInput(f"its {len(names):,} variables are too many; check --variable-column")
+    if len(names) > MAX_COLUMNS or len(names) * len(frame) > MAX_CELLS:
+        raise InvalidInput(f"has too many variables ({len(names):,}); check --variable-column")
     wide = np.full((len(names), len(frame)), np.nan)
     wide[spacing.ranks(keys["variable"]), row.to_numpy()] = values.to_numpy()
     added = [

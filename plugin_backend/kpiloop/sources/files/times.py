@@ -62,11 +62,11 @@ def parse(cells: pl.Series, options: FileOptions) -> Times:
     if compact and compact >= numbers:
         text = text.str.replace(COMPACT, "$1-$2-$3 0$4:0$5:0$6$7").str.replace_all(r"([ :])0(\d\d)", "$1$2")
     elif numbers > len(head) / 2:
-        return _counted(text)
-    return _written(text, options)
+        return _from_numbers(text)
+    return _from_text(text, options)
 
 
-def _counted(text: pl.Series) -> Times:
+def _from_numbers(text: pl.Series) -> Times:
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     if text.str.contains(r"^\d[.,]\d{1,5}E\+\d+$").any():
         raise InvalidInput("a spreadsheet has rounded the times to a few digits; export the file again")
@@ -78,7 +78,7 @@ def _counted(text: pl.Series) -> Times:
     return Times((numbers * factor).round().cast(pl.Int64, strict=False), False, f"epoch {unit}")
 
 
-def _written(text: pl.Series, options: FileOptions) -> Times:
+def _from_text(text: pl.Series, options: FileOptions) -> Times:
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = distinct.str.to_lowercase().str.extract_groups(DATE.pattern).struct.unnest()
     parts = parts.with_columns(text=distinct).filter(pl.col("a").is_not_null())
@@ -87,7 +87,7 @@ def _written(text: pl.Series, options: FileOptions) -> Times:
     names = parts.filter(~pl.col("zone").is_in(["z", "utc", "gmt"]), pl.col("sign").is_null())
     if len(names) and options.timezone == "UTC":
         raise InvalidInput(
-            f"the zone in {quoted(names['text'][0])} is an abbreviation, which several places share; "
+            f"the zone in {quoted(names['text'][0])} is an abbreviation with several meanings; "
             "name it with --timezone, such as Europe/Madrid"
         )
 
@@ -125,15 +125,15 @@ def _order(dates: pl.DataFrame, given: DateOrder | None) -> DateOrder | None:
     day_first, month_first = (dates.filter(pl.col(name) > 12)["text"] for name in "ab")
     if len(day_first) and len(month_first):
         raise InvalidInput(
-            f"dates are written both ways round, as {quoted(day_first[0])} and {quoted(month_first[0])}; "
-            "write them all one way"
+            f"{quoted(day_first[0])} has the day first, but {quoted(month_first[0])} has the month first; "
+            "write all dates in one format"
         )
     if dates["c"].n_unique() > max(dates["a"].n_unique(), dates["b"].n_unique(), 2):
-        raise InvalidInput(f"dates such as {quoted(dates['text'][0])} seem to start with a two-digit year")
+        raise InvalidInput(f"{quoted(dates['text'][0])} seems to start with the year; use four-digit years")
     shown: DateOrder | None = "dmy" if len(day_first) else "mdy" if len(month_first) else None
     if given and shown and given != shown:
         example = pl.concat([day_first, month_first])[0]
-        raise InvalidInput(f"{quoted(example)} does not fit --date-order {given}")
+        raise InvalidInput(f"{quoted(example)} does not fit --date-order {given}; remove the option")
     if shown or given:
         return shown or given
     if (dates["mark"] == ".").all():
@@ -141,7 +141,7 @@ def _order(dates: pl.DataFrame, given: DateOrder | None) -> DateOrder | None:
     unclear = dates.filter(pl.col("a") != pl.col("b"))["text"]
     if len(unclear):
         raise AmbiguousDates(
-            f"day and month could be either way round in {quoted(unclear[0])} and every other date; "
+            f"cannot tell the day from the month in dates such as {quoted(unclear[0])}; "
             "pass --date-order dmy or --date-order mdy"
         )
     return None
@@ -157,10 +157,8 @@ def to_utc(times: Times, series: list[pl.Series], timezone: str) -> pl.Series:
         return moments
 
     def zoned(choice: str) -> pl.Expr:
-        wall = pl.col("wall").cast(pl.Datetime("ms"))
-        return wall.dt.replace_time_zone(timezone, ambiguous=pl.lit(choice), non_existent="null").dt.epoch(
-            "ms"
-        )
+        wall = pl.col("wall").cast(pl.Datetime("ms")).dt
+        return wall.replace_time_zone(timezone, ambiguous=pl.lit(choice), non_existent="null").dt.epoch("ms")
 
     keys = {f"key{index}": one for index, one in enumerate(series)}
     frame = pl.DataFrame({"wall": moments, **keys}).with_columns(
