@@ -80,11 +80,14 @@ def _influxdb(config: Config) -> Results:
     client.query("SHOW MEASUREMENTS LIMIT 1")
     yield "ok", f"version {version} at {config.influxdb.url}"
     try:
-        beating = client.query("SHOW MEASUREMENTS LIMIT 1", alerts)
+        written = client.query("SHOW MEASUREMENTS LIMIT 1", alerts)
     except Unavailable as error:
-        yield "warning", f"cannot read {alerts}; `kpiloop serve` creates it, if its rights allow ({error})"
+        yield (
+            "warning",
+            f"cannot read {alerts}; `kpiloop serve` creates it, if it has the permission ({error})",
+        )
         return
-    if beating:
+    if written:
         yield "ok", f"alert state goes to {alerts}"
     else:
         yield "warning", f"{alerts} holds no alert state yet; `kpiloop serve` creates and writes it"
@@ -95,9 +98,8 @@ def _influxdb(config: Config) -> Results:
 def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
     detector = detectors.build(monitor, source.variables())
-    remarks = source.remarks()
-    for remark in remarks:
-        yield "problem" if remark.startswith("there is no") else "warning", remark
+    for text in source.problems():
+        yield "problem" if text.startswith("there is no") else "warning", text
     closed = monitor.floor(now())
     recent = source.read(closed - monitor.gap, closed)
     if not recent.entities:
@@ -105,7 +107,7 @@ def _monitor(config: Config, monitor: Monitor) -> Results:
         if monitor.runs:
             yield "ok", f"{silence}, so no run is under way"
         else:
-            yield "problem", f"{silence}; check what writes them, and measurement, where and late"
+            yield "problem", f"{silence}; check the collector, and the keys measurement, where and late"
         return
     size = f"{len(recent.entities):,} x {len(recent.variables):,} series"
     yield "ok", f"{size}, with samples up to {iso(recent.times[recent.reported][-1])}"

@@ -81,7 +81,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(transport, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(transport, "LONGEST_WAIT", 0)
     with StandIn() as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -91,13 +91,13 @@ def server(monkeypatch):
 
 FAULTS = {
     "401": (reply(f'{{"error":"bad token {TOKEN}"}}', 401), "401 .*influxdb.token", 1),
-    "429": (reply("", 429, headers="Retry-After: 86400\r\n"), "429 .*limiting requests", 3),
+    "429": (reply("", 429, headers="Retry-After: 86400\r\n"), "429 .*too many requests", 3),
     "500": (reply('{"message":"engine is closed"}', 500), "500: engine is closed", 3),
     "502": (reply("<html>Bad gateway</html>", 502, "text/html"), "502: a web page", 3),
     "login page": (reply("<html>Sign in</html>", kind="text/html"), "web page", 1),
     "redirect": (reply("", 302, headers="Location: /login\r\n"), "redirect", 1),
     "hang": (None, "did not answer within 200ms", 1),
-    "hang-up": ("", "cut its reply short", 3),
+    "hang-up": ("", "incomplete reply", 3),
 }
 
 
@@ -115,17 +115,21 @@ def test_a_fault_is_named_without_the_secret_after_bounded_tries(server, fault, 
 
 MORE = document(partial=True) + "\n"
 PARTIAL = {
-    "no last chunk": (reply(document(), ending=""), False, "cut its reply short"),
-    "more was promised": (reply(MORE), False, "cut its reply short"),
-    "half a line": (reply(MORE + document()[:-9]), False, "cut its reply short"),
-    "short of its length": (f"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n{document()}", False, "cut its"),
-    "nothing": (reply(), False, "cut its reply short"),
+    "no last chunk": (reply(document(), ending=""), False, "incomplete reply"),
+    "more was promised": (reply(MORE), False, "incomplete reply"),
+    "half a line": (reply(MORE + document()[:-9]), False, "incomplete reply"),
+    "short of its length": (
+        f"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n{document()}",
+        False,
+        "incomplete",
+    ),
+    "nothing": (reply(), False, "incomplete reply"),
     "a damaged line": (reply(MORE[:-9] + "\n" + document()), False, "cannot be read"),
     "late error": (reply(MORE + '{"results":[{"error":"max-select-point"}]}'), False, "max-select-point"),
     "late error of version 3": (reply(MORE.strip() + '{"error":"unsupported"}'), False, "unsupported"),
     "another service": (reply('{"status":"ok"}'), False, "check influxdb.url"),
-    "flux with no last chunk": (reply(CSV, kind="text/csv", ending=""), FLUX, "cut its reply short"),
-    "flux with half a line": (reply(CSV[:-5], kind="text/csv"), FLUX, "cut its reply short"),
+    "flux with no last chunk": (reply(CSV, kind="text/csv", ending=""), FLUX, "incomplete reply"),
+    "flux with half a line": (reply(CSV[:-5], kind="text/csv"), FLUX, "incomplete reply"),
     "flux with a late error": (reply(CSV + CSV_ERROR, kind="text/csv"), FLUX, "out of memory"),
 }
 
@@ -143,8 +147,8 @@ def test_a_retry_starts_afresh(server):
 
 
 def test_a_reply_that_goes_on_too_long_is_given_up(server, monkeypatch):
-    monkeypatch.setattr(transport, "PATIENCE", 0)
-    with pytest.raises(Unavailable, match="still answering"):
+    monkeypatch.setattr(transport, "MOST_TIMEOUTS", 0)
+    with pytest.raises(Unavailable, match="took over 0 times"):
         server.read(reply(document()))
 
 
@@ -166,7 +170,7 @@ def test_a_private_certificate_is_trusted_only_through_ca_file(server, tmp_path,
     context.load_cert_chain(tmp_path / "ca", tmp_path / "key")
     server.socket = context.wrap_socket(server.socket, server_side=True)
     answer = reply(CSV, kind="text/csv") if flux else reply(document())
-    with pytest.raises(Unavailable, match=r"not trusted.*influxdb\.ca_file"):
+    with pytest.raises(Unavailable, match=r"untrusted.*influxdb\.ca_file"):
         server.read(answer, flux=flux, scheme="https")
     assert not server.asked
     assert server.read(answer, flux=flux, scheme="https", ca_file=tmp_path / "ca").values.tolist() == [
@@ -195,3 +199,13 @@ def test_version_3_is_not_asked_to_make_a_database(server):
     server.version = "3.10.1"
     InfluxClient(server.settings()).ensure_database("kpiloop")
     assert not server.asked
+
+
+def test_writes_use_the_v2_api_until_it_proves_not_to_know_the_database(server):
+    client, written = InfluxClient(server.settings()), reply(status=204, ending="")
+    server.replies = [written, reply('{"message":"bucket not found"}', 404), written]
+    for _ in range(3):
+        client.write(["m x=1 1"])
+    paths = [path.partition("?")[0] for path, _ in server.asked]
+    assert paths == ["/influx/api/v2/write"] * 2 + ["/influx/write"] * 2
+    assert {header for _, header in server.asked} == {f"Token {TOKEN}"}

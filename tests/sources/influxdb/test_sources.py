@@ -178,17 +178,17 @@ def test_awkward_names_serve_as_measurement_tag_and_field(network):
         assert (grid.variables, grid.entities, grid.values.tolist()) == ((name,), [Entity(name)], [[[1.5]]])
 
 
-def test_with_no_entity_named_series_are_averaged_and_the_source_remarks_on_it(network):
+def test_with_no_entity_named_series_are_averaged_and_the_source_says_so(network):
     network.write((A, 0, {"x": 1.0}), (B, 0, {"x": 3.0}))
     source = network.source(entity=(), variables=["x", "typo"])
     grid = source.read(START, START + HOUR)
     assert grid.entities == [Entity("lte")]
     assert_array_equal(grid.values, [[[2, nan]]])
     assert source.tag_keys() == ("cell",)
-    missing, averaged = source.remarks()
+    missing, averaged = source.problems()
     assert "no field 'typo'" in missing
     assert "entity: [cell]" in averaged
-    assert network.source().remarks() == []
+    assert network.source().problems() == []
 
 
 def test_mistakes_in_a_monitor_are_named(network):

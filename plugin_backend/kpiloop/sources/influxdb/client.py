@@ -1,15 +1,18 @@
-"""InfluxDB 1, 2 and 3, through what they share: InfluxQL over /query and line protocol over /write."""
+"""Queries and writes on InfluxDB 1, 2 and 3. influxdb-client does all but InfluxQL, which it lacks."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import orjson
+from influxdb_client.client.write_api import SYNCHRONOUS
 
 from kpiloop.config import InfluxDB
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.influxdb.line_protocol import restored, stored_measurement
-from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, Failure, Transport
+from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, WEB_PAGE, Failure, Transport, retried
 
 BLOCK = 2 << 20  # bytes of a reply that are parsed at once
 BATCH = 2 << 20  # characters written at once, well under the servers' body limits
@@ -42,12 +45,12 @@ class InfluxClient:
 
         def attempt() -> str:
             with self.transport.request("/ping", {}) as reply:
-                version = reply.getheader("X-Influxdb-Version")
+                version = reply.headers.get("X-Influxdb-Version")
             if version is None:
-                raise self.transport.failure("does not answer as InfluxDB does; check influxdb.url")
+                raise self.transport.failure(NOT_INFLUXDB)
             return version.removeprefix("v")
 
-        return self.transport.retried(attempt)
+        return retried(attempt)
 
     def query(self, statement: str, database: str | None = None) -> list[dict[str, Any]]:
         """The series of a small reply, each with `columns`, `values` and any `tags`. Times are in ms."""
@@ -68,35 +71,33 @@ class InfluxClient:
                 "/query", parameters, form, "application/x-www-form-urlencoded"
             ) as reply:
                 pending = bytearray()
-                for piece in self.transport.pieces(reply.read1):
+                for piece in self.transport.body(reply):
                     pending += piece
                     if len(pending) > BLOCK:
                         if (cut := pending.rfind(DOCUMENT)) < 0:
-                            raise self.transport.failure(NOT_INFLUXDB)
+                            raise self.transport.failure(WEB_PAGE)
                         if cut:
                             yield self._checked(bytes(pending[:cut]), last=False)
                             del pending[:cut]
                 # Only InfluxDB 3 sends nothing at all when it finds nothing.
-                if reply.length or not (pending or self.version().startswith("3")):
-                    raise self.transport.failure(CUT_OFF, pause=0)
+                if not (pending or self.version().startswith("3")):
+                    raise self.transport.failure(CUT_OFF, retry_after=0)
                 if pending:
                     yield self._checked(bytes(pending), last=True)
 
-        return self.transport.retried(lambda: parse(blocks()))
+        return retried(lambda: parse(blocks()))
 
     def _checked(self, block: bytes, last: bool) -> bytes:
         """One document a line, none of them an error, and the last not promising more."""
-        block = block.strip().replace(
-            b"}" + DOCUMENT, b"}\n" + DOCUMENT
-        )  # InfluxDB 3 ends none with a newline
+        block = block.strip().replace(b"}" + DOCUMENT, b"}\n" + DOCUMENT)  # InfluxDB 3 sends no newlines
         block = block.replace(b']}{"error":', b']}\n{"error":')
         if not block.startswith(b"{"):
-            raise self.transport.failure(NOT_INFLUXDB)
+            raise self.transport.failure(WEB_PAGE)
         if b'"error":' in block:
             for line in block.splitlines():
                 self._results(line)
         if last and any(result.get("partial") for result in self._results(block.rpartition(b"\n")[2])):
-            raise self.transport.failure(CUT_OFF, pause=0)
+            raise self.transport.failure(CUT_OFF, retry_after=0)
         return block
 
     def _results(self, line: bytes) -> list[dict[str, Any]]:
@@ -104,12 +105,12 @@ class InfluxClient:
             document = orjson.loads(line)
             results = [dict(one) for one in document.get("results", ())]
         except (ValueError, AttributeError, TypeError):
-            raise self.transport.failure(CUT_OFF, pause=0) from None
+            raise self.transport.failure(CUT_OFF, retry_after=0) from None
         for part in (document, *results):
             if part.get("error"):
                 raise self.transport.failure(f"could not run a query: {part['error']}")
         if "results" not in document:
-            raise self.transport.failure("does not answer as InfluxDB does; check influxdb.url")
+            raise self.transport.failure(NOT_INFLUXDB)
         return results
 
     def field_types(self, measurement: str) -> dict[str, str]:
@@ -132,17 +133,19 @@ class InfluxClient:
             with self.transport.api() as api:
                 reply = api.query_api().query_raw(query, org=self._org(api))
                 if reply.status >= 300 or "csv" not in reply.headers.get("Content-Type", ""):
-                    raise self.transport.failure(NOT_INFLUXDB)
+                    raise self.transport.failure(WEB_PAGE)
                 body = bytearray()
-                for piece in self.transport.pieces(reply.read):
+                for piece in self.transport.body(reply):
                     body += piece
                     if len(body) > MOST_FLUX_BYTES:
-                        raise InvalidInput(f"a Flux reply is over the limit of {MOST_FLUX_BYTES:,} bytes")
+                        raise InvalidInput(
+                            "a Flux reply is over the limit of 2 GiB; use InfluxQL, or `where`"
+                        )
                 if body and not body.endswith(b"\n"):
-                    raise self.transport.failure(CUT_OFF, pause=0)
+                    raise self.transport.failure(CUT_OFF, retry_after=0)
                 return bytes(body)
 
-        return self.transport.retried(attempt)
+        return retried(attempt)
 
     def write(self, lines: Iterable[str], database: str | None = None) -> None:
         """Points with times in ms, as `line_protocol` writes them."""
@@ -157,13 +160,29 @@ class InfluxClient:
             self._post("\n".join(batch), database)
 
     def _post(self, text: str, database: str | None) -> None:
-        parameters, body = {**self._target(database), "precision": "ms"}, text.encode()
-
         def attempt() -> None:
-            with self.transport.request("/write", parameters, body):
-                pass
+            if self._has_v2_write:
+                try:
+                    with self.transport.api() as api:
+                        bucket, org = database or self.settings.database, self.settings.org or "-"
+                        api.write_api(SYNCHRONOUS).write(bucket, org, text, "ms")
+                        return
+                except Failure as failure:
+                    if failure.status not in (401, 404):
+                        raise
+            self._post_v1(text, database)
+            self._has_v2_write = False
 
-        self.transport.retried(attempt)
+        retried(attempt)
+
+    @cached_property
+    def _has_v2_write(self) -> bool:
+        """From 1.8. But on 2.x only /write knows a 1.x user or a DBRP name, and needs no organization."""
+        return not re.match(r"1\.[0-7]\.", self.version())
+
+    def _post_v1(self, text: str, database: str | None) -> None:
+        with self.transport.request("/write", {**self._target(database), "precision": "ms"}, text.encode()):
+            pass
 
     def ensure_database(self, name: str) -> None:
         """Create it, unless it exists: then the right to write to it is all that is needed."""
@@ -180,12 +199,14 @@ class InfluxClient:
                     api.buckets_api().create_bucket(bucket_name=name, org=self._org(api))
         except Failure as failure:
             if "already exists" not in str(failure):
-                raise Failure(f"{name} does not exist and could not be created: {failure}") from None
+                raise Failure(
+                    f"the database {name} does not exist and could not be created: {failure}"
+                ) from None
 
     def _exists(self, name: str) -> bool:
         """Asked with a write of nothing, since listing databases takes other rights."""
         try:
-            self._post("", name)
+            retried(lambda: self._post_v1("", name))
         except Failure as failure:
             if failure.status != 404:
                 raise
@@ -193,7 +214,7 @@ class InfluxClient:
         return True
 
     def _org(self, api: Any) -> str:
-        """The organisation that is named, else the one that owns the monitors' bucket."""
+        """The organization that is named, else the one that owns the monitors' bucket."""
         if self.settings.org or self.version().startswith("1"):
             return self.settings.org or "-"
         bucket = api.buckets_api().find_bucket_by_name(self.settings.database)
@@ -201,7 +222,9 @@ class InfluxClient:
             [bucket.org_id] if bucket else [one.id for one in api.organizations_api().find_organizations()]
         )
         if len(owners) != 1:
-            raise self.transport.failure("does not show which organisation is meant; set influxdb.org")
+            raise self.transport.failure(
+                "has several organizations, or none that the token sees; set influxdb.org"
+            )
         return str(owners[0])
 
     def _target(self, database: str | None) -> dict[str, str]:

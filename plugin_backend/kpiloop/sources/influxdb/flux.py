@@ -10,7 +10,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso, now
 from kpiloop.sources.grid import check_size
 from kpiloop.sources.influxdb.line_protocol import restored, stored, stored_measurement
-from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, spellings
+from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, stored_forms
 
 TYPES = {"double": "float", "long": "integer", "unsignedLong": "unsigned"}
 NOT_TAGS = ("", "result", "table", "_start", "_stop", "_time", "_field", "_value")
@@ -38,7 +38,7 @@ def _either(tests: list[str]) -> str:
 class FluxSource(InfluxSource):
     def fetch(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
         query = self._query(start, end) + "".join(
-            _filter(stored(key), spellings(one)) for key, one in tags.items()
+            _filter(stored(key), stored_forms(one)) for key, one in tags.items()
         )
         if self.monitor.flux is True:
             query += _filter("_field", map(stored, self.fields))

@@ -9,7 +9,7 @@ import polars as pl
 from kpiloop.sources.grid import check_size
 from kpiloop.sources.influxdb.client import identifier, string
 from kpiloop.sources.influxdb.line_protocol import stored, stored_measurement
-from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, spellings
+from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, stored_forms
 
 
 class InfluxQLSource(InfluxSource):
@@ -17,7 +17,7 @@ class InfluxQLSource(InfluxSource):
         conditions = [f"time >= {start * 1_000_000}", f"time < {end * 1_000_000}"]
         for key, value in tags.items():
             either = " OR ".join(
-                f"{identifier(stored(key))}::tag = {string(one)}" for one in spellings(value)
+                f"{identifier(stored(key))}::tag = {string(one)}" for one in stored_forms(value)
             )
             conditions.append(f"({either})")
         statement = (
@@ -61,7 +61,7 @@ class InfluxQLSource(InfluxSource):
             table = runs["values"].explode().explode().to_numpy() if len(runs) else np.empty(0)
             table = table.reshape(lengths.sum(), 1 + len(self.fields))
         except (pl.exceptions.PolarsError, ValueError):
-            raise self.client.transport.failure("sent a reply that cannot be read", pause=0) from None
+            raise self.client.transport.failure("sent a reply that cannot be read", retry_after=0) from None
         with np.errstate(over="ignore"):
             values = table[:, 1:].astype(np.float32)
         return Rows(runs["tags"].struct.unnest(), lengths, table[:, 0].astype(np.int64), values)

@@ -48,13 +48,13 @@ def ingest(
 def _check_names(sheets: Sequence[Sheet], entity_tag: str, group_tag: str | None) -> None:
     tags = [entity_tag, *([group_tag] if group_tag else [])]
     if entity_tag == group_tag:
-        raise InvalidInput(f"the entity and the group cannot share the tag {entity_tag!r}")
+        raise InvalidInput(f"the entity and the group both use the tag {entity_tag!r}; give each its own")
     for sheet in sheets:
         if group_tag and "group" not in sheet.frame:
             raise InvalidInput(f"{sheet.path}: name the column for the tag {group_tag!r} with --group-column")
         for name in (*tags, *sheet.variables):
             if name in RESERVED:
-                raise InvalidInput(f"{sheet.path}: InfluxDB keeps the name {name!r} for itself; use another")
+                raise InvalidInput(f"{sheet.path}: the name {name!r} is reserved in InfluxDB; rename it")
             if name in tags and name in sheet.variables:
                 raise InvalidInput(f"{sheet.path}: {name!r} would be both a tag and a field; rename one")
 

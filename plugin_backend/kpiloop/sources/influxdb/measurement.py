@@ -18,7 +18,7 @@ from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import restored, stored
 
 NUMERIC = ("float", "integer", "unsigned")
-REMEMBERED_ENTITIES = 200_000
+CACHED_ENTITIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class InfluxSource(ABC):
     def __init__(self, monitor: Monitor, client: InfluxClient) -> None:
         self.monitor, self.client = monitor, client
         self.keys = tuple(dict.fromkeys([*monitor.entity, *filter(None, [monitor.group])]))
-        self._entity = lru_cache(REMEMBERED_ENTITIES)(self._new_entity)
+        self._entity = lru_cache(CACHED_ENTITIES)(self._new_entity)
 
     @abstractmethod
     def fetch(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
@@ -47,10 +47,10 @@ class InfluxSource(ABC):
     def tag_keys(self) -> tuple[str, ...]:
         return self.client.tag_keys(self.monitor.measurement or "")
 
-    def remarks(self) -> list[str]:
-        """Where the monitor and what InfluxDB holds do not agree, or agree in a way that may surprise."""
+    def problems(self) -> list[str]:
+        """Where the monitor's settings do not fit what InfluxDB holds."""
         monitor, types, keys = self.monitor, self.field_types(), self.tag_keys()
-        remarks = [
+        problems = [
             f"there is no {kind} {name!r}; there are {', '.join(sorted(known)) or 'none'}"
             for kind, names, known in (
                 ("field", self.fields, types),
@@ -60,11 +60,11 @@ class InfluxSource(ABC):
             if name not in known
         ]
         if not monitor.entity and (others := [key for key in keys if key not in monitor.where]):
-            remarks.append(
+            problems.append(
                 f"no entity is named, so series that differ in {', '.join(others)} are averaged into one; "
                 f"to judge each alone, add entity: [{', '.join(others)}]"
             )
-        return remarks
+        return problems
 
     def variables(self) -> tuple[str, ...]:
         return self._variables
@@ -101,7 +101,7 @@ class InfluxSource(ABC):
         )
 
     @cached_property
-    def _lag(self) -> int:
+    def _stamp_offset(self) -> int:
         """How much later than a period its stamps lie. A stamp on the hour ends the hour before."""
         if self.monitor.stamped == "start":
             return 0
@@ -115,8 +115,8 @@ class InfluxSource(ABC):
         tags = dict(self.monitor.where)
         if entity:
             tags |= {key: entity.tags[key] for key in self.monitor.entity if key in entity.tags}
-        first = start + self._lag
-        parts = self._sliced(first, first + length * step, tags) if length else []
+        first = start + self._stamp_offset
+        parts = self._fetch_in_slices(first, first + length * step, tags) if length else []
         if not parts:
             return Grid(
                 [], self._variables, start, step, np.empty((0, length, len(self._variables)), np.float32)
@@ -131,13 +131,13 @@ class InfluxSource(ABC):
         wanted = (rows >= 0) & (periods >= 0) & (periods < length)
         if not wanted.all():
             rows, periods, samples = rows[wanted], periods[wanted], samples[wanted]
-        values = self._gridded(rows, periods, samples, (len(entities), length))
+        values = self._to_grid(rows, periods, samples, (len(entities), length))
         present = ~np.isnan(values).all(axis=(1, 2))
         if not present.all():
             entities, values = [entities[row] for row in np.flatnonzero(present)], values[present]
         return Grid(entities, self._variables, start, step, values)
 
-    def _sliced(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
+    def _fetch_in_slices(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
         """InfluxDB 3 Core refuses a query over too many files, and each holds ten minutes."""
         try:
             return [part for part in self.fetch(start, end, tags) if len(part.times)]
@@ -145,7 +145,7 @@ class InfluxSource(ABC):
             if "exceeding the file limit" not in str(error) or end - start <= 10 * MINUTE:
                 raise
         middle = (start + end) // 2
-        return self._sliced(start, middle, tags) + self._sliced(middle, end, tags)
+        return self._fetch_in_slices(start, middle, tags) + self._fetch_in_slices(middle, end, tags)
 
     def _entities(self, tags: pl.DataFrame, latest: Ints, only: Entity | None) -> tuple[list[Entity], Ints]:
         """The entities by name, and each run's row among them or -1. One that moved has its latest group."""
@@ -171,7 +171,7 @@ class InfluxSource(ABC):
             {key: restored(one or "") for key, one in zip(self.keys, values, strict=False)}
         )
 
-    def _gridded(self, rows: Ints, periods: Ints, samples: Floats, shape: tuple[int, int]) -> Floats:
+    def _to_grid(self, rows: Ints, periods: Ints, samples: Floats, shape: tuple[int, int]) -> Floats:
         """A ratio is the sum of its numerators over the sum of its denominators, from rows that have both."""
         parts = [self._parts(name) for name in self._variables]
         ratios = [index for index, fields in enumerate(parts) if len(fields) == 2]
@@ -192,6 +192,6 @@ class InfluxSource(ABC):
         return values
 
 
-def spellings(value: str) -> list[str]:
+def stored_forms(value: str) -> list[str]:
     """How InfluxDB may hold a tag: as kpiloop writes it, or as another writer got it in."""
     return list(dict.fromkeys([stored(value), *([value] if value.isprintable() else [])]))
