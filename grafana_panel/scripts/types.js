@@ -6,7 +6,9 @@ import generate, { astToString } from 'openapi-typescript';
 
 const TARGET = new URL('../src/api/schema.d.ts', import.meta.url);
 
-const spec = execFileSync(process.env.PYTHON ?? 'python', ['-m', 'kpiloop.api.spec'], { encoding: 'utf8' });
+const PRINT = 'import json; from kpiloop.api.app import App; print(json.dumps(App().api_doc))';
+
+const spec = execFileSync(process.env.PYTHON ?? 'python', ['-c', PRINT], { encoding: 'utf8' });
 const types = astToString(await generate(JSON.parse(spec), { defaultNonNullable: false }));
 const text = `// Generated from the backend's OpenAPI spec by \`npm run types\`. Do not edit.\n\n${types}`;
 

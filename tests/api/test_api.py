@@ -9,7 +9,6 @@ from schemathesis.checks import not_a_server_error
 
 from kpiloop.api.access import Access
 from kpiloop.api.app import LARGEST_REQUEST, create_app
-from kpiloop.api.routes import ROUTES
 
 TOKEN = "a-token-of-some-length"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -40,10 +39,12 @@ def verdict(net, **fields):
 
 
 def test_every_data_route_needs_the_token_whatever_identity_is_claimed(client):
-    claimed = as_user("Admin")
+    claimed, paths = as_user("Admin"), client.get("/v1/openapi.json").json["paths"]
+    routes = [(path, method) for path, methods in paths.items() for method in methods]
+    assert len(routes) > 15
     for headers in ({}, {**claimed, "Authorization": ""}, {**claimed, "Authorization": "Bearer wröng"}):
-        for route in ROUTES:
-            reply = client.open(route.path.replace("{number}", "1"), method=route.method, headers=headers)
+        for path, method in routes:
+            reply = client.open(path.replace("{number}", "1"), method=method, headers=headers)
             assert (reply.status_code, list(reply.json)) == (403, ["message"])
 
 
@@ -90,6 +91,7 @@ def test_a_verdict_carries_the_login_and_its_text_and_the_reply_has_the_next_que
         ({"reason": "expected"}, 400, "only a dismissed verdict can have one"),
         ({"comment": "x"}, 400, "unknown key; allowed: key, kind"),
         ({"rationale": "x" * 5000}, 400, "at most 4000 characters"),
+        ({"incident": True}, 400, "verdicts[1].incident: Input should be a valid integer"),
         ({"incident": 999_999}, 404, "there is no incident 999999"),
     ],
 )
@@ -113,6 +115,21 @@ def test_a_body_past_the_limits_is_refused(client, body, status):
 def test_repeated_parameters_are_alternatives(client):
     reply = client.get("/v1/queue?tag=cell:c0&tag=cell:c5&monitor=cells", headers=BEARER)
     assert reply.json["items"][0]["entity"] == "c0"
+
+
+def test_a_thinned_chart_keeps_its_spikes_and_gaps(network):
+    net = network()
+    net.scale(9, 0, range(-100, -99), "traffic")
+    net.scale(float("nan"), 0, range(-60, -30), "traffic")
+    client = create_app(net.run().loop, Access(TOKEN)).test_client()
+    query = {"monitor": "cells", "entity": "c0", "variable": "traffic"}
+    whole, thin = (
+        client.get("/v1/chart", query_string=query | {"points": points}, headers=BEARER).json["observed"]
+        for points in (5000, 61)
+    )
+    assert len(thin) <= 61 < len(whole)
+    assert None in thin
+    assert max(filter(None, thin)) == max(filter(None, whole))
 
 
 def test_another_site_can_neither_frame_the_page_nor_read_a_reply(client):

@@ -8,10 +8,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Who is calling, and which monitors there are.
-         * @description Takes the right to read.
-         */
+        /** Who is calling, and which monitors there are. */
         get: operations["session"];
         put?: never;
         post?: never;
@@ -28,10 +25,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Incidents in the order in which to review them.
-         * @description Takes the right to read.
-         */
+        /** Incidents in the order in which to review them. */
         get: operations["list_incidents"];
         put?: never;
         post?: never;
@@ -48,10 +42,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * One incident. The id of one that was merged gives the incident that holds it now.
-         * @description Takes the right to read.
-         */
+        /** One incident. The id of one that was merged gives the incident that holds it now. */
         get: operations["incident"];
         put?: never;
         post?: never;
@@ -68,10 +59,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * A series against its expected behaviour. With no times, its latest stretch.
-         * @description Takes the right to read.
-         */
+        /** A series against its expected behaviour. With no times, its latest samples. */
         get: operations["chart"];
         put?: never;
         post?: never;
@@ -88,10 +76,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Entities whose name holds some text.
-         * @description Takes the right to read.
-         */
+        /** Entities whose name holds some text. */
         get: operations["entities"];
         put?: never;
         post?: never;
@@ -110,10 +95,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Store verdicts, all or none.
-         * @description Takes the right to review.
-         */
+        /** Store verdicts, all or none. */
         post: operations["give_verdicts"];
         delete?: never;
         options?: never;
@@ -130,10 +112,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Take a verdict back. The opinion before it stands again.
-         * @description Takes the right to review.
-         */
+        /** Undo a verdict. The one before it applies again. */
         post: operations["undo"];
         delete?: never;
         options?: never;
@@ -148,10 +127,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * What a rationale would teach.
-         * @description Takes the right to read.
-         */
+        /** What a rationale would teach. */
         get: operations["rationale"];
         put?: never;
         post?: never;
@@ -168,10 +144,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Verdict counts, model versions and misses found.
-         * @description Takes the right to read.
-         */
+        /** Verdict counts, model versions and misses found. */
         get: operations["progress"];
         put?: never;
         post?: never;
@@ -190,10 +163,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Learn from the new verdicts now.
-         * @description Takes the right to review.
-         */
+        /** Learn from the new verdicts now. */
         post: operations["update"];
         delete?: never;
         options?: never;
@@ -210,10 +180,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Put an earlier model version back in force.
-         * @description Takes the right to administer.
-         */
+        /** Go back to an earlier model version. This takes the Admin role. */
         post: operations["rollback"];
         delete?: never;
         options?: never;
@@ -228,10 +195,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Each monitor's last cycle, the series that are not scored, and the deliveries.
-         * @description Takes the right to read.
-         */
+        /** Each monitor's last cycle, the series that are not scored, and the deliveries. */
         get: operations["health"];
         put?: never;
         post?: never;
@@ -248,16 +212,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Planned works that are to come, or ended in the last 30 days.
-         * @description Takes the right to read.
-         */
+        /** Planned works that are to come, or ended in the last 30 days. */
         get: operations["list_works"];
         put?: never;
-        /**
-         * Mute entities for a time. The same works sent twice count once.
-         * @description Takes the right to review.
-         */
+        /** Mute entities for a time. The same works sent twice count once. */
         post: operations["plan_works"];
         delete?: never;
         options?: never;
@@ -274,10 +232,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Stop muting.
-         * @description Takes the right to review.
-         */
+        /** Stop muting. */
         post: operations["cancel_works"];
         delete?: never;
         options?: never;
@@ -292,10 +247,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /**
-         * Tagged annotations that cannot be read as a verdict without asking.
-         * @description Takes the right to read.
-         */
+        /** Tagged annotations that cannot be read as a verdict without asking. */
         get: operations["list_doubts"];
         put?: never;
         post?: never;
@@ -314,10 +266,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * Say what an annotation meant.
-         * @description Takes the right to review.
-         */
+        /** Say what an annotation meant. */
         post: operations["resolve_doubt"];
         delete?: never;
         options?: never;
@@ -334,10 +283,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /**
-         * In a demo or a review of files: learn from the verdicts, and move on a day.
-         * @description Takes the right to review.
-         */
+        /** In a demo or a review of files: learn from the verdicts, and move on a day. */
         post: operations["advance"];
         delete?: never;
         options?: never;
@@ -349,195 +295,80 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /**
-         * Chart
-         * @description One series, thinned so that its spikes survive.
-         */
-        Chart: {
-            /** Unit */
-            unit: string;
-            /** Step */
-            step: number;
-            /** Times */
-            times: number[];
-            /** Observed */
-            observed: (number | null)[];
-            /** Expected */
-            expected: (number | null)[];
-            /** Lower */
-            lower: (number | null)[];
-            /** Upper */
-            upper: (number | null)[];
-            /** Regions */
-            regions: components["schemas"]["Region"][];
-            /**
-             * Note
-             * @description Why the chart is incomplete, if it is
-             */
-            note: string;
-        };
-        /** Contribution */
-        Contribution: {
-            /** Variable */
-            variable: string;
-            /** Unit */
-            unit: string;
-            /** Share */
-            share: number;
-            /** Expected */
-            expected: number | null;
-            /** Observed */
-            observed: number | null;
-        };
-        /** DayCounts */
-        DayCounts: {
-            /** Day */
-            day: number;
-            /** Confirmed */
-            confirmed: number;
-            /** Dismissed */
-            dismissed: number;
-            /** Modified */
-            modified: number;
-            /** Added */
-            added: number;
-        };
-        /** Delivery */
-        Delivery: {
-            /** Name */
-            name: string;
-            /** Last Success */
-            last_success: number | null;
-            /** Backlog */
-            backlog: number;
-            /** Error */
-            error: string;
-        };
-        /** Detail */
-        Detail: {
-            item: components["schemas"]["Item"];
-            /**
-             * Members
-             * @description The strongest 200, strongest first
-             */
-            members: components["schemas"]["Member"][];
-            /**
-             * Why
-             * @description Why it was alerted or held back
-             */
-            why: string;
-            /**
-             * Verdicts
-             * @description Every opinion, latest first
-             */
-            verdicts: components["schemas"]["VerdictView"][];
-            /** Similar */
-            similar: components["schemas"]["Similar"][];
-        };
-        /** Done */
-        Done: Record<string, never>;
-        /**
-         * Doubt
-         * @description A tagged annotation that cannot be read as a verdict without asking.
-         */
-        Doubt: {
-            /** Annotation */
-            annotation: number;
-            /**
-             * Problem
-             * @enum {string}
-             */
-            problem: "conflict" | "which_series" | "which_detection";
+        /** Problem */
+        Problem: {
             /** Message */
             message: string;
-            /** Monitor */
-            monitor: string | null;
-            /** Start */
-            start: number;
-            /** End */
-            end: number;
-            /** Text */
-            text: string;
+        };
+        /** Session */
+        Session: {
+            /** Login */
+            login: string;
+            /** Can Review */
+            can_review: boolean;
+            /** Can Administer */
+            can_administer: boolean;
+            /** Simulated */
+            simulated: boolean;
+            /** Can Advance */
+            can_advance: boolean;
+            /** Now */
+            now: number;
             /**
-             * Choices
-             * @description The incidents that fit
+             * Store
+             * @description Differs between stores, so that an unsent verdict never reaches another
              */
-            choices: components["schemas"]["Item"][];
+            store: string;
+            /** Monitors */
+            monitors: components["schemas"]["MonitorView"][];
         };
-        /** Doubts */
-        Doubts: {
-            /** Doubts */
-            doubts: components["schemas"]["Doubt"][];
-        };
-        /** Entities */
-        Entities: {
-            /**
-             * Entities
-             * @description The first 100, by name
-             */
-            entities: components["schemas"]["EntityView"][];
-        };
-        /** EntityView */
-        EntityView: {
+        /** MonitorView */
+        MonitorView: {
             /** Name */
             name: string;
-            /** Tags */
-            tags: {
-                [key: string]: string;
-            };
-        };
-        /** Filter */
-        Filter: {
             /**
-             * Monitor
-             * @description None means all
-             * @default []
-             */
-            monitor?: string[];
-            /**
-             * View
-             * @default queue
+             * Kind
              * @enum {string}
              */
-            view?: "queue" | "held_back" | "reviewed";
+            kind: "kpi" | "telemetry";
+            /** Step */
+            step: number;
             /**
-             * Start
-             * @default null
+             * Tags
+             * @description The keys of its entities' tags, which dashboard variables may match
              */
-            start?: number | null;
+            tags: string[];
+            /** Variables */
+            variables: components["schemas"]["VariableView"][];
             /**
-             * End
-             * @default null
+             * Newest
+             * @description The end of the newest period that was scored
              */
-            end?: number | null;
-            /**
-             * Tag
-             * @description key:value. Values of one key are alternatives.
-             * @default []
-             */
-            tag?: string[];
-            /**
-             * Variable
-             * @default []
-             */
-            variable?: string[];
-            /**
-             * Limit
-             * @default 50
-             */
-            limit?: number;
-            /**
-             * Offset
-             * @default 0
-             */
-            offset?: number;
+            newest: number | null;
         };
-        /** Health */
-        Health: {
-            /** Monitors */
-            monitors: components["schemas"]["MonitorStatus"][];
-            /** Deliveries */
-            deliveries: components["schemas"]["Delivery"][];
+        /** VariableView */
+        VariableView: {
+            /** Name */
+            name: string;
+            /** Unit */
+            unit: string;
+        };
+        /** Queue */
+        Queue: {
+            /** Items */
+            items: components["schemas"]["Item"][];
+            /** Total */
+            total: number;
+            /**
+             * More
+             * @description There are even more than `total`: counting stops at 20,000
+             */
+            more: boolean;
+            /**
+             * Questions Left
+             * @description Of today's budget
+             */
+            questions_left: number;
         };
         /**
          * Item
@@ -607,6 +438,40 @@ export interface components {
              */
             why_asked: string;
         };
+        /** Detail */
+        Detail: {
+            item: components["schemas"]["Item"];
+            /**
+             * Members
+             * @description The strongest 200, strongest first
+             */
+            members: components["schemas"]["Member"][];
+            /**
+             * Why
+             * @description Why it was alerted or held back
+             */
+            why: string;
+            /**
+             * Verdicts
+             * @description Every opinion, latest first
+             */
+            verdicts: components["schemas"]["VerdictView"][];
+            /** Similar */
+            similar: components["schemas"]["Similar"][];
+        };
+        /** Contribution */
+        Contribution: {
+            /** Variable */
+            variable: string;
+            /** Unit */
+            unit: string;
+            /** Share */
+            share: number;
+            /** Expected */
+            expected: number | null;
+            /** Observed */
+            observed: number | null;
+        };
         /** Member */
         Member: {
             /** Id */
@@ -643,59 +508,46 @@ export interface components {
              */
             contributions: components["schemas"]["Contribution"][];
         };
-        /** MonitorStatus */
-        MonitorStatus: {
-            /** Name */
-            name: string;
-            /** Last Cycle */
-            last_cycle: number | null;
-            /** Seconds */
-            seconds: number | null;
-            /** Newest */
-            newest: number | null;
-            /**
-             * Progress
-             * @description 0 to 1 while history is being read
-             */
-            progress: number | null;
-            /** Error */
-            error: string;
-            /** Series */
-            series: number;
-            /** Unscored Count */
-            unscored_count: number;
-            /**
-             * Unscored
-             * @description The first 200
-             */
-            unscored: components["schemas"]["Unscored"][];
+        /** Similar */
+        Similar: {
+            item: components["schemas"]["Item"];
+            verdict: components["schemas"]["VerdictView"];
+            /** Similarity */
+            similarity: number;
         };
-        /** MonitorView */
-        MonitorView: {
-            /** Name */
-            name: string;
+        /** VerdictView */
+        VerdictView: {
+            /** Id */
+            id: number;
+            /** Key */
+            key: string;
+            /** Incident */
+            incident: number;
             /**
              * Kind
              * @enum {string}
              */
-            kind: "kpi" | "telemetry";
-            /** Step */
-            step: number;
+            kind: "confirmed" | "dismissed" | "modified" | "added";
+            /** Reason */
+            reason: ("expected" | "new_normal") | null;
             /**
-             * Tags
-             * @description The keys of its entities' tags, which dashboard variables may match
+             * Author
+             * @description Empty for a tag verdict: Grafana does not record who edited a tag
              */
-            tags: string[];
-            /** Variables */
-            variables: components["schemas"]["VariableView"][];
-            /**
-             * Newest
-             * @description The end of the newest period that was scored
-             */
-            newest: number | null;
+            author: string;
+            /** At */
+            at: number;
+            window: components["schemas"]["Window"] | null;
+            /** Rationale */
+            rationale: string;
+            /** Undone */
+            undone: boolean;
         };
-        /** NewWorks */
-        NewWorks: {
+        /**
+         * Window
+         * @description The times of the first and last sample.
+         */
+        Window: {
             /**
              * Start
              * @description Milliseconds since 1970, UTC
@@ -706,25 +558,125 @@ export interface components {
              * @description Milliseconds since 1970, UTC
              */
             end: number;
-            /** Monitor */
-            monitor: string;
+        };
+        /**
+         * Chart
+         * @description One series, thinned so that its spikes survive.
+         */
+        Chart: {
+            /** Unit */
+            unit: string;
+            /** Step */
+            step: number;
+            /** Times */
+            times: number[];
+            /** Observed */
+            observed: (number | null)[];
+            /** Expected */
+            expected: (number | null)[];
+            /** Lower */
+            lower: (number | null)[];
+            /** Upper */
+            upper: (number | null)[];
+            /** Regions */
+            regions: components["schemas"]["Region"][];
             /**
-             * Tags
-             * @description None means every entity
+             * Note
+             * @description Why the chart is incomplete, if it is
              */
+            note: string;
+        };
+        /** Region */
+        Region: {
+            /** Incident */
+            incident: number;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Status */
+            status: "unreviewed" | ("confirmed" | "dismissed" | "modified" | "added");
+            /** Alerted */
+            alerted: boolean;
+        };
+        /** Entities */
+        Entities: {
+            /**
+             * Entities
+             * @description The first 100, by name
+             */
+            entities: components["schemas"]["EntityView"][];
+        };
+        /** EntityView */
+        EntityView: {
+            /** Name */
+            name: string;
+            /** Tags */
             tags: {
                 [key: string]: string;
             };
-            /**
-             * Note
-             * @default
-             */
-            note?: string;
         };
-        /** OfMonitor */
-        OfMonitor: {
-            /** Monitor */
-            monitor: string;
+        /** Recorded */
+        Recorded: {
+            /** Verdicts */
+            verdicts: components["schemas"]["VerdictView"][];
+            queue: components["schemas"]["Queue"] | null;
+        };
+        /** Opinions */
+        Opinions: {
+            /** Verdicts */
+            verdicts: components["schemas"]["Opinion"][];
+            /**
+             * @description Which queue to send back, re-ranked by these verdicts
+             * @default null
+             */
+            queue?: components["schemas"]["Filter"] | null;
+        };
+        /** Filter */
+        Filter: {
+            /**
+             * Monitor
+             * @description None means all
+             * @default []
+             */
+            monitor?: string[];
+            /**
+             * View
+             * @default queue
+             * @enum {string}
+             */
+            view?: "queue" | "held_back" | "reviewed";
+            /**
+             * Start
+             * @default null
+             */
+            start?: number | null;
+            /**
+             * End
+             * @default null
+             */
+            end?: number | null;
+            /**
+             * Tag
+             * @description key:value. Values of one key are alternatives.
+             * @default []
+             */
+            tag?: string[];
+            /**
+             * Variable
+             * @default []
+             */
+            variable?: string[];
+            /**
+             * Limit
+             * @default 50
+             */
+            limit?: number;
+            /**
+             * Offset
+             * @default 0
+             */
+            offset?: number;
         };
         /**
          * Opinion
@@ -794,20 +746,15 @@ export interface components {
              */
             rationale?: string;
         };
-        /** Opinions */
-        Opinions: {
-            /** Verdicts */
-            verdicts: components["schemas"]["Opinion"][];
-            /**
-             * @description Which queue to send back, re-ranked by these verdicts
-             * @default null
-             */
-            queue?: components["schemas"]["Filter"] | null;
-        };
-        /** Problem */
-        Problem: {
-            /** Message */
-            message: string;
+        /**
+         * Understood
+         * @description What a rationale's text teaches. The rest is kept as a comment.
+         */
+        Understood: {
+            /** Clauses */
+            clauses: string[];
+            /** Comment */
+            comment: string;
         };
         /** Progress */
         Progress: {
@@ -843,136 +790,18 @@ export interface components {
                 number
             ][];
         };
-        /** Queue */
-        Queue: {
-            /** Items */
-            items: components["schemas"]["Item"][];
-            /** Total */
-            total: number;
-            /**
-             * More
-             * @description There are even more than `total`: counting stops at 20,000
-             */
-            more: boolean;
-            /**
-             * Questions Left
-             * @description Of today's budget
-             */
-            questions_left: number;
-        };
-        /** Recorded */
-        Recorded: {
-            /** Verdicts */
-            verdicts: components["schemas"]["VerdictView"][];
-            queue: components["schemas"]["Queue"] | null;
-        };
-        /** Region */
-        Region: {
-            /** Incident */
-            incident: number;
-            /** Start */
-            start: number;
-            /** End */
-            end: number;
-            /** Status */
-            status: "unreviewed" | ("confirmed" | "dismissed" | "modified" | "added");
-            /** Alerted */
-            alerted: boolean;
-        };
-        /** Resolution */
-        Resolution: {
-            /** @description Null if the annotation is no verdict after all */
-            verdict: components["schemas"]["Opinion"] | null;
-        };
-        /** Rollback */
-        Rollback: {
-            /** Monitor */
-            monitor: string;
-            /** Version */
-            version: number;
-        };
-        /** Session */
-        Session: {
-            /** Login */
-            login: string;
-            /** Can Review */
-            can_review: boolean;
-            /** Can Administer */
-            can_administer: boolean;
-            /** Simulated */
-            simulated: boolean;
-            /** Can Advance */
-            can_advance: boolean;
-            /** Now */
-            now: number;
-            /**
-             * Store
-             * @description Differs between stores, so that an unsent verdict never reaches another
-             */
-            store: string;
-            /** Monitors */
-            monitors: components["schemas"]["MonitorView"][];
-        };
-        /** Similar */
-        Similar: {
-            item: components["schemas"]["Item"];
-            verdict: components["schemas"]["VerdictView"];
-            /** Similarity */
-            similarity: number;
-        };
-        /**
-         * Understood
-         * @description What a rationale's text teaches. The rest is kept as a comment.
-         */
-        Understood: {
-            /** Clauses */
-            clauses: string[];
-            /** Comment */
-            comment: string;
-        };
-        /** Unscored */
-        Unscored: {
-            /** Entity */
-            entity: string;
-            /** Variable */
-            variable: string;
-            /** Why */
-            why: string;
-        };
-        /** VariableView */
-        VariableView: {
-            /** Name */
-            name: string;
-            /** Unit */
-            unit: string;
-        };
-        /** VerdictView */
-        VerdictView: {
-            /** Id */
-            id: number;
-            /** Key */
-            key: string;
-            /** Incident */
-            incident: number;
-            /**
-             * Kind
-             * @enum {string}
-             */
-            kind: "confirmed" | "dismissed" | "modified" | "added";
-            /** Reason */
-            reason: ("expected" | "new_normal") | null;
-            /**
-             * Author
-             * @description Empty for a tag verdict: Grafana does not record who edited a tag
-             */
-            author: string;
-            /** At */
-            at: number;
-            window: components["schemas"]["Window"] | null;
-            /** Rationale */
-            rationale: string;
-            /** Undone */
-            undone: boolean;
+        /** DayCounts */
+        DayCounts: {
+            /** Day */
+            day: number;
+            /** Confirmed */
+            confirmed: number;
+            /** Dismissed */
+            dismissed: number;
+            /** Modified */
+            modified: number;
+            /** Added */
+            added: number;
         };
         /** VersionView */
         VersionView: {
@@ -1003,21 +832,71 @@ export interface components {
             /** Current */
             current: boolean;
         };
-        /**
-         * Window
-         * @description The times of the first and last sample.
-         */
-        Window: {
+        /** OfMonitor */
+        OfMonitor: {
+            /** Monitor */
+            monitor: string;
+        };
+        /** Rollback */
+        Rollback: {
+            /** Monitor */
+            monitor: string;
+            /** Version */
+            version: number;
+        };
+        /** Health */
+        Health: {
+            /** Monitors */
+            monitors: components["schemas"]["MonitorStatus"][];
+            /** Deliveries */
+            deliveries: components["schemas"]["Delivery"][];
+        };
+        /** Delivery */
+        Delivery: {
+            /** Name */
+            name: string;
+            /** Last Success */
+            last_success: number | null;
+            /** Backlog */
+            backlog: number;
+            /** Error */
+            error: string;
+        };
+        /** MonitorStatus */
+        MonitorStatus: {
+            /** Name */
+            name: string;
+            /** Last Cycle */
+            last_cycle: number | null;
+            /** Seconds */
+            seconds: number | null;
+            /** Newest */
+            newest: number | null;
             /**
-             * Start
-             * @description Milliseconds since 1970, UTC
+             * Progress
+             * @description 0 to 1 while history is being read
              */
-            start: number;
+            progress: number | null;
+            /** Error */
+            error: string;
+            /** Series */
+            series: number;
+            /** Unscored Count */
+            unscored_count: number;
             /**
-             * End
-             * @description Milliseconds since 1970, UTC
+             * Unscored
+             * @description The first 200
              */
-            end: number;
+            unscored: components["schemas"]["Unscored"][];
+        };
+        /** Unscored */
+        Unscored: {
+            /** Entity */
+            entity: string;
+            /** Variable */
+            variable: string;
+            /** Why */
+            why: string;
         };
         /** WorksList */
         WorksList: {
@@ -1046,6 +925,73 @@ export interface components {
             /** Author */
             author: string;
         };
+        /** NewWorks */
+        NewWorks: {
+            /**
+             * Start
+             * @description Milliseconds since 1970, UTC
+             */
+            start: number;
+            /**
+             * End
+             * @description Milliseconds since 1970, UTC
+             */
+            end: number;
+            /** Monitor */
+            monitor: string;
+            /**
+             * Tags
+             * @description Empty means every entity
+             */
+            tags: {
+                [key: string]: string;
+            };
+            /**
+             * Note
+             * @default
+             */
+            note?: string;
+        };
+        /** Done */
+        Done: Record<string, never>;
+        /** Doubts */
+        Doubts: {
+            /** Doubts */
+            doubts: components["schemas"]["Doubt"][];
+        };
+        /**
+         * Doubt
+         * @description A tagged annotation that cannot be read as a verdict without asking.
+         */
+        Doubt: {
+            /** Annotation */
+            annotation: number;
+            /**
+             * Problem
+             * @enum {string}
+             */
+            problem: "conflict" | "which_series" | "which_detection";
+            /** Message */
+            message: string;
+            /** Monitor */
+            monitor: string | null;
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Text */
+            text: string;
+            /**
+             * Choices
+             * @description The incidents that fit
+             */
+            choices: components["schemas"]["Item"][];
+        };
+        /** Resolution */
+        Resolution: {
+            /** @description Null if the annotation is no verdict after all */
+            verdict: components["schemas"]["Opinion"] | null;
+        };
     };
     responses: never;
     parameters: never;
@@ -1064,7 +1010,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1073,7 +1019,15 @@ export interface operations {
                     "application/json": components["schemas"]["Session"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1087,10 +1041,12 @@ export interface operations {
     list_incidents: {
         parameters: {
             query?: {
+                /** @description None means all */
                 monitor?: string[];
                 view?: "queue" | "held_back" | "reviewed";
-                start?: number;
-                end?: number;
+                start?: number | null;
+                end?: number | null;
+                /** @description key:value. Values of one key are alternatives. */
                 tag?: string[];
                 variable?: string[];
                 limit?: number;
@@ -1102,7 +1058,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1111,7 +1067,15 @@ export interface operations {
                     "application/json": components["schemas"]["Queue"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1133,7 +1097,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1142,7 +1106,15 @@ export interface operations {
                     "application/json": components["schemas"]["Detail"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1159,8 +1131,8 @@ export interface operations {
                 monitor: string;
                 entity: string;
                 variable: string;
-                start?: number;
-                end?: number;
+                start?: number | null;
+                end?: number | null;
                 points?: number;
             };
             header?: never;
@@ -1169,7 +1141,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1178,7 +1150,15 @@ export interface operations {
                     "application/json": components["schemas"]["Chart"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1201,7 +1181,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1210,7 +1190,15 @@ export interface operations {
                     "application/json": components["schemas"]["Entities"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1234,7 +1222,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1243,7 +1231,15 @@ export interface operations {
                     "application/json": components["schemas"]["Recorded"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1265,7 +1261,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1274,7 +1270,15 @@ export interface operations {
                     "application/json": components["schemas"]["VerdictView"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1297,7 +1301,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1306,7 +1310,15 @@ export interface operations {
                     "application/json": components["schemas"]["Understood"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1328,7 +1340,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1337,7 +1349,15 @@ export interface operations {
                     "application/json": components["schemas"]["Progress"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1361,7 +1381,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1370,7 +1390,15 @@ export interface operations {
                     "application/json": components["schemas"]["Progress"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1394,7 +1422,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1403,7 +1431,15 @@ export interface operations {
                     "application/json": components["schemas"]["Progress"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1423,7 +1459,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1432,7 +1468,15 @@ export interface operations {
                     "application/json": components["schemas"]["Health"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1446,7 +1490,7 @@ export interface operations {
     list_works: {
         parameters: {
             query?: {
-                monitor?: string;
+                monitor?: string | null;
             };
             header?: never;
             path?: never;
@@ -1454,7 +1498,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1463,7 +1507,15 @@ export interface operations {
                     "application/json": components["schemas"]["WorksList"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1487,7 +1539,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1496,7 +1548,15 @@ export interface operations {
                     "application/json": components["schemas"]["WorksView"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1518,7 +1578,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1527,7 +1587,15 @@ export interface operations {
                     "application/json": components["schemas"]["Done"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1547,7 +1615,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1556,7 +1624,15 @@ export interface operations {
                     "application/json": components["schemas"]["Doubts"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1582,7 +1658,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1591,7 +1667,15 @@ export interface operations {
                     "application/json": components["schemas"]["Done"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;
@@ -1611,7 +1695,7 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Done */
+            /** @description OK */
             200: {
                 headers: {
                     [name: string]: unknown;
@@ -1620,7 +1704,15 @@ export interface operations {
                     "application/json": components["schemas"]["Done"];
                 };
             };
-            /** @description Refused (4xx), or worth trying again (503) */
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
             default: {
                 headers: {
                     [name: string]: unknown;

@@ -4,15 +4,14 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from flask import Flask, Response, jsonify, request, send_from_directory
+from flask import Flask, Response, g, jsonify, request, send_from_directory
 from prometheus_client import CONTENT_TYPE_LATEST
 from werkzeug.exceptions import HTTPException
 
 from kpiloop.api.access import Access
 from kpiloop.api.metrics import Metrics
-from kpiloop.api.routes import ROUTES
-from kpiloop.api.routing import Call, Route
-from kpiloop.api.spec import spec
+from kpiloop.api.routes import v1
+from kpiloop.api.routing import App, Call
 from kpiloop.domain.errors import InvalidInput, NotFound, Unavailable, cause_of
 from kpiloop.loop.watch import Loop
 from kpiloop.simulation.demo import Sandbox
@@ -35,35 +34,30 @@ HEADERS = {
 
 def create_app(loop: Loop, access: Access, sandbox: Sandbox | None = None) -> Flask:
     """No cookie is ever set, so another site's page has nothing to ride on."""
-    app, metrics = Flask(__name__, static_folder=None), Metrics(loop)
+    app, metrics = App(), Metrics(loop)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
 
-    def answer(route: Route, **arguments: int) -> Response:
-        caller = access.admit(request.headers, route.right)
-        reply = route.answer(Call(loop, caller, sandbox), **arguments)
-        return Response(
-            reply.model_dump_json(), mimetype="application/json", headers={"Cache-Control": "no-store"}
-        )
+    @app.before_request
+    def admit() -> None:
+        if request.blueprint == v1.name and request.method != "OPTIONS":
+            g.call = Call(loop, access.identify(request.headers), sandbox)
+            g.call.caller.require("review" if request.method == "POST" else "read")
 
-    for route in ROUTES:
-        rule = route.path.replace("{number}", "<int:number>")
-        app.add_url_rule(rule, route.handler.__name__, partial(answer, route), methods=[route.method])
-
-    @app.get("/v1/openapi.json")
+    @app.route("/v1/openapi.json")
     def openapi() -> Response:
-        return jsonify(spec())
+        return jsonify(app.api_doc)
 
-    @app.get("/healthz")
+    @app.route("/healthz")
     def healthz() -> Response:
-        """Up, and the store answers. InfluxDB and Grafana are left out: a restart would not mend them."""
+        """Up, and the store answers. InfluxDB and Grafana are left out: a restart would not fix them."""
         loop.store.recall("identity", 0)
         return jsonify(status="ok")
 
-    @app.get("/metrics")
+    @app.route("/metrics")
     def prometheus() -> Response:
         return Response(metrics.text(), content_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/")
+    @app.route("/")
     def page() -> Response:
         return asset("index.html") if PAGE.is_dir() else Response(NO_PAGE, 503, mimetype="text/plain")
 

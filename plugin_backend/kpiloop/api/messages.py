@@ -26,6 +26,10 @@ class Session(View):
     monitors: list[MonitorView]
 
 
+class Numbered(Request):
+    number: int = Field(ge=0, lt=2**53)
+
+
 class OfMonitor(Request):
     monitor: Name
 
@@ -69,7 +73,11 @@ class WorksQuery(Request):
 
 
 class NewWorks(OfMonitor, Window):
-    tags: dict[Name, Name] = Field(max_length=20, description="None means every entity")
+    tags: dict[Name, Name] = Field(
+        max_length=20,
+        description="Empty means every entity",
+        json_schema_extra={"additionalProperties": {"type": "string"}},  # the spec drops patternProperties
+    )
     note: Prose = ""
 
 

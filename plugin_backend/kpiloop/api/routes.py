@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from kpiloop.api import messages
-from kpiloop.api.routing import ROUTES, Call, route
+from kpiloop.api.routing import call, v1
 from kpiloop.domain.anomalies import Works
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, KpiloopError, NotFound
@@ -16,17 +16,17 @@ from kpiloop.service import status
 from kpiloop.store import monitors
 from kpiloop.store.listing import Filter
 
-__all__ = ["ROUTES"]
+__all__ = ["v1"]
 LISTED_ENTITIES = 100
 
 
-@route("get", "/session")
-def session(call: Call) -> messages.Session:
+@v1.get("/session", responses={200: messages.Session})
+def session() -> messages.Session:
     """Who is calling, and which monitors there are."""
     return messages.Session(
         login=call.caller.login,
-        can_review="review" in call.caller.rights,
-        can_administer="administer" in call.caller.rights,
+        can_review="review" not in call.caller.lacks,
+        can_administer="administer" not in call.caller.lacks,
         simulated=bool(call.sandbox and call.sandbox.simulated),
         can_advance=bool(call.sandbox and call.sandbox.can_advance),
         now=call.loop.clock(),
@@ -35,125 +35,126 @@ def session(call: Call) -> messages.Session:
     )
 
 
-@route("get", "/queue")
-def list_incidents(call: Call, given: Filter) -> views.Queue:
+@v1.get("/queue", responses={200: views.Queue})
+def list_incidents(query: Filter) -> views.Queue:
     """Incidents in the order in which to review them."""
-    return queue.queue(call.loop, given)
+    return queue.queue(call.loop, query)
 
 
-@route("get", "/incidents/{number}")
-def incident(call: Call, number: int) -> views.Detail:
+@v1.get("/incidents/<int:number>", responses={200: views.Detail})
+def incident(path: messages.Numbered) -> views.Detail:
     """One incident. The id of one that was merged gives the incident that holds it now."""
-    return details.detail(call.loop, number)
+    return details.detail(call.loop, path.number)
 
 
-@route("get", "/chart")
-def chart(call: Call, given: messages.ChartQuery) -> views.Chart:
-    """A series against its expected behaviour. With no times, its latest stretch."""
-    watch = call.loop.watch(given.monitor)
-    return charts.chart(watch, given.entity, given.variable, given.start, given.end, given.points)
+@v1.get("/chart", responses={200: views.Chart})
+def chart(query: messages.ChartQuery) -> views.Chart:
+    """A series against its expected behaviour. With no times, its latest samples."""
+    watch = call.loop.watch(query.monitor)
+    return charts.chart(watch, query.entity, query.variable, query.start, query.end, query.points)
 
 
-@route("get", "/entities")
-def entities(call: Call, given: messages.EntityQuery) -> messages.Entities:
+@v1.get("/entities", responses={200: messages.Entities})
+def entities(query: messages.EntityQuery) -> messages.Entities:
     """Entities whose name holds some text."""
     with call.loop.store.read() as db:
-        found = monitors.all_entities(db, call.loop.watch(given.monitor).name, given.search, LISTED_ENTITIES)
+        found = monitors.all_entities(db, call.loop.watch(query.monitor).name, query.search, LISTED_ENTITIES)
     return messages.Entities(entities=[views.EntityView(name=one.name, tags=dict(one.tags)) for one in found])
 
 
-@route("post", "/verdicts", "review")
-def give_verdicts(call: Call, given: messages.Opinions) -> messages.Recorded:
+@v1.post("/verdicts", responses={200: messages.Recorded})
+def give_verdicts(body: messages.Opinions) -> messages.Recorded:
     """Store verdicts, all or none."""
-    recorded, ranked = verdicts.record(call.loop, given.verdicts, call.caller.login), None
+    recorded, ranked = verdicts.record(call.loop, body.verdicts, call.caller.login), None
     with suppress(KpiloopError):  # they are stored, and the reply must say so
-        ranked = given.queue and queue.queue(call.loop, given.queue)
+        ranked = body.queue and queue.queue(call.loop, body.queue)
     return messages.Recorded(verdicts=[details.verdict_view(verdict) for verdict in recorded], queue=ranked)
 
 
-@route("post", "/verdicts/{number}/undo", "review")
-def undo(call: Call, number: int) -> views.VerdictView:
-    """Take a verdict back. The opinion before it stands again."""
-    return details.verdict_view(verdicts.undo(call.loop, number, call.caller.login), undone=True)
+@v1.post("/verdicts/<int:number>/undo", responses={200: views.VerdictView})
+def undo(path: messages.Numbered) -> views.VerdictView:
+    """Undo a verdict. The one before it applies again."""
+    return details.verdict_view(verdicts.undo(call.loop, path.number, call.caller.login), undone=True)
 
 
-@route("get", "/rationale")
-def rationale(call: Call, given: messages.RationaleQuery) -> views.Understood:
+@v1.get("/rationale", responses={200: views.Understood})
+def rationale(query: messages.RationaleQuery) -> views.Understood:
     """What a rationale would teach."""
-    variables = [variable.name for variable in status.describe(call.loop.watch(given.monitor)).variables]
-    parsed = parser.parse(given.text, variables)
+    variables = [variable.name for variable in status.describe(call.loop.watch(query.monitor)).variables]
+    parsed = parser.parse(query.text, variables)
     return views.Understood(clauses=[str(clause) for clause in parsed.clauses], comment=parsed.comment)
 
 
-@route("get", "/progress")
-def progress(call: Call, given: messages.OfMonitor) -> views.Progress:
+@v1.get("/progress", responses={200: views.Progress})
+def progress(query: messages.OfMonitor) -> views.Progress:
     """Verdict counts, model versions and misses found."""
-    return status.progress(call.loop.watch(given.monitor))
+    return status.progress(call.loop.watch(query.monitor))
 
 
-@route("post", "/updates", "review")
-def update(call: Call, given: messages.OfMonitor) -> views.Progress:
+@v1.post("/updates", responses={200: views.Progress})
+def update(body: messages.OfMonitor) -> views.Progress:
     """Learn from the new verdicts now."""
-    versions.update(call.loop.watch(given.monitor), call.caller.login)
-    return progress(call, given)
+    versions.update(call.loop.watch(body.monitor), call.caller.login)
+    return status.progress(call.loop.watch(body.monitor))
 
 
-@route("post", "/rollback", "administer")
-def rollback(call: Call, given: messages.Rollback) -> views.Progress:
-    """Put an earlier model version back in force."""
-    versions.rollback(call.loop.watch(given.monitor), given.version, call.caller.login)
-    return progress(call, given)
+@v1.post("/rollback", responses={200: views.Progress})
+def rollback(body: messages.Rollback) -> views.Progress:
+    """Go back to an earlier model version. This takes the Admin role."""
+    call.caller.require("administer")
+    versions.rollback(call.loop.watch(body.monitor), body.version, call.caller.login)
+    return status.progress(call.loop.watch(body.monitor))
 
 
-@route("get", "/status")
-def health(call: Call) -> views.Health:
+@v1.get("/status", responses={200: views.Health})
+def health() -> views.Health:
     """Each monitor's last cycle, the series that are not scored, and the deliveries."""
     return status.health(call.loop)
 
 
-@route("get", "/works")
-def list_works(call: Call, given: messages.WorksQuery) -> messages.WorksList:
+@v1.get("/works", responses={200: messages.WorksList})
+def list_works(query: messages.WorksQuery) -> messages.WorksList:
     """Planned works that are to come, or ended in the last 30 days."""
-    watches = [call.loop.watch(given.monitor)] if given.monitor else call.loop.watches.values()
+    watches = [call.loop.watch(query.monitor)] if query.monitor else call.loop.watches.values()
     return messages.WorksList(works=[one for watch in watches for one in works.listed(watch)])
 
 
-@route("post", "/works", "review")
-def plan_works(call: Call, given: messages.NewWorks) -> views.WorksView:
+@v1.post("/works", responses={200: views.WorksView})
+def plan_works(body: messages.NewWorks) -> views.WorksView:
     """Mute entities for a time. The same works sent twice count once."""
-    if given.start == given.end:
+    if body.start == body.end:
         raise InvalidInput("the end must be after the start")
-    planned = Works(given.tags, given.start, given.end, given.note, call.caller.login)
-    key = digest(given.monitor, sorted(given.tags.items()), given.start, given.end)
+    planned = Works(body.tags, body.start, body.end, body.note, call.caller.login)
+    key = digest(body.monitor, sorted(body.tags.items()), body.start, body.end)
     with call.loop.store.write() as db:
-        return works.plan(db, call.loop.watch(given.monitor), key, planned)
+        return works.plan(db, call.loop.watch(body.monitor), key, planned)
 
 
-@route("post", "/works/{number}/cancel", "review")
-def cancel_works(call: Call, number: int) -> messages.Done:
+@v1.post("/works/<int:number>/cancel", responses={200: messages.Done})
+def cancel_works(path: messages.Numbered) -> messages.Done:
     """Stop muting."""
     with call.loop.store.write() as db:
-        monitors.cancel_works(db, number)
+        monitors.cancel_works(db, path.number)
     return messages.Done()
 
 
-@route("get", "/doubts")
-def list_doubts(call: Call) -> messages.Doubts:
+@v1.get("/doubts", responses={200: messages.Doubts})
+def list_doubts() -> messages.Doubts:
     """Tagged annotations that cannot be read as a verdict without asking."""
     return messages.Doubts(doubts=unclear.doubts(call.loop))
 
 
-@route("post", "/doubts/{number}", "review")
-def resolve_doubt(call: Call, number: int, given: messages.Resolution) -> messages.Done:
+@v1.post("/doubts/<int:number>", responses={200: messages.Done})
+def resolve_doubt(path: messages.Numbered, body: messages.Resolution) -> messages.Done:
     """Say what an annotation meant."""
-    unclear.resolve(call.loop, number, given.verdict, call.caller.login)
+    unclear.resolve(call.loop, path.number, body.verdict, call.caller.login)
     return messages.Done()
 
 
-@route("post", "/advance", "review")
-def advance(call: Call) -> messages.Done:
+@v1.post("/advance", responses={200: messages.Done})
+def advance() -> messages.Done:
     """In a demo or a review of files: learn from the verdicts, and move on a day."""
     if call.sandbox is None:
-        raise NotFound("only a demo or a review of files can be advanced")
+        raise NotFound("only `kpiloop demo` and `kpiloop review` can advance a day")
     call.sandbox.advance(call.caller.login)
     return messages.Done()

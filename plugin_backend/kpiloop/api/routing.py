@@ -1,22 +1,22 @@
-"""Routes whose annotations are their contract: the same models parse, present and fill the OpenAPI spec."""
+"""What every route under /v1 shares: who may call it, how its input is read, and its place in the spec."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import getdoc
-from typing import Any, Literal, TypeVar, get_origin, get_type_hints
+from importlib.metadata import version
+from typing import Any, NoReturn, cast, get_type_hints
 
-from flask import request
+from flask import Request, Response, current_app, g, request
+from flask_openapi3.blueprint import APIBlueprint
+from flask_openapi3.models.info import Info
+from flask_openapi3.openapi import OpenAPI
 from pydantic import BaseModel, ValidationError
+from werkzeug.local import LocalProxy
 
-from kpiloop.api.access import Caller, Right
+from kpiloop.api.access import Caller
+from kpiloop.api.messages import Problem
 from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.loop.watch import Loop
 from kpiloop.simulation.demo import Sandbox
-
-Method = Literal["get", "post"]
-Handler = TypeVar("Handler", bound=Callable[..., BaseModel])
-LARGEST_ID = 2**53 - 1
 
 
 @dataclass(frozen=True)
@@ -26,49 +26,50 @@ class Call:
     sandbox: Sandbox | None
 
 
-@dataclass(frozen=True)
-class Route:
-    """A handler takes the call, any `number` in its path, and any `given`: its query or its JSON body."""
-
-    method: Method
-    path: str
-    right: Right
-    handler: Callable[..., BaseModel]
-    given: type[BaseModel] | None
-    reply: type[BaseModel]
-
-    @property
-    def summary(self) -> str:
-        return getdoc(self.handler) or ""
-
-    def answer(self, call: Call, **arguments: Any) -> BaseModel:
-        if arguments.get("number", 0) > LARGEST_ID:
-            raise NotFound("no id is that large")
-        if self.given:
-            arguments["given"] = self._parse(self.given)
-        return self.handler(call, **arguments)
-
-    def _parse(self, model: type[BaseModel]) -> BaseModel:
-        try:
-            if self.method == "post":
-                return model.model_validate_json(request.get_data(), strict=True)
-            lists = {
-                name for name, field in model.model_fields.items() if get_origin(field.annotation) is list
-            }
-            return model.model_validate(
-                {key: all_ if key in lists else all_[-1] for key, all_ in request.args.lists()}
-            )
-        except ValidationError as error:
-            raise InvalidInput(explain(error, model)) from None
+call = cast(Call, LocalProxy(lambda: g.call))
+v1 = APIBlueprint(
+    "v1",
+    __name__,
+    url_prefix="/v1",
+    abp_security=[{"token": []}],
+    abp_responses={400: Problem, "default": Problem},
+    operation_id_callback=lambda name, **_: name,
+)
 
 
-ROUTES: list[Route] = []
+def _input_models() -> dict[str, type[BaseModel]]:
+    return get_type_hints(current_app.view_functions[str(request.endpoint)])
 
 
-def route(method: Method, path: str, right: Right = "read") -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        hints = get_type_hints(handler)
-        ROUTES.append(Route(method, f"/v1{path}", right, handler, hints.get("given"), hints["return"]))
-        return handler
+def _refuse(error: ValidationError) -> NoReturn:
+    where, model = next(one for one in _input_models().items() if one[1].__name__ == error.title)
+    raise NotFound("no id is that large") if where == "path" else InvalidInput(explain(error, model))
 
-    return register
+
+class StrictRequest(Request):
+    def get_json(self, *_: Any, **__: Any) -> Any:
+        """flask-openapi3's own reading hides why a body is malformed, and takes `true` for the id 1."""
+        return _input_models()["body"].model_validate_json(self.get_data(), strict=True)
+
+
+class App(OpenAPI):
+    request_class = StrictRequest
+
+    def __init__(self) -> None:
+        about = "Times are milliseconds since 1970, UTC. A GET takes the right to read, a POST to review."
+        super().__init__(
+            __name__,
+            info=Info(title="kpiloop", version=version("kpiloop"), description=about),
+            security_schemes={"token": {"type": "http", "scheme": "bearer"}},
+            validation_error_status=400,
+            validation_error_model=Problem,
+            validation_error_callback=_refuse,
+            doc_ui=False,
+            static_folder=None,
+        )
+        self.register_api(v1)
+
+    def make_response(self, rv: Any) -> Response:
+        if isinstance(rv, BaseModel):
+            rv = rv.model_dump_json(), {"Content-Type": "application/json", "Cache-Control": "no-store"}
+        return super().make_response(rv)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from tsdownsample import MinMaxDownsampler
 
 from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput, Unavailable
@@ -91,16 +92,9 @@ def _kept(watch: Watch, entity: Entity, variable: str, ids: list[int]) -> Grid |
 
 
 def _thinned(values: Floats, points: int) -> Ints:
-    """The least and the greatest of each bucket, so that spikes survive."""
-    if len(values) <= points:
-        return np.arange(len(values))
-    size = -(-len(values) // (points // 2))
-    buckets = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
-    least, greatest = (
-        np.nan_to_num(buckets, nan=np.inf).argmin(axis=1),
-        np.nan_to_num(buckets, nan=-np.inf).argmax(axis=1),
-    )
-    return np.unique(np.stack([least, greatest]) + np.arange(len(buckets)) * size)
+    """The least and the greatest of each bucket, so that spikes survive. An empty bucket stays a gap."""
+    kept = MinMaxDownsampler().downsample(np.ascontiguousarray(values), n_out=points - points % 2)
+    return np.unique(kept).astype(np.int64)
 
 
 def _numbers(values: Floats) -> list[float | None]:
