@@ -85,7 +85,7 @@ def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page
     reviewer.button("Say why").click()
     expect(reviewer.field("Rationale")).to_be_focused()
     reviewer.field("Rationale").fill(f"; {markup}")
-    reviewer.button("Pick a rationale").click()
+    reviewer.button("Build a rationale from lists").click()
     reviewer.choose("Variable", "traffic")
     reviewer.button("Insert").click()
     reviewer.button("Mark where").click()
@@ -112,7 +112,7 @@ def test_an_update_is_run_and_rolled_back_and_works_are_planned(page, reviewer, 
     reviewer.button("Plan works").click()
     reviewer.choose("Any site", "s1")
     reviewer.button("Save works").click()
-    expect(reviewer.view.get_by_role("row", name="site: s1")).to_contain_text("Under way")
+    expect(reviewer.view.get_by_role("row", name="site: s1")).to_contain_text("In progress")
     reviewer.button("Cancel works").click()
     expect(reviewer.view).to_contain_text("No planned works")
 

@@ -18,12 +18,12 @@ type Body<Operation> = Operation extends { requestBody?: infer Given } ? Json<Gi
 export type Api = ReturnType<typeof createApi>;
 
 const POINTS = 1000;
-const PATIENCE = 30 * SECOND;
-const LEARNING = 5 * MINUTE;
+const TIMEOUT = 30 * SECOND;
+const UPDATE_TIMEOUT = 5 * MINUTE;
 
 export function createApi(transport: Transport) {
-  async function send(method: 'GET' | 'POST', path: string, body?: object, patience = PATIENCE) {
-    const signal = AbortSignal.timeout(patience);
+  async function send(method: 'GET' | 'POST', path: string, body?: object, timeout = TIMEOUT) {
+    const signal = AbortSignal.timeout(timeout);
     const reply = await transport({ method, path: path.slice('/v1/'.length), body, signal }).catch(
       (error) => {
         throw ApiError.from(error);
@@ -48,9 +48,9 @@ export function createApi(transport: Transport) {
 
   function post<Path extends keyof paths>(
     path: Path,
-    { body, id, patience }: { body?: Body<paths[Path]['post']>; id?: number; patience?: number },
+    { body, id, timeout }: { body?: Body<paths[Path]['post']>; id?: number; timeout?: number },
   ) {
-    return send('POST', fill(path, id), body ?? {}, patience) as Promise<Reply<paths[Path]['post']>>;
+    return send('POST', fill(path, id), body ?? {}, timeout) as Promise<Reply<paths[Path]['post']>>;
   }
 
   return {
@@ -64,14 +64,15 @@ export function createApi(transport: Transport) {
     judge: (verdicts: Opinion[], queue?: QueueFilter) => post('/v1/verdicts', { body: { verdicts, queue } }),
     undo: (id: number) => post('/v1/verdicts/{number}/undo', { id }),
     progress: (monitor: string) => get('/v1/progress', { monitor }),
-    update: (monitor: string) => post('/v1/updates', { body: { monitor }, patience: LEARNING }),
+    update: (monitor: string) => post('/v1/updates', { body: { monitor }, timeout: UPDATE_TIMEOUT }),
     rollback: (monitor: string, version: number) => post('/v1/rollback', { body: { monitor, version } }),
     status: () => get('/v1/status'),
     works: async (monitor: string) => (await get('/v1/works', { monitor })).works,
     plan: (body: Body<paths['/v1/works']['post']>) => post('/v1/works', { body }),
     cancel: (id: number) => post('/v1/works/{number}/cancel', { id }),
-    doubts: async () => (await get('/v1/doubts')).doubts,
-    settle: (id: number, verdict: Opinion | null) => post('/v1/doubts/{number}', { id, body: { verdict } }),
-    advance: () => post('/v1/advance', { patience: LEARNING }),
+    unclearTags: async () => (await get('/v1/doubts')).doubts,
+    answerTag: (id: number, verdict: Opinion | null) =>
+      post('/v1/doubts/{number}', { id, body: { verdict } }),
+    advance: () => post('/v1/advance', { timeout: UPDATE_TIMEOUT }),
   };
 }

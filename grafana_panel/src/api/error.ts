@@ -7,7 +7,7 @@ export class ApiError extends Error {
     super();
     const said = typeof body?.message === 'string' && !this.unreachable && body.message;
     this.message =
-      said || (this.unreachable ? 'The backend does not answer' : `The backend answered ${status}`);
+      said || (this.unreachable ? 'kpiloop does not answer' : `kpiloop answered with HTTP ${status}`);
   }
 
   static from(error: unknown): ApiError {
@@ -20,7 +20,7 @@ export class ApiError extends Error {
   }
 
   /** The same request may succeed later. */
-  get passing(): boolean {
+  get temporary(): boolean {
     return this.status < 400 || this.status >= 500 || [401, 408, 429].includes(this.status);
   }
 }

@@ -37,7 +37,7 @@ function Connected(host: Host & Pick<AppState, 'root' | 'size'>) {
       <Notice
         icon={failure.unreachable ? 'plug' : 'lock'}
         title={failure.message}
-        advice={`${host.advise(failure)} Any unsent verdicts stay in this browser until then.`}
+        advice={`${host.advise(failure)} Verdicts that were not sent are kept in this browser.`}
       >
         <Button variant="secondary" onClick={() => refetch()}>
           Try again

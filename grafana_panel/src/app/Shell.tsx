@@ -7,7 +7,7 @@ import { useState } from 'react';
 import type { ApiError } from '../api/error';
 import { useAction } from '../api/queries';
 import { Strip } from '../common/Strip';
-import { DoubtsView } from '../doubts/DoubtsView';
+import { UnclearTagsView } from '../tags/UnclearTagsView';
 import { LearningView } from '../learning/LearningView';
 import { OutboxStrip, usePending } from '../outbox/OutboxStrip';
 import { LastVerdict } from '../review/LastVerdict';
@@ -18,14 +18,14 @@ import { WorksView } from '../works/WorksView';
 import { useApp } from './context';
 import { DemoControls } from './DemoControls';
 
-type TabName = 'Review' | 'Tags' | 'Learning' | 'Planned works' | 'Status';
+type TabName = 'Review' | 'Unclear tags' | 'Learning' | 'Planned works' | 'Status';
 
 export function Shell({ failure }: { failure: ApiError | null }) {
   const styles = useStyles2(getStyles);
   const { api, advise, size } = useApp();
   const [tab, setTab] = useState<TabName>('Review');
   const review = useReview();
-  const { data: doubts = [] } = useQuery({ queryKey: ['doubts'], queryFn: api.doubts });
+  const { data: unclear = [] } = useQuery({ queryKey: ['unclear tags'], queryFn: api.unclearTags });
   const advance = useAction(api.advance);
   const stuck = usePending().some(({ problem }) => problem);
 
@@ -37,7 +37,7 @@ export function Shell({ failure }: { failure: ApiError | null }) {
       <header className={styles.header}>
         <TabsBar hideBorder className={styles.tabs}>
           {tabFor('Review')}
-          {(doubts.length > 0 || tab === 'Tags') && tabFor('Tags', doubts.length)}
+          {(unclear.length > 0 || tab === 'Unclear tags') && tabFor('Unclear tags', unclear.length)}
           {tabFor('Learning')}
           {tabFor('Planned works')}
           {tabFor('Status')}
@@ -54,7 +54,7 @@ export function Shell({ failure }: { failure: ApiError | null }) {
       {advance.error && <Strip tone="error" text={`The day did not advance: ${advance.error.message}`} />}
       <OutboxStrip />
       {tab === 'Review' && <ReviewView review={review} />}
-      {tab === 'Tags' && <DoubtsView doubts={doubts} />}
+      {tab === 'Unclear tags' && <UnclearTagsView tags={unclear} />}
       {tab === 'Learning' && <LearningView />}
       {tab === 'Planned works' && <WorksView />}
       {tab === 'Status' && <StatusView />}

@@ -65,7 +65,7 @@ export function SeriesCharts({ series, recent, marked, marking }: Props) {
         title="History"
         aside={
           <Stack alignItems="center">
-            <Hint>Drag to look closer</Hint>
+            <Hint>Drag to zoom</Hint>
             {zoom && (
               <IconButton name="search-minus" tooltip="Reset zoom" onClick={() => setZoom(undefined)} />
             )}

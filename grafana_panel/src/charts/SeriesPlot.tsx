@@ -16,8 +16,8 @@ import { type PlotData, TimePlot } from './TimePlot';
 const OBSERVED: Line[] = [{ label: 'Observed', color: 'green' }];
 export const BOTH: Line[] = [{ label: 'Expected', color: 'blue', draw: 'dashed' }, ...OBSERVED];
 const WITH_BAND: Line[] = [
-  { label: 'Usual, down to', color: 'blue', draw: 'lower' },
-  { label: 'Usual, up to', color: 'blue', draw: 'upper' },
+  { label: 'Normal range, low', color: 'blue', draw: 'lower' },
+  { label: 'Normal range, high', color: 'blue', draw: 'upper' },
   ...BOTH,
 ];
 

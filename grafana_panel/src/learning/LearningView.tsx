@@ -62,10 +62,10 @@ function Stats({ progress }: { progress: Progress }) {
         note={
           precision === null
             ? 'Review alerts to see it'
-            : `${count(reviewed_alerts, 'alert')} judged in 30 days`
+            : `${count(reviewed_alerts, 'alert')} reviewed in 30 days`
         }
       />
-      <Stat label="Misses found" value={misses_found} note="Real but unalerted, 30 days" />
+      <Stat label="Misses found" value={misses_found} note="Real, with no alert, in 30 days" />
       <Stat
         label="New verdicts"
         value={pending}

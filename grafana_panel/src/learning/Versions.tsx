@@ -64,7 +64,7 @@ export function Versions({ monitor, versions }: { monitor: string; versions: Ver
         <ConfirmModal
           isOpen
           title={`Restore version ${asked}?`}
-          body={`It decides what ${monitor} alerts on from the next cycle. Every verdict and version is kept.`}
+          body={`${monitor} will use this version from its next cycle. No verdict or version is deleted.`}
           confirmText="Restore"
           confirmButtonVariant="primary"
           onConfirm={() => {

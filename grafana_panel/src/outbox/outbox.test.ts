@@ -5,7 +5,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import { ApiError } from '../api/error';
 import { type Batch, Outbox } from './outbox';
 
-class Shelf extends Map<string, string> {
+class FakeStorage extends Map<string, string> {
   get length() {
     return this.size;
   }
@@ -15,9 +15,9 @@ class Shelf extends Map<string, string> {
   removeItem = (key: string) => void this.delete(key);
 }
 
-function setUp({ shelf = new Shelf(), prefix = 'ann/', failures = [] as number[] } = {}) {
+function setUp({ storage = new FakeStorage(), prefix = 'ann/', failures = [] as number[] } = {}) {
   const delivered: Batch[] = [];
-  const outbox = new Outbox(shelf, prefix, async (batch) => {
+  const outbox = new Outbox(storage, prefix, async (batch) => {
     const status = failures.shift();
     if (status) {
       throw new ApiError(status, { message: 'no' });
@@ -25,14 +25,14 @@ function setUp({ shelf = new Shelf(), prefix = 'ann/', failures = [] as number[]
     delivered.push(batch);
   });
   const confirm = (incident: number) => outbox.add(`${incident}`, [{ kind: 'confirmed', incident }]);
-  return { shelf, outbox, delivered, confirm };
+  return { storage, outbox, delivered, confirm };
 }
 
 beforeEach(() => mock.timers.enable({ apis: ['setTimeout'] }));
 afterEach(() => mock.timers.reset());
 
 test('verdicts wait out a failure, and arrive in order with their first keys', async () => {
-  const { shelf, delivered, confirm } = setUp({ failures: [502] });
+  const { storage, delivered, confirm } = setUp({ failures: [502] });
   const given = [confirm(1), confirm(2)];
   await settle();
   assert.equal(delivered.length, 0);
@@ -42,15 +42,15 @@ test('verdicts wait out a failure, and arrive in order with their first keys', a
     delivered.map(({ opinions }) => opinions),
     given.map(({ opinions }) => opinions),
   );
-  assert.equal(shelf.size, 0);
+  assert.equal(storage.size, 0);
 });
 
 test('after a reload, unsent verdicts are sent for their author alone', async () => {
-  const { shelf, confirm } = setUp({ failures: [500] });
+  const { storage, confirm } = setUp({ failures: [500] });
   const batch = confirm(1);
   await settle();
-  assert.deepEqual(setUp({ shelf, prefix: 'bob/' }).outbox.pending(), []);
-  const reloaded = setUp({ shelf });
+  assert.deepEqual(setUp({ storage, prefix: 'bob/' }).outbox.pending(), []);
+  const reloaded = setUp({ storage });
   await reloaded.outbox.flush();
   assert.deepEqual(reloaded.delivered[0]?.opinions, batch.opinions);
 });
@@ -71,12 +71,12 @@ test('a refused verdict is kept, and does not hold up the next', async () => {
 });
 
 test('undoing a refused verdict sends nothing, and it does not pass for saved', async () => {
-  const { shelf, outbox, delivered, confirm } = setUp({ failures: [403] });
+  const { storage, outbox, delivered, confirm } = setUp({ failures: [403] });
   const batch = confirm(1);
   await settle();
   outbox.undo(batch);
   await settle();
-  assert.deepEqual([delivered.length, shelf.size, [...outbox.discarded]], [0, 0, [batch.id]]);
+  assert.deepEqual([delivered.length, storage.size, [...outbox.discarded]], [0, 0, [batch.id]]);
 });
 
 test('an undo that overtakes its verdict is still delivered', async () => {
@@ -91,8 +91,8 @@ test('an undo that overtakes its verdict is still delivered', async () => {
 
 test('a verdict is sent even if browser storage is full', async (context) => {
   context.mock.method(console, 'warn', () => {});
-  const { shelf, delivered, confirm } = setUp();
-  shelf.setItem = () => assert.fail('full');
+  const { storage, delivered, confirm } = setUp();
+  storage.setItem = () => assert.fail('full');
   confirm(1);
   await settle();
   assert.equal(delivered.length, 1);

@@ -18,7 +18,7 @@ export interface Batch {
   refused?: boolean;
 }
 
-type Shelf = Pick<Storage, 'length' | 'key' | 'getItem' | 'setItem' | 'removeItem'>;
+type BrowserStorage = Pick<Storage, 'length' | 'key' | 'getItem' | 'setItem' | 'removeItem'>;
 
 const RETRY_AFTER = 3000;
 
@@ -35,15 +35,15 @@ export class Outbox {
   private timer?: ReturnType<typeof setTimeout>;
 
   constructor(
-    private shelf: Shelf,
+    private storage: BrowserStorage,
     private prefix: string,
     private deliver: (batch: Batch) => Promise<void>,
   ) {
     // One entry for each batch, so that two tabs never write over each other's.
     // A refused one gets another try: the token or the user's role may have changed.
-    this.batches = Array.from({ length: shelf.length }, (_, index) => shelf.key(index) ?? '')
+    this.batches = Array.from({ length: storage.length }, (_, index) => storage.key(index) ?? '')
       .filter((key) => key.startsWith(prefix))
-      .map((key): Batch => ({ ...JSON.parse(shelf.getItem(key) as string), refused: false }))
+      .map((key): Batch => ({ ...JSON.parse(storage.getItem(key) as string), refused: false }))
       .sort((one, other) => one.at - other.at);
   }
 
@@ -98,8 +98,8 @@ export class Outbox {
         this.remove(batch);
         continue;
       }
-      this.put({ ...batch, problem: error.message, refused: !error.passing });
-      if (error.passing) {
+      this.put({ ...batch, problem: error.message, refused: !error.temporary });
+      if (error.temporary) {
         this.timer = setTimeout(() => this.flush(), RETRY_AFTER);
         break;
       }
@@ -113,7 +113,7 @@ export class Outbox {
       known ? this.batches.map((old) => (old.id === batch.id ? batch : old)) : [...this.batches, batch],
     );
     try {
-      this.shelf.setItem(this.prefix + batch.id, JSON.stringify(batch));
+      this.storage.setItem(this.prefix + batch.id, JSON.stringify(batch));
     } catch (error) {
       console.warn(
         'kpiloop: browser storage is full, so unsent verdicts last only while this tab is open',
@@ -123,7 +123,7 @@ export class Outbox {
   }
 
   private remove({ id }: Batch) {
-    this.shelf.removeItem(this.prefix + id);
+    this.storage.removeItem(this.prefix + id);
     this.publish(this.batches.filter((batch) => batch.id !== id));
   }
 

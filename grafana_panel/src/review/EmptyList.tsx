@@ -6,7 +6,7 @@ import { KeyButton } from './KeyButton';
 import type { Review } from './useReview';
 
 const WORDS = {
-  queue: ['Nothing to review', 'New alerts and questions appear here by themselves.'],
+  queue: ['Nothing to review', 'New alerts and questions appear here automatically.'],
   held_back: ['Nothing was held back', 'Anomalies that raised no alert are listed here.'],
   reviewed: ['No verdicts yet', 'Confirm or dismiss an incident in the queue, and it is listed here.'],
 } as const;
@@ -18,7 +18,7 @@ export function EmptyList({ review, onAdd }: { review: Review; onAdd: () => void
       <Notice
         icon="hourglass"
         title="Nothing has been scored yet"
-        advice="The Status tab shows how far the first cycle has come, and any error."
+        advice="The Status tab shows the progress of the first cycle, and any error."
       />
     );
   }

@@ -12,7 +12,7 @@ import type { Draft } from '../outbox/outbox';
 import { IncidentHeader } from './IncidentHeader';
 import { MemberCharts } from './MemberCharts';
 import { MembersTable } from './MembersTable';
-import { Opinions, SimilarIncidents } from './Precedents';
+import { Verdicts, SimilarIncidents } from './PastVerdicts';
 import { seriesOf } from './preload';
 import type { Review } from './useReview';
 import { type Marks, VerdictBar } from './VerdictBar';
@@ -68,7 +68,7 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
         <MembersTable detail={detail} shown={member} ticked={ticked} onPick={setPicked} onTick={setTicked} />
         {detail.verdicts.length + detail.similar.length > 0 && (
           <Columns least={400}>
-            <Opinions verdicts={detail.verdicts} />
+            <Verdicts verdicts={detail.verdicts} />
             <SimilarIncidents similar={detail.similar} onOpen={review.open} />
           </Columns>
         )}
@@ -85,10 +85,7 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
             onAdd={() => onAdd((member && seriesOf(member, monitor)[0]) ?? { monitor: item.monitor })}
           />
         ) : (
-          <Hint>
-            Read-only. To give verdicts, ask an admin for a higher Grafana role, or to set server.reviewers in
-            kpiloop.yaml to yours.
-          </Hint>
+          <Hint>Read-only. To give verdicts, ask an admin for the Editor role in Grafana.</Hint>
         )}
       </Footer>
     </>

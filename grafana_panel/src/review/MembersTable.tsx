@@ -23,7 +23,7 @@ export function MembersTable({ detail: { item, members }, shown, ticked, onPick,
   const measured = members.some(({ expected, observed }) => expected !== null || observed !== null);
   const tick = (member: Member) => (
     <Checkbox
-      aria-label={`Judge ${member.entity} ${subject(member)} apart`}
+      aria-label={`Select ${member.entity} ${subject(member)}`}
       value={ticked.includes(member.id)}
       onChange={({ currentTarget: { checked } }) =>
         onTick(checked ? [...ticked, member.id] : ticked.filter((id) => id !== member.id))
@@ -67,7 +67,8 @@ export function MembersTable({ detail: { item, members }, shown, ticked, onPick,
       {several && (
         <Hint>
           {item.members > members.length && `The strongest ${members.length} of ${item.members}. `}
-          Click a row to chart it{session.can_review && ', or tick rows to judge them apart from the rest'}.
+          Click a row to see its chart{session.can_review && ', or tick rows to give a verdict on those only'}
+          .
         </Hint>
       )}
     </Stack>

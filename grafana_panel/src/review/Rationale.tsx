@@ -45,7 +45,7 @@ export function Rationale({ monitor, text, focus, onChange, onMark, children }: 
               <IconButton
                 name="sliders-v-alt"
                 variant={picking ? 'primary' : 'secondary'}
-                tooltip="Pick a rationale"
+                tooltip="Build a rationale from lists"
                 onClick={() => setPicking(!picking)}
               />
             }
@@ -66,7 +66,7 @@ function Understood({ monitor, text }: Pick<Props, 'monitor' | 'text'>) {
   });
   return (
     <Stack wrap="wrap" alignItems="center" minHeight={3} role="note">
-      {error && <Hint>Cannot check this text now. It is saved with the verdict all the same.</Hint>}
+      {error && <Hint>Cannot check this text now. It will still be saved with the verdict.</Hint>}
       {data && data.clauses.length > 0 && <Hint>Understood</Hint>}
       {data?.clauses.map((clause) => (
         <Badge key={clause} color="blue" text={clause} />
@@ -75,7 +75,7 @@ function Understood({ monitor, text }: Pick<Props, 'monitor' | 'text'>) {
         <Hint>
           {data.clauses.length
             ? `Comment: ${data.comment}`
-            : 'Kept as a comment. To teach, name a variable and what it does.'}
+            : 'Saved as a comment. kpiloop learns from text such as “traffic falls”.'}
         </Hint>
       )}
     </Stack>

@@ -47,13 +47,13 @@ export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd 
     <Menu>
       <Menu.Item
         label="Expected"
-        description="Real, but explained. Sensitivity stays."
+        description="Real, but you know the cause. Future alerts do not change."
         shortcut="5"
         onClick={expected}
       />
       <Menu.Item
         label="New normal"
-        description="A lasting change. The baseline moves now."
+        description="A permanent change. This level becomes the baseline."
         shortcut="6"
         onClick={newNormal}
       />
@@ -104,7 +104,7 @@ export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd 
             </ButtonGroup>
             <KeyButton
               label="Modify"
-              title="Real, but with other times"
+              title="Real, but the start or end is wrong"
               digit={3}
               onPress={() => mark('modified')}
             />

@@ -36,7 +36,7 @@ export function StatusView() {
             { header: 'Last cycle', cell: ({ last_cycle }) => formatMoment(last_cycle, timeZone) },
             { header: 'Scored up to', cell: ({ newest }) => formatMoment(newest, timeZone) },
             {
-              header: 'Took',
+              header: 'Cycle time',
               kind: 'number',
               cell: ({ seconds }) => (seconds === null ? '–' : formatDuration(Math.round(seconds * SECOND))),
             },

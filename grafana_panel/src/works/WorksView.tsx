@@ -24,9 +24,9 @@ export function WorksView() {
     session.now < start ? (
       <Badge color="blue" text="Planned" />
     ) : session.now < end ? (
-      <Badge color="orange" text="Under way" />
+      <Badge color="orange" text="In progress" />
     ) : (
-      <Badge color="darkgrey" text="Over" />
+      <Badge color="darkgrey" text="Ended" />
     );
   const action = ({ id }: Works) =>
     id === null ? (
@@ -78,7 +78,7 @@ export function WorksView() {
           <Notice
             icon="calendar-alt"
             title="No planned works"
-            advice="Plan them before a site is worked on. They mute its alerts, and stay out of baselines and learning."
+            advice="Plan works before maintenance starts. Alerts are muted in that time, and kpiloop does not learn from it."
           />
         )
       )}

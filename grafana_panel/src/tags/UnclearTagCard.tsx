@@ -2,7 +2,7 @@ import { Button, RadioButtonList, Stack, Text } from '@grafana/ui';
 import { useState } from 'react';
 
 import { useAction } from '../api/queries';
-import type { Doubt } from '../api/types';
+import type { UnclearTag } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
 import { formatMoment } from '../common/format';
 import { FormBox, Hint } from '../common/layout';
@@ -11,35 +11,35 @@ import { Failure } from '../common/states';
 import { title } from '../common/words';
 import { type Draft, randomId } from '../outbox/outbox';
 
-/** The backend keeps a doubt until it is settled, so an answer needs no outbox. */
-export function DoubtCard({ doubt }: { doubt: Doubt }) {
+/** The backend keeps asking until it has an answer, so an answer needs no outbox. */
+export function UnclearTagCard({ tag }: { tag: UnclearTag }) {
   const { api, session, timeZone } = useApp();
-  const { problem, choices, start, end } = doubt;
+  const { problem, choices, start, end } = tag;
   const [key] = useState(randomId);
   const [picked, setPicked] = useState<number>();
-  const [series, setSeries] = useState({ monitor: useMonitor(doubt.monitor).name, entity: '', variable: '' });
+  const [series, setSeries] = useState({ monitor: useMonitor(tag.monitor).name, entity: '', variable: '' });
   const monitor = useMonitor(series.monitor);
-  const settle = useAction((draft: Draft | null) => api.settle(doubt.annotation, draft && { ...draft, key }));
+  const send = useAction((draft: Draft | null) => api.answerTag(tag.annotation, draft && { ...draft, key }));
 
   const incident = choices.length === 1 ? choices[0]?.id : picked;
   const named = series.entity && (series.variable || monitor.kind === 'telemetry');
-  const drawn = { window: { start, end }, rationale: doubt.text };
+  const drawn = { window: { start, end }, rationale: tag.text };
   const answer = (label: string, ready: unknown, draft: Draft) => (
-    <Button disabled={!ready || settle.isPending} onClick={() => settle.mutate(draft)}>
+    <Button disabled={!ready || send.isPending} onClick={() => send.mutate(draft)}>
       {label}
     </Button>
   );
 
   return (
     <FormBox>
-      <Text weight="medium">{doubt.message}</Text>
+      <Text weight="medium">{tag.message}</Text>
       <Hint>
         {formatMoment(start, timeZone)} to {formatMoment(end, timeZone)}
-        {doubt.text && ` · “${doubt.text}”`}
+        {tag.text && ` · “${tag.text}”`}
       </Hint>
       {choices.length > 0 && (
         <RadioButtonList
-          name={`doubt-${key}`}
+          name={`tag-${key}`}
           options={choices.map((item) => ({
             value: item.id,
             label: `${title(item)}, ${formatMoment(item.start, timeZone)}`,
@@ -52,17 +52,17 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
         <Stack wrap="wrap">
           {problem === 'conflict' && choices.length > 0 && (
             <>
-              {answer('Confirm', incident, { kind: 'confirmed', incident, rationale: doubt.text })}
+              {answer('Confirm', incident, { kind: 'confirmed', incident, rationale: tag.text })}
               {answer('Dismiss', incident, {
                 kind: 'dismissed',
                 incident,
-                rationale: doubt.text,
+                rationale: tag.text,
                 shown: choices.find(({ id }) => id === incident)?.member_ids,
               })}
             </>
           )}
           {problem === 'which_detection' &&
-            answer('Give it these times', incident, { kind: 'modified', incident, ...drawn })}
+            answer('Use these times', incident, { kind: 'modified', incident, ...drawn })}
           {problem === 'which_series' && (
             <>
               <SeriesPicker series={series} onChange={setSeries} />
@@ -72,14 +72,14 @@ export function DoubtCard({ doubt }: { doubt: Doubt }) {
           <Button
             variant="secondary"
             fill="outline"
-            disabled={settle.isPending}
-            onClick={() => settle.mutate(null)}
+            disabled={send.isPending}
+            onClick={() => send.mutate(null)}
           >
-            No verdict
+            Ignore this tag
           </Button>
         </Stack>
       )}
-      <Failure title="The answer was not saved" error={settle.error} />
+      <Failure title="The answer was not saved" error={send.error} />
     </FormBox>
   );
 }

@@ -10,8 +10,8 @@ import { Hint, Section } from '../common/layout';
 import { Failure } from '../common/states';
 import { title } from '../common/words';
 
-/** Every opinion on this incident. The latest stands. */
-export function Opinions({ verdicts }: { verdicts: Verdict[] }) {
+/** Every verdict on this incident. The latest applies. */
+export function Verdicts({ verdicts }: { verdicts: Verdict[] }) {
   const { api, session, timeZone } = useApp();
   const undo = useAction(api.undo);
   const mayUndo = ({ author, undone }: Verdict) =>
@@ -28,12 +28,12 @@ export function Opinions({ verdicts }: { verdicts: Verdict[] }) {
             </Hint>
             {mayUndo(verdict) && (
               <Button size="sm" fill="text" disabled={undo.isPending} onClick={() => undo.mutate(verdict.id)}>
-                Take back
+                Undo
               </Button>
             )}
           </Entry>
         ))}
-        <Failure title="The verdict still stands" error={undo.error} />
+        <Failure title="The verdict was not undone" error={undo.error} />
       </Section>
     )
   );
@@ -53,7 +53,7 @@ export function SimilarIncidents({
               {title(item)}
             </Button>
             <Hint>
-              {formatTime(item.start, timeZone)} · {formatShare(similarity)} alike
+              {formatTime(item.start, timeZone)} · {formatShare(similarity)} similar
             </Hint>
           </Entry>
         ))}
