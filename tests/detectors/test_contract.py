@@ -1,6 +1,7 @@
 """What the loop relies on, for every built-in detector of both kinds."""
 
 import io
+import pickle
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -194,7 +195,7 @@ def test_later_samples_never_change_earlier_results(name):
     assert_same(*({key: array[:, :at] for key, array in one.items()} for one in (trial.run(), before)))
 
 
-def test_state_is_plain_arrays_from_which_another_instance_goes_on(name):
+def test_state_is_plain_arrays_from_which_a_pickled_copy_of_the_detector_goes_on(name):
     trial = eventful(name)
     fresh, state, file = trial.detector.fresh(3), trial.detector.fresh(3), io.BytesIO()
     later = slice(trial.settled + 4, None)
@@ -204,7 +205,7 @@ def test_state_is_plain_arrays_from_which_another_instance_goes_on(name):
         assert (len(array), array.shape, array.dtype) == (3, fresh[key].shape, fresh[key].dtype)
     np.savez(file, **state)
     file.seek(0)
-    restarted = replace(trial, detector=type(trial.detector)(HOUR, VARIABLES, trial.detector.options))
+    restarted = replace(trial, detector=pickle.loads(pickle.dumps(trial.detector)))
     assert_same(restarted.run(dict(np.load(file, allow_pickle=False)), later), trial.run(state, later))
 
 

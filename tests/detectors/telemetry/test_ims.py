@@ -4,7 +4,7 @@ import pytest
 from kpiloop import detectors
 from kpiloop.detectors.contract import RESET
 from kpiloop.detectors.telemetry import boxes
-from kpiloop.detectors.telemetry.archive import picked
+from kpiloop.detectors.telemetry.archive import sampled
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
@@ -137,7 +137,7 @@ def test_a_gap_does_not_put_off_the_first_score_unless_too_little_is_left():
 
 @pytest.mark.parametrize("stride", [1, 2, 8, 45])
 def test_the_archive_takes_one_sample_in_each_stride_at_every_phase(stride):
-    chosen = picked(np.arange(3000 * stride), stride).reshape(-1, stride)
+    chosen = sampled(np.arange(3000 * stride), stride).reshape(-1, stride)
     assert (chosen.sum(axis=1) == 1).all()
     assert chosen.sum(axis=0).min() > 0.6 * 3000 / stride
 

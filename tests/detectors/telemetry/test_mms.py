@@ -5,7 +5,7 @@ from kpiloop.detectors.telemetry import mms
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
 NOMINAL = np.random.default_rng(0).exponential(1, 4000)
-MODEL = mms.distribution(NOMINAL, narrowest=0.5)
+MODEL = mms.distribution(NOMINAL, min_width=0.5)
 USUAL, HIGH = np.quantile(NOMINAL, [0.3, 0.96])
 PLAIN = mms.Mms(cost=1, persistence=1)
 
@@ -15,7 +15,7 @@ def at(height):
 
 
 def levels(distances, using=PLAIN, line=1.0, model=MODEL):
-    score, odds = using.follow(model, np.array(distances, float), np.zeros(1), line)
+    score, odds = using.score(model, np.array(distances, float), np.zeros(1), line)
     np.testing.assert_array_equal(score > line, odds * using.cost > 1)
     return mms.levels(score, odds, line).tolist()
 

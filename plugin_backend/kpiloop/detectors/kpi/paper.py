@@ -18,12 +18,12 @@ from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY
 from kpiloop.domain.traces import ALARM, CANDIDATE
 
-MOST_SLOTS = 1440  # samples under a minute apart share a slot
+MAX_SLOTS = 1440  # samples under a minute apart share a slot
 NEAR = 0.8  # what would be an anomaly at this share of the thresholds is a candidate
-FARTHEST = 1e6
+MAX_SCORE = 1e6
 LARGEST = float(np.finfo(np.float32).max)
 
-USUAL, ANOMALOUS, BORDER = 0, 1, 2
+USUAL, ANOMALOUS, BORDER = 0, 1, 2  # the paper's states
 # What a series remembers beside its profiles. All are zero when it has shown nothing yet.
 AGE, SEEN, ZEROS, MEAN, SQUARES, WIDTH, TRAINED, PHASE, QUIET, PREVIOUS = range(10)
 # What the kernels know of each time. ENDED is the slot that it ends, else a spare one. OWN and OTHER
@@ -56,7 +56,7 @@ class Paper(Detector):
         self.training = max(-(-options.training // step), 2) * step
         self.memory = 6 * self.training  # by then under 2% of a working day's mean is from training
         self._columns = {name: column for column, name in enumerate(variables)}  # `only` keeps them
-        self._per_slot = -(-(DAY // step) // MOST_SLOTS)
+        self._per_slot = -(-(DAY // step) // MAX_SLOTS)
         self._slots = -(-(DAY // step) // self._per_slot)
 
     def fresh(self, entities: int) -> State:
@@ -100,35 +100,38 @@ class Paper(Detector):
 
 # Samples and results are flat, and indexed without a sign: that is much faster than three axes.
 Given = tuple[Floats, Ints, Ints, Floats]
-Known = tuple[Floats, Floats, Ints, Floats, Floats]
+Arrays = tuple[Floats, Floats, Ints, Floats, Floats]
 Results = tuple[Floats, Ints, Floats, Floats, Floats]
+Rules = tuple[float, float, float, float]  # low, medium, the paper's T/S, and max_dif
 
 
 @kernel
 def _scan(
-    given: Given, state: Known, out: Results, training: tuple[int, float], rules: tuple[float, float]
+    given: Given, state: Arrays, out: Results, training: tuple[int, float], rules: tuple[float, float]
 ) -> None:
     _, marks, calendar, thresholds = given
     length, (entities, variables, _) = len(calendar), thresholds.shape
     for e in range(entities):
         for v in range(variables):
-            known = state[0][e, v], state[1][e, v], state[2][e, v], state[3][e, v], state[4][e, v]
-            memory, profile, counts, yesterday, alerts = known
+            arrays = state[0][e, v], state[1][e, v], state[2][e, v], state[3][e, v], state[4][e, v]
+            memory, profile, counts, yesterday, alerts = arrays
             first, t = e * length * variables + v, 0
             while t < length:
                 if marks[first + t * variables] & RESET:
                     memory[:], profile[:], counts[:], yesterday[:], alerts[:] = 0, np.nan, 0, 0, 0
                 if not memory[TRAINED]:
-                    t = _train(given, known, out, first, t, *training)
+                    t = _train(given, arrays, out, first, t, *training)
                 else:
-                    t = _watch(given, known, out, first, t, thresholds[e, v, 0], thresholds[e, v, 1], *rules)
+                    t = _score(
+                        given, arrays, out, first, t, (thresholds[e, v, 0], thresholds[e, v, 1], *rules)
+                    )
 
 
 @kernel
-def _train(given: Given, known: Known, out: Results, first: int, start: int, steps: int, k: float) -> int:
+def _train(given: Given, arrays: Arrays, out: Results, first: int, start: int, steps: int, k: float) -> int:
     """Learn one series until it is trained or reset, and say at which time that was."""
     values, marks, calendar, thresholds = given
-    memory, profile, counts, _, _ = known
+    memory, profile, counts, _, _ = arrays
     scores, _, _, expecteds, spreads = out
     age, seen, zeros, mean, squares = memory[AGE], memory[SEEN], memory[ZEROS], memory[MEAN], memory[SQUARES]
     end = len(calendar)
@@ -157,27 +160,18 @@ def _train(given: Given, known: Known, out: Results, first: int, start: int, ste
 
 
 @kernel
-def _watch(
-    given: Given,
-    known: Known,
-    out: Results,
-    first: int,
-    start: int,
-    low: float,
-    medium: float,
-    weight: float,  # the paper's T/S
-    max_dif: float,
-) -> int:
+def _score(given: Given, arrays: Arrays, out: Results, first: int, start: int, rules: Rules) -> int:
     """Score one series until it is reset, and say at which time that was."""
+    low, medium, weight, max_dif = rules
     values, marks, calendar, thresholds = given
-    memory, profile, counts, yesterday, alerts = known
+    memory, profile, counts, yesterday, alerts = arrays
     scores, levels, triggers, expecteds, spreads = out
     width, previous, phase, quiet = memory[WIDTH], memory[PREVIOUS], int(memory[PHASE]), int(memory[QUIET])
     age, max_lag = int(memory[AGE]) - start, len(alerts)
     scale, near, spread = 1 / width, NEAR * low, min(low * width, LARGEST)
     t, end, stride = start, len(calendar), thresholds.shape[1]
     while True:
-        # Most samples are calm, and a loop of their own keeps them in the processor's registers.
+        # Most samples are normal, and a loop of their own keeps them in the processor's registers.
         while t < end and phase == USUAL:
             at, now = np.uint64(first + t * stride), np.uint64(t)
             own = calendar[now, OWN]
@@ -207,7 +201,7 @@ def _watch(
 
         d = np.nan
         if present:
-            d = min(abs(value - expected) * scale, FARTHEST)
+            d = min(abs(value - expected) * scale, MAX_SCORE)
             if d > near or phase != USUAL:
                 alert = min(d, max(abs(d - previous), abs(d - yesterday[slot])))
                 strong, trigger = min(alert, d * low / medium), 0.0

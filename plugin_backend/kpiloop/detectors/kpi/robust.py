@@ -10,16 +10,8 @@ from typing import Any
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, Samples, Scores, State
-from kpiloop.detectors.kpi.robust_kernel import (
-    FORECAST,
-    HOURS,
-    RECENT,
-    RISES,
-    RUNNING,
-    SIGNALS,
-    Pace,
-    advance,
-)
+from kpiloop.detectors.kpi import robust_kernel as kernel
+from kpiloop.detectors.kpi.robust_kernel import FORECAST, HOURS, RECENT, RISES, RUNNING, SIGNALS
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY, MINUTE
@@ -39,15 +31,15 @@ class Robust(Detector):
         self.memory = 21 * DAY
         # Each further KPI of an entity is a further chance of a false alarm, so a rise must show more.
         # Counters burst upward all the time; falls are rarer, and are what an outage looks like.
-        crowd = max(len(variables), 1)
-        self.pace = Pace(
+        kpis = max(len(variables), 1)
+        self.spans = kernel.Spans(
             day=day,
             cycle=cycle,
             training=self.training // step,
-            patience=max(5 * day // 2, 7),
+            shift=max(5 * day // 2, 7),
             rates=((6 * cycle) ** -0.2, (6 * cycle) ** -0.55, 1 / (6 * cycle)),
-            caution=crowd**0.15,
-            habit=RISES + 0.07 * float(np.log(crowd)),
+            divisor=kpis**0.15,
+            peak_share=RISES + 0.07 * float(np.log(kpis)),
         )
 
     def fresh(self, entities: int) -> State:
@@ -65,27 +57,16 @@ class Robust(Detector):
         clock, shape = samples.clock, samples.values.shape
         score, expected, spread = (np.full(shape, np.nan, np.float32) for _ in range(3))
         level, signals = np.zeros(shape, np.int8), np.zeros((*shape, len(SIGNALS)), np.float32)
-        slot = clock.slot * self.slots // self.pace.day
-        opens = (clock.slot - 1) * self.slots // self.pace.day != slot
+        slot = clock.slot * self.slots // self.spans.day
+        opens = (clock.slot - 1) * self.slots // self.spans.day != slot
         hour = slot * state["noise"].shape[2] // self.slots
         weekday = np.where(clock.holiday, -1, clock.weekday)
         when = np.array([clock.tick, slot, hour, clock.day_off, weekday, opens], np.int64)
-        advance(
-            self.pace,
-            when,
-            samples.values,
-            samples.marks,
-            np.ascontiguousarray(thresholds[..., 0]),
-            state["recent"].view(RECENT)[..., 0],
-            state["weekly"],
-            state["noise"],
-            state["forecasts"].view(FORECAST)[..., 0],
-            state["running"].view(RUNNING)[..., 0],
-            state["ticks"],
-            score,
-            level,
-            signals,
-            expected,
-            spread,
+        records = {"recent": RECENT, "forecasts": FORECAST, "running": RUNNING}
+        arrays: Any = tuple(
+            state[name].view(records[name])[..., 0] if name in records else state[name]
+            for name in ("recent", "weekly", "noise", "forecasts", "running", "ticks")
         )
+        given = samples.values, samples.marks, np.ascontiguousarray(thresholds[..., 0])
+        kernel.advance(self.spans, when, given, arrays, (score, level, signals, expected, spread))
         return Scores(score, level, signals, expected, spread)

@@ -32,7 +32,11 @@ RUNNING = _fields(
     *("week_cov", "week_var"),  # as for a forecast, of what is special about weekdays
     *("sustained", "rough", "calm", "busy"),  # see SIGNALS
     *("state", "quiet", "age", "away"),  # the level; samples since it was earned, in this anomaly, in alarm
-    *("side", "crossings", "echo"),  # of this anomaly: its last sign, how often that changed, its last score
+    *(
+        "side",
+        "crossings",
+        "last_score",
+    ),  # of this anomaly: its last sign, how often that changed, its last score
     "high",  # samples in a row that lie far above the forecast
     "reach",  # the greatest magnitude of late
     *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # the latest, and the two greatest
@@ -51,16 +55,17 @@ SIGNALS = (
     "calm",  # days since the last alarm
 )
 HOURS = 24
+TRAINED, SETTLED = 0, 1  # the ticks at which a series' training ends, and its first day at a new level
 TINY, HUGE = 1e-30, 1e6
-DOUBT = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
+UNCERTAINTY = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
 RISES, FALLS = 0.045, 0.03  # the share of a series' recurring peaks that counts as its noise
 CLIP = 5.0  # no sample teaches more than an error of this many scales would
 JOB = 4.0  # a weekday that stands out by this many scales has a job of its own
 GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
-LINGER = 0.64  # the share of that which keeps it open
+HOLD = 0.64  # the share of that which keeps it open
 
 
-class Miss(NamedTuple):
+class Residual(NamedTuple):
     """A forecast, its usual error, and how many of those the sample is off."""
 
     value: float
@@ -68,16 +73,30 @@ class Miss(NamedTuple):
     z: float
 
 
-class Pace(NamedTuple):
+class Spans(NamedTuple):
     """Durations are in steps."""
 
     day: int
     cycle: int
     training: int
-    patience: int  # how long an unreviewed alarm lasts before it is taken for the new normal
+    shift: int  # how long an unreviewed alarm lasts before it is taken for the new normal
     rates: tuple[float, float, float]  # of the three forecasts
-    caution: float  # divides the score of a rise
-    habit: float  # RISES, and more among many KPIs
+    divisor: float  # divides the score of a rise
+    peak_share: float  # RISES, and more among many KPIs
+
+
+class Slot(NamedTuple):
+    own: Record  # this time of day's last values, on this kind of day
+    other: Record  # and on the other kind
+    day_off: int
+    size: int  # how many of its own values it has
+    lowest: float  # the second lowest of them
+
+
+Errors = tuple[Residual, Residual, Residual]  # of the forecasts from the last samples, hours and days
+Given = tuple[Floats, Ints, Floats]  # values, marks and alert lines
+Arrays = tuple[Record, Floats, Floats, Record, Record, Ints]  # in the order of `Robust.fresh`
+Results = tuple[Floats, Ints, Floats, Floats, Floats]  # in the order of `Scores`
 
 
 @kernel
@@ -117,7 +136,7 @@ def _profile(s: Record, median: float, week: float, unit: float, x: float) -> fl
 
 
 @kernel
-def _miss(f: Record, s: Record, profile: float, shape: float, slack: float, x: float) -> Miss:
+def _residual(f: Record, s: Record, profile: float, shape: float, slack: float, x: float) -> Residual:
     """A constant or a sparse count cannot bring the unit to zero."""
     value = f.level + f.gain * (profile - f.anchor)
     unit = max(f.scale * shape + slack, 5e-4 * abs(value))
@@ -125,7 +144,18 @@ def _miss(f: Record, s: Record, profile: float, shape: float, slack: float, x: f
         unit = max(unit, 0.3)
     elif unit < TINY:
         unit = max(0.01 * abs(x), TINY)
-    return Miss(value, unit, (x - value) / unit)
+    return Residual(value, unit, (x - value) / unit)
+
+
+@kernel
+def _errors(s: Record, fs: Record, x: float, profile: float, shape: float, settling: bool) -> Errors:
+    """Only the last few samples say anything about a level that is still settling."""
+    soon = near = usual = _residual(fs[0], s, profile, shape, abs(profile - fs[0].anchor) / 2 * settling, x)
+    if not settling:
+        near, usual = _residual(fs[1], s, profile, shape, 0.0, x), _residual(fs[2], s, profile, shape, 0.0, x)
+    s.high = s.high + 1 if usual.z > 6 else 0
+    s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
+    return soon, near, usual
 
 
 @kernel
@@ -136,12 +166,12 @@ def _follow(f: Record, profile: float, error: float, rate: float) -> None:
 
 
 @kernel
-def _learn(f: Record, profile: float, miss: Miss, limit: float, rate: float, slow: float) -> float:
+def _learn(f: Record, profile: float, residual: Residual, limit: float, rate: float, slow: float) -> float:
     """Gives the part of the error that it took in."""
-    lift, error = profile - f.anchor, _clip(miss.z, limit) * miss.unit
-    norm = lift / max(miss.unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
+    lift, error = profile - f.anchor, _clip(residual.z, limit) * residual.unit
+    norm = lift / max(residual.unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
     # A true step in the profile, such as a weekend's, may be far greater than the noise.
-    came = f.gain * lift + _clip(miss.z * miss.unit, max(abs(error), abs(lift)))
+    came = f.gain * lift + _clip(residual.z * residual.unit, max(abs(error), abs(lift)))
     f.cov += slow * (came * norm - f.cov)
     f.var += slow * (lift * norm - f.var)
     f.scale += slow * (abs(error) - f.scale)
@@ -175,21 +205,23 @@ def _unexplained(other: Record, x: float, previous: float, usual: float) -> floa
 
 
 @kernel
-def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace: Pace) -> float:
+def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, spans: Spans) -> float:
     """How much an error of one unit matters here, as people would see it on a chart."""
     distance = abs(x - usual)
     # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
-    peak, habit, caution = (s.next_rise, pace.habit, pace.caution) if x > usual else (s.next_fall, FALLS, 1.0)
-    habitual = peak * max(habit, s.stuck**2 / 3) / max(s.high - 1, 1)  # but they excuse no lasting rise
+    peak, peak_share, divisor = (
+        (s.next_rise, spans.peak_share, spans.divisor) if x > usual else (s.next_fall, FALLS, 1.0)
+    )
+    peaks = peak * max(peak_share, s.stuck**2 / 3) / max(s.high - 1, 1)  # but they excuse no lasting rise
     if x < usual and usual > 0:
-        habitual = min(habitual, 0.015 * usual)
-        caution += (pace.caution**2 - 1) * min(2.5 * unit / usual, 1.0) ** 2  # a lull in a bursty counter
+        peaks = min(peaks, 0.015 * usual)
+        divisor += (spans.divisor**2 - 1) * min(2.5 * unit / usual, 1.0) ** 2  # a lull in a bursty counter
     relative = distance / (abs(x) + abs(usual) + TINY)
     full = 1.0 if usual < 1.01 else 100.0
     if 0.9 * full < usual < 1.01 * full and x <= full:  # a success rate is read by its failures
         relative = max(relative, 0.3 * distance / (abs(full - x) + abs(full - usual) + 0.02 * full))
     visible = max(0.03, min(relative / 0.3, 1.8)) * sqrt(2 * unit / max(s.swing, unit))
-    weight = sqrt(sqrt(visible * sqrt(visible))) * unit / sqrt(unit * unit + habitual * habitual) / caution
+    weight = sqrt(sqrt(visible * sqrt(visible))) * unit / sqrt(unit * unit + peaks * peaks) / divisor
     # A fall has a floor, so a sleeping cell is only a few units off: count it on a log scale.
     lowest = min(lowest, usual)
     left = x + max(0.02 * lowest, 1.0 - s.fractional)
@@ -199,44 +231,45 @@ def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, pace:
 
 
 @kernel
-def _grade(s: Record, score: float, deviation: float, line: float, pace: Pace) -> float:
+def _grade(s: Record, score: float, deviation: float, line: float, spans: Spans) -> float:
     """Move the level, which is easier to keep than to earn. Gives the score that it went by."""
-    gate, grace = min(GATE, 0.85 * line), 1 / pace.rates[0]
+    gate, grace = min(GATE, 0.85 * line), 1 / spans.rates[0]
     if score >= gate and abs(deviation) > 3 and deviation * s.side <= 0:
         s.side, s.crossings = deviation, s.crossings + 1
     if s.crossings > 2:  # an oscillation passes through the expected value without being over
-        score = max(score, 0.75 * s.echo)
-    s.echo, was = min(score, 1.5 * line), s.state
-    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, LINGER * gate)
+        score = max(score, 0.75 * s.last_score)
+    s.last_score, was = min(score, 1.5 * line), s.state
+    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, HOLD * gate)
     if score >= (hold if was == ALARM else line):
         s.state, s.quiet = ALARM, 0
-    elif score >= (gate if was == NORMAL else LINGER * gate):
+    elif score >= (gate if was == NORMAL else HOLD * gate):
         s.state, s.quiet = CANDIDATE, 0
     elif was != NORMAL and s.quiet < grace / 2:
         s.state, s.quiet = CANDIDATE, s.quiet + 1
     else:
         s.state = s.age = s.side = s.crossings = 0
-    if was == ALARM and s.state != ALARM:  # bursts can become a habit within the day
+    if was == ALARM and s.state != ALARM:  # bursts can become usual within the day
         s.top_rise, s.next_rise = _two_greatest(s.top_rise, s.next_rise, s.rise)
         s.rise = 0
     s.age = s.age + 1 if s.state == ALARM or (s.state and score > 0.7 * line) else s.age / 2
-    s.calm = 0 if s.state == ALARM else s.calm + 1 / pace.day
-    s.busy += pace.rates[2] * ((pace.day if s.state and not was else 0) - s.busy)
+    s.calm = 0 if s.state == ALARM else s.calm + 1 / spans.day
+    s.busy += spans.rates[2] * ((spans.day if s.state and not was else 0) - s.busy)
     return score
 
 
 @kernel
-def _signals(s: Record, jump: float, shift: float, usual: Miss, x: float, calm: float) -> tuple[float, ...]:
+def _signals(s: Record, errors: Errors, x: float, calm: float) -> tuple[float, ...]:
     """In the order of SIGNALS."""
+    soon, near, usual = errors
     error, swing = x - usual.value, max(s.swing, usual.unit)
     record = max(s.top_rise if error > 0 else s.top_fall, 3 * usual.unit)
     sizes = error / record, error / swing, (x - s.mean) / swing, error / (abs(x) + abs(usual.value) + TINY)
-    return jump, shift, usual.z, *sizes, s.sustained, s.rough, s.flat, s.busy, calm
+    return soon.z, near.z, usual.z, *sizes, s.sustained, s.rough, s.flat, s.busy, calm
 
 
 @kernel
 def _note_peaks(s: Record, error: float, cycle: int) -> None:
-    """An alarm leaves one peak however long it lasts, and one peak is not yet a habit."""
+    """An alarm leaves one peak however long it lasts, and one peak is not yet usual."""
     s.rise, s.fall, s.turn = max(s.rise, error), max(s.fall, -error), s.turn + 1
     if s.turn >= cycle and s.state != ALARM:
         s.top_rise, s.next_rise = _two_greatest(0.96 * s.top_rise, 0.96 * s.next_rise, s.rise)
@@ -275,7 +308,7 @@ def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle:
     s.mean += slow * (clean - s.mean)
     s.swing += slow * (abs(clean - s.mean) - s.swing)
     s.stuck += slow * ((s.flat > 0) - s.stuck)
-    _note_peaks(s, 0.0 if 0 <= x < usual / 2 else x - usual, cycle)  # an outage is never a habit
+    _note_peaks(s, 0.0 if 0 <= x < usual / 2 else x - usual, cycle)  # an outage is never usual
     s.former += slow / 4 * (s.mean - s.former)
     if s.state != ALARM:
         s.away = max(s.away - 1, 0)
@@ -285,108 +318,107 @@ def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle:
 
 
 @kernel
-def advance(
-    pace: Pace, when: Ints, values: Floats, marks: Ints, lines: Floats,
-    recent: Record, weekly: Floats, noise: Floats, forecasts: Record, running: Record, ticks: Ints,
-    scores: Floats, levels: Ints, signals: Floats, expected: Floats, spread: Floats,
-) -> None:  # fmt: skip
-    """`ticks` holds when each series' training ends, and when the day that it takes as its profile does."""
-    hours, (quick, medium, long) = noise.shape[2], pace.rates
+def _score(s: Record, x: float, last: float, errors: Errors, slot: Slot, line: float, spans: Spans) -> float:
+    """The errors' evidence, weighted, and then corrected for holidays and frozen counters."""
+    soon, near, usual = errors
+    weight = _weight(s, x, usual.value, usual.unit, slot.lowest, spans)
+    score = min(_evidence(s, soon.z, near.z, usual.z) * weight / UNCERTAINTY[slot.size], HUGE)
+    if score > 2 and s.state != ALARM:  # lower scores open nothing, and are many
+        score *= _unexplained(slot.other, x, last, usual.value)
+    if slot.size <= slot.day_off and usual.value / 20 < x < usual.value:  # a first weekend may be quiet
+        score = min(score, 0.9 * line)
+    if s.flat and x != slot.own.a:  # a frozen counter: as unlikely as that many repeats are
+        score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(spans.rates[0], 1 / 3), 12))
+    return _grade(s, score, usual.z, line, spans)
+
+
+@kernel
+def _update(s: Record, fs: Record, x: float, base: float, errors: Errors, trained: bool, spans: Spans) -> Any:
+    """Learn from one sample. Gives its weight, the slow learning rate, and its error against the usual."""
+    (soon, near, usual), (quick, medium, long) = errors, spans.rates
+    s.seen += 1
+    trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0  # a long anomaly teaches less and less
+    slow = trust * max(1 / s.seen, 1 / (8 * spans.cycle))
+    limit = CLIP if trained or s.seen > spans.cycle // 2 + 1 else np.inf
+    _learn(fs[0], base, soon, limit, quick, slow)
+    local = abs(_learn(fs[1], base, near, limit, trust * medium, slow)) / (fs[1].scale + TINY)
+    clean = usual.value + _learn(fs[2], base, usual, limit, trust * long, slow)
+    _absorb(s, x, usual.value, clean, slow, spans.cycle)
+    return trust, slow, local
+
+
+@kernel
+def advance(spans: Spans, when: Ints, given: Given, state: Arrays, out: Results) -> None:
+    (values, marks, lines), (recent, weekly, noise, forecasts, running, ticks) = given, state
+    scores, levels, signals, expected, spread = out
+    hours, (quick, medium, long) = noise.shape[2], spans.rates
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
-            tick, slot, hour, off, weekday = when[0, t], when[1, t], when[2, t], when[3, t], when[4, t]
+            tick, at, hour, off, weekday = when[0, t], when[1, t], when[2, t], when[3, t], when[4, t]
             before, after = (hour or hours) - 1, hour + 1 if hour + 1 < hours else 0
             for v in range(values.shape[2]):
                 x, s, learn = np.float64(values[e, t, v]), running[e, v], not marks[e, t, v] & EXCLUDE
                 if marks[e, t, v] & RESET:
                     s.away = np.inf  # waits for the next sample, if this one is missing
-                if not isfinite(x) or not (learn or ticks[e, v, 0]):
+                if not isfinite(x) or not (learn or ticks[e, v, TRAINED]):
                     continue
                 fast, mid, far = forecasts[e, v, 0], forecasts[e, v, 1], forecasts[e, v, 2]
                 s.fractional = s.fractional or x != np.floor(x)
                 s.flat, previous, s.last = s.flat + 1 if x == s.last else 0, s.last, x
 
-                past = recent[e, v, slot, off]
-                median, lowest, known = _typical(past, x)
-                if not known:  # the first day off, or a slot that has always been missing
-                    median, lowest = _typical(recent[e, v, slot, 1 - off], x)[0], 0.0
+                own, other = recent[e, v, at, off], recent[e, v, at, 1 - off]
+                median, lowest, count = _typical(own, x)
+                if not count:  # the first day off, or a slot that has always been missing
+                    median, lowest = _typical(other, x)[0], 0.0
                     median = fast.anchor if isnan(median) else median
                 shape = 0.4 + 0.3 * noise[e, v, hour] + 0.15 * (noise[e, v, before] + noise[e, v, after])
-                week = weekly[e, v, weekday, slot] if weekday >= 0 else 0.0
+                week = weekly[e, v, weekday, at] if weekday >= 0 else 0.0
                 profile = _profile(s, median, week, far.scale * shape, x)
 
                 began_absurd = not s.seen and 0 < abs(x) < 1e-9 * s.reach
-                if s.away > pace.patience or not ticks[e, v, 0] or began_absurd:
-                    ticks[e, v, 0], ticks[e, v, 1] = ticks[e, v, 0] or tick + pace.training, tick + pace.day
-                    _restart(s, fast, mid, far, profile, x, pace.cycle)
-                settling, trained = tick < ticks[e, v, 1], tick >= ticks[e, v, 0]
+                if s.away > spans.shift or not ticks[e, v, TRAINED] or began_absurd:
+                    ticks[e, v, TRAINED] = ticks[e, v, TRAINED] or tick + spans.training
+                    ticks[e, v, SETTLED] = tick + spans.day
+                    _restart(s, fast, mid, far, profile, x, spans.cycle)
+                settling, trained = tick < ticks[e, v, SETTLED], tick >= ticks[e, v, TRAINED]
                 if s.settled and not settling:
                     mid.level = mid.anchor = far.level = far.anchor = s.mean
-                    fast.level = fast.anchor = _clip(previous, s.reach)
-                    s.settled = 0
+                    fast.level, fast.anchor, s.settled = _clip(previous, s.reach), _clip(previous, s.reach), 0
                 # A counter that wraps must not stay in the profile, or in the scale while that is learnt.
-                sane = _clip(x, 10 * s.reach) if s.reach else x
-                x = x if trained else np.float64(sane)
+                capped = _clip(x, 10 * s.reach) if s.reach else x
+                x = x if trained else np.float64(capped)
 
-                if settling:  # only the last few samples say anything about the new level
-                    soon = near = usual = _miss(fast, s, profile, shape, abs(profile - fast.anchor) / 2, x)
-                    lowest = 0.0
-                else:
-                    soon = _miss(fast, s, profile, shape, 0.0, x)
-                    near = _miss(mid, s, profile, shape, 0.0, x)
-                    usual = _miss(far, s, profile, shape, 0.0, x)
+                errors = soon, near, usual = _errors(s, (fast, mid, far), x, profile, shape, settling)
                 s.sustained += medium * (_clip(usual.z, 8.0) - s.sustained)
-                s.high = s.high + 1 if usual.z > 6 else 0
-                s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
-
-                if trained and s.seen >= min(pace.cycle, 12):
-                    doubt, calm = DOUBT[known], s.calm
-                    weight = _weight(s, x, usual.value, usual.unit, lowest, pace)
-                    score = min(_evidence(s, soon.z, near.z, usual.z) * weight / doubt, HUGE)
-                    if score > 2 and s.state != ALARM:  # lower scores open nothing, and are many
-                        score *= _unexplained(recent[e, v, slot, 1 - off], x, previous, usual.value)
-                    if known <= off and usual.value / 20 < x < usual.value:  # a first weekend may be quiet
-                        score = min(score, 0.9 * lines[e, v])
-                    if s.flat and x != past.a:  # a frozen counter: as unlikely as that many repeats are
-                        score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(quick, 1 / 3), 12))
-                    scores[e, t, v] = _grade(s, score, usual.z, lines[e, v], pace)
+                if trained and s.seen >= min(spans.cycle, 12):
+                    slot, calm = Slot(own, other, off, count, 0.0 if settling else lowest), s.calm
+                    scores[e, t, v] = _score(s, x, previous, errors, slot, lines[e, v], spans)
                     levels[e, t, v] = s.state
                     expected[e, t, v] = max(usual.value, 0.0) if min(x, median, s.mean) >= 0 else usual.value
                     band = usual.unit if settling else max(far.scale * shape, 5e-4 * abs(usual.value))
-                    spread[e, t, v] = lines[e, v] / 2 * doubt * band
+                    spread[e, t, v] = lines[e, v] / 2 * UNCERTAINTY[count] * band
                     if s.state != NORMAL:
-                        found = _signals(s, soon.z, near.z, usual, x, calm)
-                        for at in range(len(found)):
-                            signals[e, t, v, at] = _clip(found[at], HUGE)
+                        for place, signal in enumerate(_signals(s, errors, x, calm)):
+                            signals[e, t, v, place] = _clip(signal, HUGE)
 
                 if not learn:
                     _follow(fast, profile, usual.value - soon.value, quick)
                     _follow(mid, profile, usual.value - near.value, medium)
                     _follow(far, profile, 0.0, long)
                     continue
-                s.reach = max(abs(sane), s.reach * (1 - long / 8))
-                if settling:
+                s.reach = max(abs(capped), s.reach * (1 - long / 8))
+                if settling:  # the first day at a new level replaces the profile
                     _follow(fast, profile, _clip(soon.z, CLIP) * soon.unit, quick)
                     s.settled += 1
-                    s.mean += (sane - s.mean) / s.settled
-                    for old in (recent[e, v, slot, 0], recent[e, v, slot, 1]):
+                    s.mean += (capped - s.mean) / s.settled
+                    for old in (own, other):
                         old.a = old.b = old.c = old.d = old.e = np.nan
-                    for day in range(7):
-                        weekly[e, v, day, slot] = 0
-                    past.a = sane
+                    weekly[e, v, :, at], own.a = 0, capped
                     continue
-
-                s.seen += 1
-                trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0  # a long anomaly teaches less and less
-                slow = trust * max(1 / s.seen, 1 / (8 * pace.cycle))
-                limit = CLIP if trained or s.seen > pace.cycle // 2 + 1 else np.inf
-                _learn(fast, profile, soon, limit, quick, slow)
-                local = abs(_learn(mid, profile, near, limit, trust * medium, slow)) / (mid.scale + TINY)
-                clean = usual.value + _learn(far, profile, usual, limit, trust * long, slow)
-                noise[e, v, hour] += trust * 0.1 * hours / pace.day * (min(local, 8.0) - noise[e, v, hour])
-                _absorb(s, sane, usual.value, clean, slow, pace.cycle)
+                trust, slow, local = _update(s, (fast, mid, far), capped, profile, errors, trained, spans)
+                noise[e, v, hour] += trust * 0.1 * hours / spans.day * (min(local, 8.0) - noise[e, v, hour])
                 if when[5, t]:  # the slot's first sample
-                    if known and weekday >= 0:
-                        weekly[e, v, weekday, slot] = _weekday(s, week, sane - median, usual.unit, slow)
-                    sane -= profile - median if abs(week) > JOB * usual.unit else 0
-                    past.a, past.b, past.c, past.d, past.e = sane, past.a, past.b, past.c, past.d
+                    if count and weekday >= 0:
+                        weekly[e, v, weekday, at] = _weekday(s, week, capped - median, usual.unit, slow)
+                    capped -= profile - median if abs(week) > JOB * usual.unit else 0
+                    own.a, own.b, own.c, own.d, own.e = capped, own.a, own.b, own.c, own.d

@@ -7,11 +7,10 @@ import numpy as np
 from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Flags, Floats, Ints
 
-NEVER = 2**62
-MOST = 4096  # vectors
+MAX_VECTORS = 4096  # vectors
 
 
-def picked(ages: Ints, stride: int) -> Flags:
+def sampled(ages: Ints, stride: int) -> Flags:
     """One age in each stride. Not the same one in each, which would always or never see a periodic job."""
     stretch, offset = np.divmod(ages, stride)
     # Squares modulo a prime are scattered enough, and need no state.
@@ -28,22 +27,23 @@ class Archive:
 
     @property
     def stride(self) -> int:
-        return -(-self.span // MOST)
+        return -(-self.span // MAX_VECTORS)
 
-    def blank(self, columns: int) -> State:
+    def fresh(self, columns: int) -> State:
+        """`usable_from` is the age from which each vector may be trained on: infinite where there is none."""
         slots = -(-self.span // self.stride)
-        return {"archive": np.zeros((slots, columns), np.float32), "ripe": np.full(slots, NEVER)}
+        return {"archive": np.zeros((slots, columns), np.float32), "usable_from": np.full(slots, np.inf)}
 
     def add(self, own: State, ages: Ints, vectors: Floats, unusual: Flags) -> None:
         """Each takes the place of the vector from one span earlier. An archive with no slots keeps none."""
-        if len(own["ripe"]):
-            slots = ages // self.stride % len(own["ripe"])
-            own["archive"][slots], own["ripe"][slots] = vectors, ages + self.wait * unusual
+        if len(own["usable_from"]):
+            slots = ages // self.stride % len(own["usable_from"])
+            own["archive"][slots], own["usable_from"][slots] = vectors, ages + self.wait * unusual
 
     def release(self, own: State) -> None:
         """Let the vectors that wait be trained on."""
-        own["ripe"][own["ripe"] != NEVER] = 0
+        own["usable_from"][np.isfinite(own["usable_from"])] = 0
 
-    def ripe(self, own: State) -> Floats:
-        vectors: Floats = own["archive"][own["ripe"] <= own["age"]]
+    def training_vectors(self, own: State) -> Floats:
+        vectors: Floats = own["archive"][own["usable_from"] <= own["age"]]
         return vectors

@@ -5,15 +5,15 @@ import numpy as np
 from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Floats, Ints, kernel
 
-EVEN = 0.25  # the share of clusters that start at evenly spread times; the rest start at odd vectors
-ODD = 256  # how many of the oddest vectors may start one
+EVEN = 0.25  # the share of clusters that start at evenly spread times; the rest start at outliers
+OUTLIERS = 256  # how many of the farthest outliers may start one
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no period of the data
 
 
 def enclose(vectors: Floats, boxes: int) -> State:
     """`lower` and `upper` are columns x boxes. `counts` holds the vectors in each: none if it is unused."""
     lower = np.full((boxes, vectors.shape[1]), np.inf, np.float32)
-    upper, owner = -lower, _clusters(known(vectors), boxes)
+    upper, owner = -lower, _clusters(filled(vectors), boxes)
     _stretch(lower, upper, vectors, owner)
     # A column that a box never saw may be whatever any box saw, or anything if none did.
     least, most = lower.min(axis=0), upper.max(axis=0)
@@ -25,7 +25,7 @@ def enclose(vectors: Floats, boxes: int) -> State:
     }
 
 
-def known(vectors: Floats) -> Floats:
+def filled(vectors: Floats) -> Floats:
     """With the centre in the place of missing values."""
     missing = np.isnan(vectors)
     return np.where(missing, np.float32(0), vectors) if missing.any() else vectors
@@ -39,21 +39,25 @@ def locate(boxes: State, vectors: Floats, k: float) -> tuple[Floats, Floats]:
     """
     distances, nearest = np.zeros(len(vectors), np.float32), np.zeros_like(vectors)
     counts = boxes["counts"]
-    k, squares = min(k, float(counts.sum())), np.empty_like(counts)
-    _locate(vectors, boxes["lower"], boxes["upper"], counts, float(k), squares, distances, nearest)
+    _locate(
+        vectors, (boxes["lower"], boxes["upper"], counts), float(min(k, counts.sum())), distances, nearest
+    )
     return distances, nearest
 
 
 def _clusters(vectors: Floats, count: int) -> Ints:
-    """Odd vectors get clusters of their own: a box stretched to one would cover much that is not nominal."""
+    """Outliers get clusters of their own: a box stretched to one would cover much that is not nominal."""
     lengths = np.einsum("ij,ij->i", vectors, vectors)
     starts = (np.arange(int(count * EVEN)) * GOLDEN % 1 * len(vectors)).astype(int).tolist()
     apart = (lengths[starts, None] - 2 * vectors[starts] @ vectors.T).min(axis=0) + lengths
-    odd = np.argsort(apart)[-ODD:]
-    apart, between = apart[odd], lengths[odd] + lengths[odd, None] - 2 * vectors[odd] @ vectors[odd].T
+    outliers = np.argsort(apart)[-OUTLIERS:]
+    apart, between = (
+        apart[outliers],
+        lengths[outliers] + lengths[outliers, None] - 2 * vectors[outliers] @ vectors[outliers].T,
+    )
     while len(starts) < count:
         farthest = apart.argmax()
-        starts.append(odd[farthest])
+        starts.append(outliers[farthest])
         apart = np.minimum(apart, between[farthest])
     owner: Ints = (vectors @ vectors[starts].T - lengths[starts] / 2).argmax(axis=1)
     return owner
@@ -70,16 +74,9 @@ def _stretch(lower: Floats, upper: Floats, vectors: Floats, owner: Ints) -> None
 
 
 @kernel
-def _locate(
-    vectors: Floats,
-    lower: Floats,
-    upper: Floats,
-    counts: Floats,
-    k: float,
-    squares: Floats,
-    distances: Floats,
-    nearest: Floats,
-) -> None:
+def _locate(vectors: Floats, boxes: tuple[Floats, ...], k: float, distances: Floats, nearest: Floats) -> None:
+    lower, upper, counts = boxes
+    squares = np.empty_like(counts)
     for at in range(len(vectors)):
         for box in range(len(squares)):
             squares[box] = 0 if counts[box] else np.inf

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from kpiloop.detectors.contract import EXCLUDE, RESET, Detector, Samples, Scores, State
 from kpiloop.detectors.telemetry import boxes, deviations, mms
-from kpiloop.detectors.telemetry.archive import NEVER, Archive, picked
+from kpiloop.detectors.telemetry.archive import Archive, sampled
 from kpiloop.detectors.telemetry.vectors import LOOKBACK, scale_of, scaled, with_changes
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.errors import InvalidInput
@@ -16,14 +16,14 @@ from kpiloop.domain.monitor import Duration, Settings
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY, WEEK
 
-MOST_VARIABLES = 1000
-FEWEST = 32  # vectors to train on
+MAX_VARIABLES = 1000
+MIN_VECTORS = 32  # vectors to train on
 NEIGHBOURS = 0.01  # the default k, as a share of the training vectors
 UNUSUAL = 0.8  # the height from which a vector waits before it is trained on
 # In periods, which are days unless training is shorter than a week:
 WAIT = 3  # how long it waits
 RECALIBRATED = 7  # how often MMS is set again, which takes longer than IMS
-REMEMBERED = 21  # how far back the archive reaches, at the least
+ARCHIVED = 21  # how far back the archive reaches, at the least
 
 
 class ImsMms(Detector):
@@ -51,13 +51,13 @@ class ImsMms(Detector):
     kind = "telemetry"
     signals = ("distance", "probability", *deviations.SIGNALS)
     thresholds = Thresholds(1.0, 1.5, 3.0)
-    narrowest = 0.5  # the least distance that can be unusual, however regular the nominal vectors are
+    min_width = 0.5  # the least distance that can be unusual, however regular the nominal vectors are
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
         super().__init__(step, variables, options)
-        if len(variables) > MOST_VARIABLES:
+        if len(variables) > MAX_VARIABLES:
             raise InvalidInput(
-                f"{len(variables):,} variables are over the limit of {MOST_VARIABLES:,} in one vector; "
+                f"{len(variables):,} variables are over the limit of {MAX_VARIABLES:,} in one vector; "
                 "list those that matter under `variables`"
             )
         if unknown := sorted(options.weights.keys() - set(variables)):
@@ -68,21 +68,24 @@ class ImsMms(Detector):
         if variables and not weights.any():
             raise InvalidInput("detector.weights: at least one variable needs a weight above 0")
         self.weights = np.tile(weights, 2)  # of the values, and of the changes
-        steps = max(options.training // step, 2 * FEWEST)
-        self.training, self.memory = steps * step, 4 * deviations.LATEST * step
+        steps = max(options.training // step, 2 * MIN_VECTORS)
+        self.training, self.memory = steps * step, 4 * deviations.RECENT * step
         self.period = max(min(DAY // step, steps // 7), 8)
-        self.archive = Archive(max(steps, REMEMBERED * self.period), WAIT * self.period)
+        self.archive = Archive(max(steps, ARCHIVED * self.period), WAIT * self.period)
         self.mms = mms.Mms(options.cost, options.persistence)
 
     def fresh(self, entities: int) -> State:
-        own = {**self._untrained(), **self.archive.blank(len(self.weights)), **self._calm()}
+        own = {**self._untrained(), **self.archive.fresh(len(self.weights)), **self._transient()}
         return {name: np.repeat(array[None], entities, axis=0) for name, array in own.items()}
 
     def rewound(self, state: State) -> State:
         """The same model, with no archive: small, and never trained again."""
-        kept = {name: array[:, :0] if name in ("archive", "ripe") else array for name, array in state.items()}
+        kept = {
+            name: array[:, :0] if name in ("archive", "usable_from") else array
+            for name, array in state.items()
+        }
         past = {name: array.copy() for name, array in kept.items()}
-        for name, array in {**self._calm(), "due": NEVER, "frozen": True}.items():
+        for name, array in {**self._transient(), "due": np.inf, "frozen": True}.items():
             past[name][:] = array
         return past
 
@@ -91,19 +94,19 @@ class ImsMms(Detector):
         state = self.fresh(1)
         own = {name: array[0, ...] for name, array in state.items()}
         vectors = np.concatenate([own["archive"][:0], *map(self._vectors, nominal)])
-        stride = max(-(-len(vectors) // len(own["ripe"])), 1)
-        vectors = vectors[picked(np.arange(len(vectors)), stride)]
-        if len(vectors) < FEWEST:
+        stride = max(-(-len(vectors) // len(own["usable_from"])), 1)
+        vectors = vectors[sampled(np.arange(len(vectors)), stride)]
+        if len(vectors) < MIN_VECTORS:
             raise InvalidInput(
-                f"the nominal data holds {len(vectors)} samples; training needs at least {FEWEST}"
+                f"the nominal data holds {len(vectors)} samples; training needs at least {MIN_VECTORS}"
             )
-        own["archive"][: len(vectors)], own["ripe"][: len(vectors)] = vectors, 0
+        own["archive"][: len(vectors)], own["usable_from"][: len(vectors)] = vectors, 0
         held_out = self._calibrate(own, self._fit(own, vectors), self.period // stride)
         if anomalous:
             examples = [scaled(self._vectors(one), own["scale"], self.weights) for one in anomalous]
             distances = [self.measure(own, example)[0] for example in examples]
             own["nominal"][:] = self.mms.adjusted(own["nominal"], held_out, distances)
-        own["due"][...], own["frozen"][...] = NEVER, True
+        own["due"][...], own["frozen"][...] = np.inf, True
         return state
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Scores:
@@ -133,24 +136,24 @@ class ImsMms(Detector):
     def _untrained(self) -> State:
         return {
             "age": np.array(0),
-            "due": np.array(self.training // self.step),  # the age of the next training
+            "due": np.array(self.training / self.step),  # the age of the next training, or infinity
             "fits": np.array(0),  # since MMS was set; none until it is trained
             "frozen": np.array(not self.options.retrain),
             "scale": np.zeros((3, len(self.weights)), np.float32),
             "nominal": np.zeros(len(mms.RANKS) + 1),
             **self.learn(np.zeros((1, len(self.weights)), np.float32)),
-            **deviations.blank(len(self.variables)),
+            **deviations.fresh(len(self.variables)),
         }
 
-    def _calm(self) -> State:
+    def _transient(self) -> State:
         return {
             "before": np.full((LOOKBACK, len(self.variables)), np.nan, np.float32),
             "odds": np.zeros(1),
-            "excused": np.full(2, np.nan),  # the count and the sum of distances since a RESET
+            "new_normal": np.full(2, np.nan),  # the count and the sum of distances since a RESET
         }
 
     def _vectors(self, values: Floats) -> Floats:
-        vectors = with_changes(self._calm()["before"], values.astype(np.float32))
+        vectors = with_changes(self._transient()["before"], values.astype(np.float32))
         return vectors[np.isfinite(values).any(axis=1)]
 
     def _advance(self, own: State, samples: Samples, line: float, out: Scores) -> None:
@@ -166,31 +169,31 @@ class ImsMms(Detector):
                 self._train(own)
             if marked[first] & RESET and own["fits"]:
                 self._reset(own)
-            last = min(first + int(own["due"] - own["age"]), resets[np.searchsorted(resets, first, "right")])
+            last = int(min(first + own["due"] - own["age"], resets[np.searchsorted(resets, first, "right")]))
             rows = present[slice(*np.searchsorted(present, [first, last]))]
             ages, unusual = rows - first + own["age"], np.zeros(len(rows), bool)
             if own["fits"] and len(rows):
-                unusual = self._judge(own, vectors[rows], samples.clock.tick[rows], line, out, rows)
-            if own["due"] != NEVER:
-                kept = picked(ages, self.archive.stride) & (marked[rows] & EXCLUDE == 0)
+                unusual = self._fill(own, vectors[rows], samples.clock.tick[rows], line, out, rows)
+            if np.isfinite(own["due"]):
+                kept = sampled(ages, self.archive.stride) & (marked[rows] & EXCLUDE == 0)
                 self.archive.add(own, ages[kept], vectors[rows[kept]], unusual[kept])
             own["age"] += last - first
             first = last
 
     def _reset(self, own: State) -> None:
-        """Watch the new normal for a period, and then train on it beside the old."""
+        """Collect the new normal for a period, and then train on it beside the old."""
         self.archive.release(own)
-        own["excused"][:] = own["odds"][:] = 0
+        own["new_normal"][:] = own["odds"][:] = 0
         own["due"][...], own["fits"][...] = own["age"] + self.period, RECALIBRATED
 
     def _train(self, own: State) -> None:
-        vectors = self.archive.ripe(own)
-        if len(vectors) >= FEWEST:
+        vectors = self.archive.training_vectors(own)
+        if len(vectors) >= MIN_VECTORS:
             units = self._fit(own, vectors)
             if own["fits"] == 1 or own["fits"] > RECALIBRATED:
                 self._calibrate(own, units, self.period // self.archive.stride)
-        own["due"][...] = NEVER if own["frozen"] and own["fits"] else own["age"] + self.period
-        own["excused"][:] = np.nan
+        own["due"][...] = np.inf if own["frozen"] and own["fits"] else own["age"] + self.period
+        own["new_normal"][:] = np.nan
 
     def _fit(self, own: State, vectors: Floats) -> Floats:
         """Set the scale and the model, and give the vectors on that scale."""
@@ -211,35 +214,35 @@ class ImsMms(Detector):
         held_out = np.empty(len(units))
         for half in odd, ~odd:
             held_out[half] = self.measure(self.learn(units[~half]), units[half])[0]
-        own["nominal"][:], own["fits"][...] = mms.distribution(held_out, self.narrowest), 1
+        own["nominal"][:], own["fits"][...] = mms.distribution(held_out, self.min_width), 1
         return held_out
 
-    def _judge(self, own: State, vectors: Floats, ticks: Ints, line: float, out: Scores, rows: Ints) -> Flags:
+    def _fill(self, own: State, vectors: Floats, ticks: Ints, line: float, out: Scores, rows: Ints) -> Flags:
         """Fill in these rows of one entity's scores, and say which vectors must wait."""
         units = scaled(vectors, own["scale"], self.weights)
         distances, nearest = self.measure(own, units)
         distances = distances.astype(np.float64)
-        if new_normal := not np.isnan(own["excused"][0]):
-            distances = _excused(own, distances)
+        if new_normal := not np.isnan(own["new_normal"][0]):
+            distances = _from_new_normal(own, distances)
         heights = mms.heights(own["nominal"], distances)
-        score, odds = self.mms.follow(own["nominal"], distances, own["odds"], line)
+        score, odds = self.mms.score(own["nominal"], distances, own["odds"], line)
         centre, unit, _ = own["scale"]
-        blame = deviations.compare(
+        deviation = deviations.compare(
             vectors, units, nearest, centre, unit / np.where(self.weights, self.weights, 1)
         )
-        deviations.recall(own, blame, heights, ticks, self.period)
+        deviations.add_history_signals(own, deviation, heights, ticks, self.period)
 
         assert out.shares is not None
         out.score[rows, 0], out.level[rows, 0] = score, mms.levels(score, odds, line)
-        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), blame.signals])
-        out.expected[rows], out.shares[rows] = blame.expected, blame.shares
+        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), deviation.signals])
+        out.expected[rows], out.shares[rows] = deviation.expected, deviation.shares
         out.spread[rows] = unit[: len(self.variables)] / 2
         return (heights > UNUSUAL) & (not new_normal)
 
 
-def _excused(own: State, distances: Floats) -> Floats:
+def _from_new_normal(own: State, distances: Floats) -> Floats:
     """Until a new normal is learnt, only what lies twice as far as its mean distance counts."""
-    counts = own["excused"][0] + 1 + np.arange(len(distances))
-    totals = own["excused"][1] + np.cumsum(np.maximum(distances - own["nominal"][mms.MEDIAN], 0))
-    own["excused"][:] = counts[-1], totals[-1]
+    counts = own["new_normal"][0] + 1 + np.arange(len(distances))
+    totals = own["new_normal"][1] + np.cumsum(np.maximum(distances - own["nominal"][mms.MEDIAN], 0))
+    own["new_normal"][:] = counts[-1], totals[-1]
     return np.asarray(distances - 2 * totals / counts)

@@ -23,15 +23,15 @@ ALIKE = 0.25  # distances that differ from the median by less than this share of
 HOLD = 8  # an anomalous distance below the edge is like the greatest of about this many nominal ones
 STEEPNESS = 12  # the power of the height that the ratio grows with, past the edge
 ENTER, LEAVE = 0.01, 0.02  # the chances that an anomaly starts, and that it ends, at a sample
-DOUBT = 0.02  # a sample is worth remembering with odds above this,
-FAINT = 0.5  # or with a score above this share of the alert line
+CANDIDATE_ODDS = 0.02  # a sample is a candidate with odds above this,
+NEAR = 0.5  # or with a score above this share of the alert line
 ADJUSTMENTS = np.geomspace(1 / 4, 4, 33)  # the factors by which examples may move the edge
 
 
-def distribution(nominal: Floats, narrowest: float) -> Floats:
-    """However little nominal distances differ, the edge stays `narrowest` away from their median."""
+def distribution(nominal: Floats, min_width: float) -> Floats:
+    """However little nominal distances differ, the edge stays `min_width` away from their median."""
     ranked = np.quantile(nominal, RANKS)
-    width = max(ranked[-1] - ranked[MEDIAN], narrowest, ALIKE * abs(ranked[MEDIAN]))
+    width = max(ranked[-1] - ranked[MEDIAN], min_width, ALIKE * abs(ranked[MEDIAN]))
     return np.append(ranked, MARGIN * width)
 
 
@@ -42,19 +42,21 @@ def heights(model: Floats, distances: Floats) -> Floats:
 
 
 def levels(score: Floats, odds: Floats, line: float) -> Ints:
-    return np.where(score > line, ALARM, np.where((score > FAINT * line) | (odds > DOUBT), CANDIDATE, NORMAL))
+    return np.select(
+        [score > line, (score > NEAR * line) | (odds > CANDIDATE_ODDS)], [ALARM, CANDIDATE], NORMAL
+    )
 
 
 @dataclass(frozen=True)
 class Mms:
     cost: float  # of a miss, in false alarms
-    persistence: int  # the fewest samples that can raise an alarm out of calm
+    persistence: int  # the fewest samples that can raise an alarm from normal
 
-    def follow(self, model: Floats, distances: Floats, odds: Floats, line: float) -> tuple[Floats, Floats]:
+    def score(self, model: Floats, distances: Floats, odds: Floats, line: float) -> tuple[Floats, Floats]:
         """Each sample's score, and its odds of being anomalous. `odds` holds the last, and is advanced.
 
         The alert line multiplies the edge, and the score is above it when the odds times the cost are
-        above 1. A score is the height, discounted while the filter doubts and held up while it believes.
+        above 1. A score is the height, discounted while the odds are low and held up while they are high.
         """
         height = heights(model, distances)
         # Equal distances share the lowest of their ranks, so lying in a box never keeps an alarm up.
@@ -73,7 +75,7 @@ class Mms:
         """With the edge where missed examples and false alarms cost least, and moved no further than that."""
 
         def alarms(distances: Floats, line: float) -> int:
-            alarmed = self.follow(model, distances, np.zeros(1), line)[0] > line
+            alarmed = self.score(model, distances, np.zeros(1), line)[0] > line
             return int((np.diff(alarmed.astype(int), prepend=0) > 0).sum())
 
         def loss(line: float) -> tuple[float, float]:

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from kpiloop.detectors.contract import State
-from kpiloop.detectors.telemetry.boxes import known
+from kpiloop.detectors.telemetry.boxes import filled
 from kpiloop.detectors.telemetry.ims import ImsMms
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.errors import InvalidInput
 
-MOST = 2048  # training vectors, since some models take quadratic time
+MAX_VECTORS = 2048  # training vectors, since some models take quadratic time
 FITTED = 256  # models kept in memory; any other is fitted again from the state
 
 
@@ -42,7 +42,7 @@ class Outlier(ImsMms):
         model: str = "LocalOutlierFactor"
         parameters: dict[str, str | bool | int | float | None] = Field(default_factory=dict)
 
-    narrowest = 1e-6  # each model has a scale of its own
+    min_width = 1e-6  # each model has a scale of its own
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Options) -> None:
         super().__init__(step, variables, options)
@@ -67,26 +67,31 @@ class Outlier(ImsMms):
             self.model(**self.parameters)._validate_params()  # now, and not when training is over
         except ValueError as error:
             raise InvalidInput(f"detector.parameters: {error}") from None
-        self._fitted = lru_cache(FITTED)(self._fit_model)
 
     def learn(self, vectors: Floats) -> State:
         return {**super().learn(vectors), "fitted_to": _padded(vectors)}
 
     def measure(self, model: State, vectors: Floats) -> tuple[Floats, Floats]:
         _, nearest = super().measure(model, vectors)
-        whole = known(np.where(np.isnan(vectors), nearest, vectors)).astype(np.float64)
-        return -self._fitted(model["fitted_to"].tobytes()).score_samples(whole), nearest
+        whole = filled(np.where(np.isnan(vectors), nearest, vectors)).astype(np.float64)
+        fitted = _fitted(self.options.model, tuple(self.parameters.items()), model["fitted_to"].tobytes())
+        return -fitted.score_samples(whole), nearest
 
-    def _fit_model(self, padded: bytes) -> Any:
-        vectors = np.frombuffer(padded, np.float32).reshape(MOST, -1).astype(np.float64)
-        try:
-            return self.model(**self.parameters).fit(vectors[~np.isnan(vectors[:, 0])])
-        except ValueError as error:
-            raise InvalidInput(f"detector: {self.options.model} cannot be fitted: {error}") from None
+
+@lru_cache(FITTED)
+def _fitted(model: str, parameters: tuple[tuple[str, object], ...], padded: bytes) -> Any:
+    vectors = np.frombuffer(padded, np.float32).reshape(MAX_VECTORS, -1).astype(np.float64)
+    try:
+        return models()[model](**dict(parameters)).fit(vectors[~np.isnan(vectors[:, 0])])
+    except ValueError as error:
+        raise InvalidInput(f"detector: {model} cannot be fitted: {error}") from None
 
 
 def _padded(vectors: Floats) -> Floats:
     """An even sample of the vectors, and then rows of NaN."""
-    padded, count = np.full((MOST, vectors.shape[1]), np.nan, np.float32), min(len(vectors), MOST)
-    padded[:count] = known(vectors[np.arange(count) * len(vectors) // count])
+    padded, count = (
+        np.full((MAX_VECTORS, vectors.shape[1]), np.nan, np.float32),
+        min(len(vectors), MAX_VECTORS),
+    )
+    padded[:count] = filled(vectors[np.arange(count) * len(vectors) // count])
     return padded

@@ -4,11 +4,11 @@ import numpy as np
 
 from kpiloop.domain.arrays import Floats, kernel
 
-LOOKBACK = 3  # a change is from the median of this many samples, so that a spike leaves no echo
+LOOKBACK = 3  # a change is from the median of this many samples, so that a spike counts once
 TINY, HUGE = 1e-20, 1e18  # beyond any measurement, and their ratio still fits float32
 RARE = 0.01  # the share of values at each end that the usual range leaves out
 FENCE = 30  # a rare value this many usual ranges away does not stretch the unit any further
-FARTHEST = 1e3  # units
+MAX_UNITS = 1e3  # units
 STEADY = 1e-3  # a constant has no spread, so its unit is this share of its value
 BROKEN_CONSTANT = 16.0  # and no move of it counts as more units than this
 
@@ -52,7 +52,7 @@ def _scale(columns: Floats, centres: Floats, units: Floats, reaches: Floats) -> 
             offset = min(max(ordered[row], lowest), highest) - centre
             total, squares = total + offset, squares + offset * offset
         unit = np.sqrt(np.sqrt(squares / count - (total / count) ** 2) * (highest - lowest) / 6)
-        centres[at], reaches[at] = centre, FARTHEST if unit else BROKEN_CONSTANT
+        centres[at], reaches[at] = centre, MAX_UNITS if unit else BROKEN_CONSTANT
         units[at] = max(unit if unit else abs(centre) * STEADY, TINY)
 
 
