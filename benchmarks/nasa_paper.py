@@ -23,7 +23,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Learning, Monitor
 from kpiloop.domain.time import DAY
 from kpiloop.domain.traces import ALARM, NORMAL, Series, Traces
-from kpiloop.domain.verdicts import Case, Example
+from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.evaluation.metrics import runs
 from kpiloop.learning.active.queries import Table, ask
 from kpiloop.learning.model import Model
@@ -81,13 +81,13 @@ def missions(seed: int) -> Task:
         own = {name: array.copy() for name, array in state.items()}
         trace = scored(training.monitor, detector, own, flight.grid)
         score = trace.column("score")
-        case = Case(
-            number, trace.keep((trace.column("level") != NORMAL) | (score == score.max())), (True,), 0
+        instance = Instance(
+            number, trace.keep((trace.column("level") != NORMAL) | (score == score.max())), (True,)
         )
         if flight.significant:
-            answers.append(Example(0, "confirmed", 0, case, flight.window, rationale=flight.rationale))
+            answers.append(Example(0, "confirmed", 0, instance, flight.window, rationale=flight.rationale))
         else:
-            answers.append(Example(0, "dismissed", 0, case))
+            answers.append(Example(0, "dismissed", 0, instance))
     return Task(Model(thresholds=detector.thresholds), answers[:382], answers[382:])
 
 
@@ -107,16 +107,18 @@ def detections(folder: Path) -> tuple[Model, list[Example]]:
                 offsets, part = np.array([0, last - first]), slice(first, last)
                 trace = replace(whole, offsets=offsets, times=whole.times[part], rows=whole.rows[part])
                 alerted = bool((trace.column("level") == ALARM).any())
-                case = Case(len(answers) + 1, trace, (alerted,), int(trace.times[-1]))
+                instance = Instance(len(answers) + 1, trace, (alerted,))
                 answers.append(
-                    Example(0, "confirmed" if table.labels[row, part].any() else "dismissed", 0, case)
+                    Example(0, "confirmed" if table.labels[row, part].any() else "dismissed", 0, instance)
                 )
     return Model(thresholds=detector.thresholds), answers
 
 
 def split(model: Model, answers: Sequence[Example], seed: int) -> Task:
     """A third for testing. A server's day stays on one side, as the pieces of one event look alike."""
-    days = [f"{one.case.traces.series[0].entity} {one.case.seen // DAY}" for one in answers]
+    days = [
+        f"{one.instance.traces.series[0].entity} {one.instance.traces.times[-1] // DAY}" for one in answers
+    ]
     folds = StratifiedGroupKFold(3, shuffle=True, random_state=seed)
     training, testing = next(folds.split(answers, [one.significant for one in answers], days))
     return Task(model, [answers[at] for at in training], [answers[at] for at in testing])
@@ -125,10 +127,10 @@ def split(model: Model, answers: Sequence[Example], seed: int) -> Task:
 def labelling(task: Task, strategy: str, seed: int) -> list[Example]:
     """The product asks, and the simulated expert answers."""
     settings = Learning(strategy=strategy, seed=seed)
-    waiting = {answer.case.incident: answer for answer in task.training}
+    waiting = {answer.instance.incident: answer for answer in task.training}
     examples: list[Example] = []
     for _ in range(LABELS):
-        [question] = ask(task.model, [answer.case for answer in waiting.values()], examples, settings, 1)
+        [question] = ask(task.model, [answer.instance for answer in waiting.values()], examples, settings, 1)
         examples.append(
             replace(waiting.pop(question.incident), verdict=len(examples) + 1, asked=question.strategy)
         )
@@ -136,14 +138,14 @@ def labelling(task: Task, strategy: str, seed: int) -> list[Example]:
 
 
 def by_score(task: Task) -> Floats:
-    """On the scale of a margin: the alert line is at zero."""
-    peaks = np.array([answer.case.traces.column("score").max() for answer in task.testing])
+    """On the scale of a margin: the alert threshold is at zero."""
+    peaks = np.array([answer.instance.traces.column("score").max() for answer in task.testing])
     return peaks - task.model.thresholds.low
 
 
 def by_svm(task: Task, examples: Sequence[Example]) -> Floats:
     """The SVM that is retrained after each answer, and judges whole anomalies."""
-    margins = Table.of(examples, [answer.case for answer in task.testing]).margins()
+    margins = Table.of(examples, [answer.instance for answer in task.testing]).margins()
     return by_score(task) if margins is None else margins
 
 
@@ -153,7 +155,9 @@ def by_updates(task: Task, examples: Sequence[Example], classifier: str) -> Floa
     for since in range(0, len(examples), settings.budget):
         proposal = update(model, examples[: since + settings.budget], since, settings)
         model = model if proposal.outcome == "rejected" else proposal.model
-    return greatest([answer.case for answer in task.testing], lambda traces: model.judge(traces).belief)
+    return greatest(
+        [answer.instance for answer in task.testing], lambda traces: model.judge(traces).probability
+    )
 
 
 def auc(task: Task, ranking: Floats) -> float:

@@ -8,9 +8,9 @@ from kpiloop.domain.monitor import Learning
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import ALARM, CANDIDATE, Series, Traces
-from kpiloop.domain.verdicts import Case, Example, Window
+from kpiloop.domain.verdicts import Example, Instance, Window
 from kpiloop.learning.classifier.default import Classifier
-from kpiloop.learning.classifier.training import Course
+from kpiloop.learning.classifier.training import TrainingSet
 from kpiloop.learning.model import Model
 from kpiloop.learning.update import update
 
@@ -33,7 +33,7 @@ def verdict(kind, *members, hours=None, **facts):
     number, traces = next(_numbers), Traces.join(members)
     alerted = tuple(kind != "added" and bool((one.column("level") == ALARM).any()) for one in members)
     window = hours and Window(start=hours[0] * HOUR, end=hours[1] * HOUR)
-    return Example(number, kind, number, Case(number, traces, alerted, number), window, **facts)
+    return Example(number, kind, number, Instance(number, traces, alerted), window, **facts)
 
 
 def rounds(times, *pairs):
@@ -43,7 +43,7 @@ def rounds(times, *pairs):
 
 def fitted(examples):
     """The classifier alone, with neither a step of the thresholds nor the guard."""
-    classifier = Classifier.fit(Course.of(examples, FIRST.table), len(examples))
+    classifier = Classifier.fit(TrainingSet.of(examples, FIRST.table), len(examples))
     return FIRST.model_copy(update={"classifier": classifier})
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from kpiloop.domain.traces import Traces
-from kpiloop.domain.verdicts import Case, Example
+from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.learning.guard import WINDOW, guard, recent
 
-NOTHING = Case(1, Traces.join([]), (), 0)
+NOTHING = Instance(1, Traces.join([]), ())
 
 
 def rule(kept=0, lost=0, found=0, still_false=0, silenced=0, newly_false=0, quiet=0):
-    """The ruling on so many verdicts of each fate under the candidate."""
+    """The comparison on so many verdicts of each fate under the candidate."""
     fates = (
         [("confirmed", True, True)] * kept
         + [("modified", True, False)] * lost

@@ -7,7 +7,7 @@ import pytest
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL, Series, Traces
-from kpiloop.domain.verdicts import Case, Example, Window
+from kpiloop.domain.verdicts import Example, Instance, Window
 from kpiloop.learning.thresholds import REFINED, STEP, ThresholdTable, bounded_step, printed_step
 
 START = ThresholdTable(monitor=Thresholds(1.0, 2.0, 4.0))
@@ -23,7 +23,7 @@ def example(kind, score=1.3, level=ALARM, entity="A", variable="drops", members=
         np.array([[score, level]] * 3, np.float32),
     )
     shown = (level == ALARM if alerted is None else alerted,) * members
-    return Example(1, kind, 0, Case(1, Traces.join([trace] * members), shown, 0), **more)
+    return Example(1, kind, 0, Instance(1, Traces.join([trace] * members), shown), **more)
 
 
 def low_after(*examples):
@@ -86,7 +86,7 @@ def test_an_earlier_mistake_starts_no_second_step():
 
 def test_a_detectors_own_trigger_stands_in_for_its_score():
     traces = replace(
-        example("added").case.traces, columns=("score", "trigger"), rows=np.array([[5, 0.9]] * 3)
+        example("added").instance.traces, columns=("score", "trigger"), rows=np.array([[5, 0.9]] * 3)
     )
     assert not START.raises(traces).any()
     assert ThresholdTable(monitor=Thresholds(0.8, 2, 4)).raises(traces).all()
@@ -99,7 +99,7 @@ def test_a_verdict_weighs_one_however_many_members_it_has():
 def test_modified_edges_pull_less_than_a_whole_mistake():
     def modified(start, end):
         verdict = example("modified", window=Window(start=start * HOUR, end=end * HOUR))
-        verdict.case.traces.column("score")[:] = 1.1, 3, 1.1
+        verdict.instance.traces.column("score")[:] = 1.1, 3, 1.1
         return low_after(verdict)
 
     assert low_after(example("added", 0.9, NORMAL)) < modified(8, 14) < modified(10, 12) == 1

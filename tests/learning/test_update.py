@@ -36,7 +36,7 @@ def test_a_flood_of_dismissals_alone_takes_a_bounded_step():
 def test_a_version_that_would_lose_the_confirmed_incidents_is_rejected():
     proposal = propose(rounds(10, ("confirmed", REAL), *[("dismissed", REAL)] * 9))
     assert proposal.outcome == "rejected"
-    assert "lose a tenth" in proposal.why
+    assert "miss a tenth" in proposal.why
 
 
 @pytest.mark.parametrize("reason", ["expected", "new_normal"])
@@ -50,7 +50,7 @@ def test_the_guard_is_not_fooled_by_a_fit_to_noise():
     real = np.random.default_rng(0).random(100) < 0.4
     kinds = np.where(real, "confirmed", "dismissed").tolist()
     examples = [verdict(kind, anomaly(12, entity=str(at))) for at, kind in enumerate(kinds)]
-    unseen = np.array(list(propose(examples).model.unseen.values()))
+    unseen = np.array(list(propose(examples).model.held_out.values()))
     assert abs(unseen[real].mean() - unseen[~real].mean()) < 0.25
 
 

@@ -1,8 +1,9 @@
 """Verdicts as experts give them, and as learning sees them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -12,6 +13,8 @@ from kpiloop.domain.traces import Traces
 VerdictKind = Literal["confirmed", "dismissed", "modified", "added"]
 # Why a real change was dismissed. Neither teaches that the detector was wrong.
 Reason = Literal["expected", "new_normal"]
+
+Result = TypeVar("Result")
 
 LONGEST_WINDOW = 92 * DAY
 MOST_MEMBERS = 1000  # that a verdict names or freezes
@@ -76,13 +79,20 @@ class Opinion(Request):
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Instance:
     """An incident as learning sees it: the traces of its strongest members, strongest first."""
 
     incident: int
     traces: Traces  # for an added incident, every sample of the window, NORMAL ones too
     alerted: tuple[bool, ...]  # for each trace
-    seen: int  # when it last grew, by the loop's clock
+    _features: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False)
+
+    def cached(self, name: str, basis: object, compute: Callable[[], Result]) -> Result:
+        """The queue is ranked after every verdict, so a feature is kept until its `basis` changes."""
+        known = self._features.get(name)
+        if known is None or known[0] != basis:
+            known = self._features[name] = basis, compute()
+        return cast(Result, known[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +102,7 @@ class Example:
     verdict: int  # rises with time
     kind: VerdictKind
     at: int
-    case: Case
+    instance: Instance
     window: Window | None = None
     reason: Reason | None = None
     rationale: str = ""

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from math import copysign, exp
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -40,7 +39,7 @@ class ThresholdTable(BaseModel):
         return _factors(self.entities, entities).astype(np.float32)[:, None, None] * by_variable
 
     def lows(self, series: Sequence[Series]) -> Floats:
-        """The alert line of each series."""
+        """The alert threshold of each series."""
         entities = _factors(self.entities, [one.entity for one in series])
         return self.monitor.low * entities * _factors(self.variables, [one.variable for one in series])
 
@@ -50,7 +49,7 @@ class ThresholdTable(BaseModel):
 
 
 def triggers(traces: Traces) -> Floats:
-    """For each row, the alert line below which it starts an alarm. That is its score, unless the
+    """For each row, the alert threshold below which it starts an alarm. That is its score, unless the
     detector asks for more than a high score and says so in a signal called `trigger`."""
     own = traces.column("trigger")
     return np.where(np.isnan(own), traces.column("score"), own)
@@ -133,34 +132,24 @@ def _move(
         return 0, 0
     ahead = height > 0 if pull > 0 else height <= 0
     distances, position = np.unique(np.abs(height[ahead]), return_inverse=True)
-    mended = np.bincount(position, np.where(above == (pull < 0), weight, -weight)[ahead]).cumsum()
-    best = int(mended.argmax())
-    if mended[best] <= 0 or mended[best] < least:
+    fixed = np.bincount(position, np.where(above == (pull < 0), weight, -weight)[ahead]).cumsum()
+    best = int(fixed.argmax())
+    if fixed[best] <= 0 or fixed[best] < least:
         return 0, 0
     room = np.diff(distances, append=np.inf)[best]
     goal = float(distances[best] + min(room / 2, MARGIN))
     return copysign(min(goal, limit, MISTAKE * abs(pull)), pull), copysign(goal, pull)
 
 
-# Examples never change, and each is read by many updates.
-_voted: WeakKeyDictionary[Example, list[Vote]] = WeakKeyDictionary()
-
-
 def _votes(example: Example) -> list[Vote]:
-    if example not in _voted:
-        _voted[example] = [] if example.reason else _read(example)
-    return _voted[example]
-
-
-def _read(example: Example) -> list[Vote]:
     """An incident is alerted if any member is, so the member with the highest trigger stands for it."""
-    traces = example.case.traces
+    traces = example.instance.traces
     values = triggers(traces)
-    if np.isnan(values).all():
+    if example.reason or np.isnan(values).all():
         return []
     top = int(np.nanargmax(values))
     member = int(traces.owner[top])
-    series, alerted = traces.series[member], any(example.case.alerted)
+    series, alerted = traces.series[member], any(example.instance.alerted)
     edges = []
     alarms = (traces.owner == member) & (traces.column("level") == ALARM)
     if example.kind == "modified" and example.window and alarms.any():

@@ -11,14 +11,14 @@ from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Example
 from kpiloop.learning.classifier.default import Classifier
-from kpiloop.learning.classifier.training import Course
+from kpiloop.learning.classifier.training import TrainingSet
 from kpiloop.learning.guard import Outcome, guard, recent
 from kpiloop.learning.model import Model
 from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_step
 
 REMEMBERED = 5000  # the latest examples, which the classifier is fitted to
 FOLDS = 4
-LOWEST = 0.9  # the share of its first height that the alert line keeps beside a classifier
+LOWEST = 0.9  # the share of its first height that the alert threshold keeps beside a classifier
 UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
 
 
@@ -35,44 +35,42 @@ def update(current: Model, examples: Sequence[Example], since: int, settings: Le
         model = _with(printed_step(current.table, examples))
         return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
     table = _stepped(current, examples, since)
-    taught, window = (
-        [example for example in examples if example.reason is None][-REMEMBERED:],
-        recent(examples),
-    )
-    course, first_line = None, current.first_line or current.thresholds.low
-    if taught and settings.classifier != "none":
-        table = _floored(table, LOWEST * first_line)
-        course = Course.of(taught, table)
+    labelled = [example for example in examples if example.reason is None][-REMEMBERED:]
+    window = recent(examples)
+    training, initial_low = None, current.initial_low or current.thresholds.low
+    if labelled and settings.classifier != "none":
+        table = _floored(table, LOWEST * initial_low)
+        training = TrainingSet.of(labelled, table)
     before = [
-        current.unseen.get(example.verdict, alerted)
+        current.held_out.get(example.verdict, alerted)
         for example, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
     ]
-    if course is None:
+    if training is None:
         model = _with(table)
-        if settings.classifier != "none" and (current.first_line or model != current):
-            model = model.model_copy(update={"first_line": first_line})
+        if settings.classifier != "none" and (current.initial_low or model != current):
+            model = model.model_copy(update={"initial_low": initial_low})
         after = np.zeros(len(window), bool)
         for fold in range(min(FOLDS, len(window))):
             without = set(window[fold::FOLDS])
             others = [example for example in examples if example not in without]
             after[fold::FOLDS] = _alerted(_with(_stepped(current, others, since)), window[fold::FOLDS])
-        ruling = guard(window, before, after)
+        comparison = guard(window, before, after)
     else:
         # Additions that the detector never saw teach the classifier nothing, and alone earn it no trust.
-        svm, verdicts = settings.classifier == "svm", min(len(taught), 2 * len(np.unique(course.example)))
-        after = _cross_checked(course, len(taught), len(window), verdicts, svm)
-        ruling = guard(window, before, after)
-        if ruling.outcome == "unproven":
+        svm, verdicts = settings.classifier == "svm", min(len(labelled), 2 * len(np.unique(training.example)))
+        after = _cross_checked(training, len(labelled), len(window), verdicts, svm)
+        comparison = guard(window, before, after)
+        if comparison.outcome == "unproven":
             verdicts = min(
                 verdicts, UNPROVEN_STEP + (current.classifier.verdicts if current.classifier else 0)
             )
-        unseen = dict(zip((example.verdict for example in window), after.tolist(), strict=True))
-        classifier = Classifier.fit(course, verdicts, svm)
-        learnt = {"classifier": classifier, "unseen": unseen, "first_line": first_line}
-        model = _with(course.sightings.table).model_copy(update=learnt)
+        held_out = dict(zip((example.verdict for example in window), after.tolist(), strict=True))
+        classifier = Classifier.fit(training, verdicts, svm)
+        learnt = {"classifier": classifier, "held_out": held_out, "initial_low": initial_low}
+        model = _with(training.data.table).model_copy(update=learnt)
     if model == current:
         return Proposal(current, "rejected", "The verdicts call for no change.")
-    return Proposal(model, *ruling)
+    return Proposal(model, *comparison)
 
 
 def _stepped(current: Model, examples: Sequence[Example], since: int) -> ThresholdTable:
@@ -98,8 +96,8 @@ def _with(table: ThresholdTable) -> Model:
 
 def _alerted(model: Model, examples: Sequence[Example]) -> Flags:
     """Whether the model alerts each example's incident."""
-    traces = Traces.join([example.case.traces for example in examples])
-    owner = np.repeat(np.arange(len(examples)), [len(example.case.traces) for example in examples])[
+    traces = Traces.join([example.instance.traces for example in examples])
+    owner = np.repeat(np.arange(len(examples)), [len(example.instance.traces) for example in examples])[
         traces.owner
     ]
     if model.classifier:
@@ -109,15 +107,15 @@ def _alerted(model: Model, examples: Sequence[Example]) -> Flags:
     return np.bincount(owner[alert], minlength=len(examples)) > 0
 
 
-def _cross_checked(course: Course, examples: int, window: int, verdicts: int, svm: bool) -> Flags:
+def _cross_checked(training: TrainingSet, examples: int, window: int, verdicts: int, svm: bool) -> Flags:
     """Whether each of the last examples is alerted by a classifier that was fitted without it."""
-    seen, alerted = course.sightings, np.zeros(examples, bool)
+    data, alerted = training.data, np.zeros(examples, bool)
     for fold in range(min(FOLDS, window)):
         without = np.arange(examples - window + fold, examples, FOLDS)
-        classifier = Classifier.fit(course, verdicts, svm, without)
-        own = np.isin(course.example, without)
+        classifier = Classifier.fit(training, verdicts, svm, without)
+        own = np.isin(training.example, without)
         if own.any():
-            part = seen.only(own)
-            alert = classifier.alert(part, classifier.belief(part))
-            alerted[course.example[own][part.traces.owner[alert]]] = True
+            part = data.only(own)
+            alert = classifier.alert(part, classifier.probability(part))
+            alerted[training.example[own][part.traces.owner[alert]]] = True
     return alerted[examples - window :]

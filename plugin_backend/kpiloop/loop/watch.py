@@ -14,6 +14,7 @@ from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import NotFound, Unavailable
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.thresholds import Thresholds
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.feedback import Feedback, Reviewed, Span
 from kpiloop.loop.detect.feeds import Feed
@@ -81,9 +82,11 @@ class Watch:
         with self.store.write() as db:
             monitors.note(db, self.name, variables=detector.variables)
             number = monitors.state(db, self.name).version
-            if number is None or versions.get(db, self.name, number)[0].layout != layout:
+            stored = versions.get(db, self.name, number) if number else None
+            if stored is None or stored[0].layout != layout or not Model.load(stored[1]):
                 why = (
-                    "The detector or its step changed, so learning starts again."
+                    f"Version {number} was made by another release of kpiloop, detector or step. "
+                    "The next update learns again from all verdicts."
                     if number
                     else "The detector alone."
                 )
@@ -98,7 +101,8 @@ class Watch:
         current = self._current
         if current is None or current.number != number:
             version, model = versions.get(db, self.name, number)
-            current = self._current = Current(number, version.layout, Model.model_validate_json(model))
+            usable = Model.load(model) or Model(thresholds=Thresholds(*version.thresholds))
+            current = self._current = Current(number, version.layout, usable)
         return current
 
     def feed_of(self, name: str) -> Feed:

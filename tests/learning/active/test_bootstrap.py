@@ -2,23 +2,27 @@ import numpy as np
 import pytest
 
 from kpiloop.learning.active.bootstrap import first_questions
-from tests.learning.incidents import kpi_case, telemetry_case
+from tests.learning.incidents import kpi_instance, telemetry_instance
 
 NAMES = "abcdefghij"
 
 
 def led_by(*names):
-    return telemetry_case(**{name: [5.0 * (name in names)] for name in NAMES})
+    return telemetry_instance(**{name: [5.0 * (name in names)] for name in NAMES})
 
 
 CLUSTERS = {name: [led_by(name) for _ in range(size)] for name, size in zip("abc", (20, 10, 6), strict=True)}
 OUTLIERS = [led_by(name) for name in "defghij"]
 EVERY = [*sum(CLUSTERS.values(), []), *OUTLIERS]  # noqa: RUF017
-KIND = {case.incident: name for name, cases in {**CLUSTERS, "?": OUTLIERS}.items() for case in cases}
+KIND = {
+    instance.incident: name
+    for name, instances in {**CLUSTERS, "?": OUTLIERS}.items()
+    for instance in instances
+}
 
 
-def questions(cases, way="clusters_and_outliers", reviewed=()):
-    return list(first_questions(cases, reviewed, way, np.random.default_rng(0).random(len(cases))))
+def questions(instances, way="clusters_and_outliers", reviewed=()):
+    return list(first_questions(instances, reviewed, way, np.random.default_rng(0).random(len(instances))))
 
 
 @pytest.mark.parametrize(
@@ -36,13 +40,17 @@ def test_a_cluster_that_has_a_verdict_waits_for_the_others():
 
 
 @pytest.mark.parametrize("way", ["clusters_and_outliers", "clusters", "outliers"])
-@pytest.mark.parametrize("cases", [CLUSTERS["a"], OUTLIERS[:3], OUTLIERS[:1]], ids=["alike", "unlike", "one"])
-def test_with_no_outliers_or_no_clusters_every_case_is_still_offered_once(way, cases):
-    assert sorted(one.incident for one in questions(cases, way)) == [case.incident for case in cases]
+@pytest.mark.parametrize(
+    "instances", [CLUSTERS["a"], OUTLIERS[:3], OUTLIERS[:1]], ids=["alike", "unlike", "one"]
+)
+def test_with_no_outliers_or_no_clusters_every_case_is_still_offered_once(way, instances):
+    assert sorted(one.incident for one in questions(instances, way)) == [
+        instance.incident for instance in instances
+    ]
 
 
 def test_kpi_anomalies_cluster_by_direction_and_length():
     shapes = [[5], [-5], [5] * 50]
-    cases = {kpi_case(shape): at for at, shape in enumerate(shapes) for _ in range(8)}
-    kind = {case.incident: at for case, at in cases.items()}
-    assert {kind[question.incident] for question in questions(list(cases))[:3]} == {0, 1, 2}
+    instances = {kpi_instance(shape): at for at, shape in enumerate(shapes) for _ in range(8)}
+    kind = {instance.incident: at for instance, at in instances.items()}
+    assert {kind[question.incident] for question in questions(list(instances))[:3]} == {0, 1, 2}

@@ -9,29 +9,29 @@ from kpiloop.domain.thresholds import Thresholds
 from kpiloop.learning.active.queries import ONE_SIDED, SPOT_CHECK, Table, ask
 from kpiloop.learning.active.strategies import FLOW, following
 from kpiloop.learning.model import Model
-from tests.learning.incidents import example, kpi_case, telemetry_case
+from tests.learning.incidents import example, kpi_instance, telemetry_instance
 
 MODEL = Model(thresholds=Thresholds(1, 2, 4))
 STRATEGIES = ["dynamic", "uncertain", "mlp", "random"]
 
 
 def fleet(count=120, seed=0, held=0.0):
-    """Cases, and whether each matters: those led by altitude do, whatever their score."""
+    """Instances, and whether each matters: those led by altitude do, whatever their score."""
     random, truth = np.random.default_rng(seed), {}
     for incident in range(1, count + 1):
         altitude, wind, compass = random.uniform(0, 5, 3)
         score = random.uniform(0.3, 0.9) if random.random() < held else random.uniform(1.5, 5)
-        case = telemetry_case(score, altitude=[altitude], wind=[wind], compass=[compass])
-        truth[replace(case, incident=incident)] = bool(altitude > max(wind, compass))
+        instance = telemetry_instance(score, altitude=[altitude], wind=[wind], compass=[compass])
+        truth[replace(instance, incident=incident)] = bool(altitude > max(wind, compass))
     return truth
 
 
 def session(truth, settings, answers):
-    waiting, examples = {case.incident: case for case in truth}, []
+    waiting, examples = {instance.incident: instance for instance in truth}, []
     for _ in range(answers):
         [question] = ask(MODEL, list(waiting.values()), examples, settings, 1)
-        case = waiting.pop(question.incident)
-        examples.append(example(case, truth[case], asked=question.strategy))
+        instance = waiting.pop(question.incident)
+        examples.append(example(instance, truth[instance], asked=question.strategy))
     return examples
 
 
@@ -48,7 +48,7 @@ def test_a_labelling_run_begins_with_the_bootstrap_follows_the_flow_and_learns()
 
 def test_a_contradiction_is_followed_by_the_cases_that_it_moved_for_as_long_as_they_prove_wrong():
     def drone(wind):
-        return telemetry_case(altitude=[5], wind=[wind])
+        return telemetry_instance(altitude=[5], wind=[wind])
 
     settings = Learning(strategy="dynamic", bootstrap_size=0)
     examples = [example(drone(0)), example(drone(20), False)]
@@ -64,63 +64,68 @@ def test_a_contradiction_is_followed_by_the_cases_that_it_moved_for_as_long_as_t
     [right] = ask(MODEL, waiting, [*examples, example(moved[0], False, asked="cm_nos")], settings, 1)
     [wrong] = ask(MODEL, waiting, [*examples, example(moved[0], asked="cm_nos")], settings, 1)
     assert (right.strategy, wrong.strategy) == ("llp", "cnm_nos")
-    assert wrong.incident in [case.incident for case in moved]
+    assert wrong.incident in [instance.incident for instance in moved]
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("answers", [[], [True] * 20, [False] * 20, [True, False] * 10])
 def test_every_case_is_offered_once_with_a_reason_and_in_the_same_order_again(strategy, answers):
-    cases = list(fleet(50, held=0.4))
-    examples = [example(case, answer) for case, answer in zip(cases[30:], answers, strict=False)]
-    questions = ask(MODEL, cases[:30], examples, Learning(strategy=strategy), 99)
+    instances = list(fleet(50, held=0.4))
+    examples = [example(instance, answer) for instance, answer in zip(instances[30:], answers, strict=False)]
+    questions = ask(MODEL, instances[:30], examples, Learning(strategy=strategy), 99)
     assert sorted(question.incident for question in questions) == list(range(1, 31))
     assert all(question.why.endswith(".") for question in questions)
-    assert ask(MODEL, cases[:30], examples, Learning(strategy=strategy), 20) == questions[:20]
+    assert ask(MODEL, instances[:30], examples, Learning(strategy=strategy), 20) == questions[:20]
 
 
 def test_nothing_is_asked_without_cases_or_budget():
-    assert ask(MODEL, [], [], Learning(), 5) == ask(MODEL, [kpi_case()], [], Learning(), 0) == []
+    assert ask(MODEL, [], [], Learning(), 5) == ask(MODEL, [kpi_instance()], [], Learning(), 0) == []
 
 
 def test_the_bootstrap_favours_the_stronger_of_cases_that_look_alike():
-    weak, strong = ([telemetry_case(score, altitude=[5]) for _ in range(40)] for score in (0.4, 4))
+    weak, strong = ([telemetry_instance(score, altitude=[5]) for _ in range(40)] for score in (0.4, 4))
     asked = {question.incident for question in ask(MODEL, weak + strong, [], Learning(), 15)}
-    assert sum(case.incident in asked for case in strong) >= 13
+    assert sum(instance.incident in asked for instance in strong) >= 13
 
 
 def test_another_seed_asks_other_questions():
-    cases = list(fleet())
-    assert ask(MODEL, cases, [], Learning(seed=1), 15) != ask(MODEL, cases, [], Learning(seed=2), 15)
+    instances = list(fleet())
+    assert ask(MODEL, instances, [], Learning(seed=1), 15) != ask(MODEL, instances, [], Learning(seed=2), 15)
 
 
 def test_with_only_dismissals_it_looks_for_a_real_one_among_the_strongest():
-    cases = [kpi_case(score=score) for score in (1.5, 9, 0.5)]
-    examples = [example(kpi_case(), False, asked="llp") for _ in range(5)]
+    instances = [kpi_instance(score=score) for score in (1.5, 9, 0.5)]
+    examples = [example(kpi_instance(), False, asked="llp") for _ in range(5)]
     settings = Learning(strategy="dynamic", bootstrap_size=5)
-    assert ask(MODEL, cases[:2], examples, settings, 1)[0].incident == cases[1].incident
+    assert ask(MODEL, instances[:2], examples, settings, 1)[0].incident == instances[1].incident
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_it_asks_on_both_sides_of_the_alert_line_and_spot_checks_the_held_back(strategy):
     examples = session(fleet(held=0.2), Learning(strategy=strategy, bootstrap_size=4), 32)[4:]
-    assert max(len(list(run)) for _, run in groupby(one.case.alerted for one in examples)) <= ONE_SIDED + 1
-    assert [one.case.alerted for one in examples if one.asked == SPOT_CHECK] == [(False,)] * 3
+    assert (
+        max(len(list(run)) for _, run in groupby(one.instance.alerted for one in examples)) <= ONE_SIDED + 1
+    )
+    assert [one.instance.alerted for one in examples if one.asked == SPOT_CHECK] == [(False,)] * 3
 
 
 def test_dismissals_with_a_reason_do_not_change_what_is_believed():
     truth = fleet()
-    cases, settings = list(truth), Learning(strategy="mlp")
-    examples = [example(case, truth[case]) for case in cases[:20]]
-    real = [case for case in cases[20:70] if truth[case]]
-    planned = [example(case, False, reason="expected") for case in real]
-    before = ask(MODEL, cases[70:], examples, settings, 50)
-    assert ask(MODEL, cases[70:], examples + planned, settings, 50) == before
-    assert ask(MODEL, cases[70:], examples + [example(case, False) for case in real], settings, 50) != before
+    instances, settings = list(truth), Learning(strategy="mlp")
+    examples = [example(instance, truth[instance]) for instance in instances[:20]]
+    real = [instance for instance in instances[20:70] if truth[instance]]
+    planned = [example(instance, False, reason="expected") for instance in real]
+    before = ask(MODEL, instances[70:], examples, settings, 50)
+    assert ask(MODEL, instances[70:], examples + planned, settings, 50) == before
+    assert (
+        ask(MODEL, instances[70:], examples + [example(instance, False) for instance in real], settings, 50)
+        != before
+    )
 
 
 def test_a_rationale_separates_what_the_detector_cannot():
     def cell(observed):
-        return kpi_case([observed] * 3)
+        return kpi_instance([observed] * 3)
 
     examples = [example(cell(3), False), example(cell(4), False), example(cell(9)), example(cell(8))]
     assert np.ptp(Table.of(examples, [cell(2), cell(7)]).margins()) == 0
@@ -130,7 +135,10 @@ def test_a_rationale_separates_what_the_detector_cannot():
 
 
 def test_a_verdict_from_another_detector_does_not_break_the_queue():
-    examples = [example(kpi_case(), asked="alert"), example(telemetry_case(altitude=[3]), False, asked="llp")]
+    examples = [
+        example(kpi_instance(), asked="alert"),
+        example(telemetry_instance(altitude=[3]), False, asked="llp"),
+    ]
     questions = ask(MODEL, list(fleet(5)), examples, Learning(strategy="dynamic", bootstrap_size=0), 5)
     assert len(questions) == 5
     assert {question.strategy for question in questions} <= set(FLOW)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kpiloop.domain.traces import ALARM, Series, Traces
-from kpiloop.learning.classifier.training import Course
+from kpiloop.learning.classifier.training import TrainingSet
 from tests.learning.reviews import FIRST, alerts, anomaly, fitted, rounds, verdict
 
 
@@ -56,9 +56,11 @@ def test_a_strong_anomaly_unlike_the_dismissed_is_never_held_back():
 
 def test_a_verdict_weighs_one_however_many_members_and_rows_it_has():
     outage = [anomaly(*[30] * 50, variable=str(number)) for number in range(8)]
-    course = Course.of([verdict("confirmed", *outage), verdict("confirmed", anomaly(12, 11))], FIRST.table)
-    for taught in (course.significance, course.edges):
-        assert np.bincount(taught.example, taught.weights) == pytest.approx([1, 1])
+    training = TrainingSet.of(
+        [verdict("confirmed", *outage), verdict("confirmed", anomaly(12, 11))], FIRST.table
+    )
+    for targets in (training.significance, training.edges):
+        assert np.bincount(targets.example, targets.weights) == pytest.approx([1, 1])
 
 
 def test_telemetry_is_told_apart_by_the_variable_that_leads():

@@ -20,9 +20,9 @@ def test_a_rare_class_is_found_whatever_the_scale_of_the_features():
 def test_missing_and_infinite_features_give_a_belief():
     features, labels = classes(30, 10)
     features[0, 0], features[1, 1], features[:, 3] = np.nan, np.inf, np.nan
-    belief = Svm.fit(features, labels).belief(features)
-    assert ((belief > 0) & (belief < 1)).all()
-    assert belief[labels].mean() > 0.7 > 0.3 > belief[~labels].mean()
+    probability = Svm.fit(features, labels).probability(features)
+    assert ((probability > 0) & (probability < 1)).all()
+    assert probability[labels].mean() > 0.7 > 0.3 > probability[~labels].mean()
 
 
 def test_heavier_rows_count_for_more():

@@ -12,7 +12,7 @@ from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import Window
 from kpiloop.learning.rationales.cues import MOST_CUES, Cue, cues, shown, shown_by
 from kpiloop.learning.rationales.parser import Behaviour, Clause
-from tests.learning.incidents import example, kpi_case, telemetry_case
+from tests.learning.incidents import example, kpi_instance, telemetry_instance
 
 SHAPES = {
     "rises": [1, 2, 3, 4, 5, 6, 7, 8],
@@ -37,25 +37,25 @@ SHAPES = {
         ("below -6", "above 6"),
     ],
 )
-@pytest.mark.parametrize("make", [kpi_case, lambda values: telemetry_case(drops=values)])
+@pytest.mark.parametrize("make", [kpi_instance, lambda values: telemetry_instance(drops=values)])
 def test_a_clause_tells_unlabelled_traces_that_show_it_from_those_that_do_not(said, unlike, make):
-    taught = cues([example(make(SHAPES[said]), rationale=f"drops {said}")])
-    like, other = shown_by(taught, [make(SHAPES[said]), make(SHAPES[unlike])])[:, 0]
+    learnt = cues([example(make(SHAPES[said]), rationale=f"drops {said}")])
+    like, other = shown_by(learnt, [make(SHAPES[said]), make(SHAPES[unlike])])[:, 0]
     assert like == pytest.approx(1)
     assert other < 0.2
 
 
 def test_a_kpi_cue_is_about_its_own_kpi_and_fits_entities_of_any_size():
-    taught = cues([example(kpi_case([4, 8]), rationale="drops rises")])
-    busy = kpi_case([1400, 1800], expected=1000, spread=100, entity="B2")
-    assert shown_by(taught, [busy, kpi_case([4, 8], variable="traffic")])[:, 0] == pytest.approx([1, 0])
+    learnt = cues([example(kpi_instance([4, 8]), rationale="drops rises")])
+    busy = kpi_instance([1400, 1800], expected=1000, spread=100, entity="B2")
+    assert shown_by(learnt, [busy, kpi_instance([4, 8], variable="traffic")])[:, 0] == pytest.approx([1, 0])
 
 
 def test_a_window_makes_the_clauses_hold_at_the_same_time():
     def flight(dive, push):
         altitude, throttle = np.zeros((2, 60))
         altitude[dive : dive + 3], throttle[push : push + 3] = -5, 1
-        return telemetry_case(altitude=altitude, throttle=throttle)
+        return telemetry_instance(altitude=altitude, throttle=throttle)
 
     crash = example(flight(10, 10), rationale="altitude falls and throttle above 0.8")
     marked = replace(crash, window=Window(start=10 * SECOND, end=13 * SECOND))
@@ -66,30 +66,30 @@ def test_a_window_makes_the_clauses_hold_at_the_same_time():
 
 
 def test_a_window_sets_the_size_that_counts():
-    case = kpi_case([2, 2, 2, 20])
-    taught = cues([example(case, rationale="drops rises", window=Window(start=0, end=2 * SECOND))])
-    assert shown_by(taught, [kpi_case([2]), kpi_case([1])])[:, 0] == pytest.approx([1, 0.5])
+    instance = kpi_instance([2, 2, 2, 20])
+    learnt = cues([example(instance, rationale="drops rises", window=Window(start=0, end=2 * SECOND))])
+    assert shown_by(learnt, [kpi_instance([2]), kpi_instance([1])])[:, 0] == pytest.approx([1, 0.5])
 
 
 def test_comments_untrue_clauses_and_dismissals_with_a_reason_teach_no_cue():
-    case = kpi_case([4, 8])
+    instance = kpi_instance([4, 8])
     assert not cues(
         [
-            example(case, rationale="fibre cut"),
-            example(case, rationale="drops above 100"),
-            example(case, False, rationale="drops rises", reason="expected"),
+            example(instance, rationale="fibre cut"),
+            example(instance, rationale="drops above 100"),
+            example(instance, False, rationale="drops rises", reason="expected"),
         ]
     )
 
 
 def test_cues_are_bounded_keep_the_most_cited_and_are_plain_data():
-    examples = [example(kpi_case([size]), rationale="drops rises") for size in (2, 3, 100)]
-    examples += [example(kpi_case([100]), rationale=f"drops above {limit}") for limit in range(40)]
-    taught = cues(examples)
-    assert len(taught) == MOST_CUES
-    assert taught[0][:2] == ((Clause("drops", "rises"),), (3,))
+    examples = [example(kpi_instance([size]), rationale="drops rises") for size in (2, 3, 100)]
+    examples += [example(kpi_instance([100]), rationale=f"drops above {limit}") for limit in range(40)]
+    learnt = cues(examples)
+    assert len(learnt) == MOST_CUES
+    assert learnt[0][:2] == ((Clause("drops", "rises"),), (3,))
     plain = TypeAdapter(tuple[Cue, ...])
-    assert plain.validate_json(plain.dump_json(taught)) == taught
+    assert plain.validate_json(plain.dump_json(learnt)) == learnt
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -97,9 +97,9 @@ def test_cues_are_bounded_keep_the_most_cited_and_are_plain_data():
 def test_features_are_bounded_and_depend_on_nothing_later_nor_on_other_traces(values, spread, data):
     every = [Cue((Clause("drops", one, 1),), (3,), 2 * SECOND) for one in get_args(Behaviour)]
     every.append(Cue((Clause("absent", "rises"),), (1,), 1))
-    trace = kpi_case(values, spread=spread).traces
+    trace = kpi_instance(values, spread=spread).traces
     whole = shown(every, trace)
     cut = data.draw(st.integers(1, len(values)))
-    joined = Traces.join([kpi_case([9, -9, 9]).traces, trace.keep(np.arange(len(values)) < cut)])
+    joined = Traces.join([kpi_instance([9, -9, 9]).traces, trace.keep(np.arange(len(values)) < cut)])
     assert ((whole >= 0) & (whole <= 1)).all()
     np.testing.assert_allclose(shown(every, joined)[3:], whole[:cut], atol=1e-6)

@@ -106,7 +106,11 @@ def test_an_added_incident_gets_its_means_and_teaches(net):
     (added,) = net.queue(view="reviewed")
     assert (added.entity, added.status, added.alerted) == ("c4", "added", False)
     assert added.observed == pytest.approx(net.values[4, net.hour - 30 : net.hour - 27, 1].mean())
-    assert (example.kind, len(example.case.traces.times), example.rationale) == ("added", 3, "users falls")
+    assert (example.kind, len(example.instance.traces.times), example.rationale) == (
+        "added",
+        3,
+        "users falls",
+    )
     assert progress(net.watch).misses_found == 1
 
 
@@ -224,7 +228,7 @@ def test_a_changed_config_keeps_every_verdict_and_still_learns_from_it(net, chan
     net.run(2, each=2)
     assert [item.status for item in net.queue(view="reviewed")] == ["confirmed"]
     (example,) = taught(net)
-    assert set(net.watch.detector.signals) <= set(example.case.traces.columns)
+    assert set(net.watch.detector.signals) <= set(example.instance.traces.columns)
 
 
 def test_a_verdict_still_teaches_and_charts_after_the_source_has_dropped_its_samples(net):
@@ -234,7 +238,7 @@ def test_a_verdict_still_teaches_and_charts_after_the_source_has_dropped_its_sam
     net.values[:, : net.hour] = np.nan
     net.restart(detector="paper")
     (example,) = taught(net.run(1))
-    assert example.case.traces.column("observed").mean() == pytest.approx(alert.observed)
+    assert example.instance.traces.column("observed").mean() == pytest.approx(alert.observed)
     shown = chart(net.watch, "c0", "traffic", alert.start - DAY, alert.end, 100)
     assert None not in shown.observed
     assert "what a verdict kept" in shown.note

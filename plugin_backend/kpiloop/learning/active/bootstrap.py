@@ -6,26 +6,26 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kpiloop.domain.arrays import Floats, Ints
-from kpiloop.domain.verdicts import Case, Question
-from kpiloop.learning.active.similar import sketch
+from kpiloop.domain.verdicts import Instance, Question
+from kpiloop.learning.active.similar import signature
 
 OUTLIER = -1
 SMALLEST_CLUSTER = 4
-DENSE = 0.8  # the share of cases that count as lying in a dense region, which sets DBSCAN's radius
+DENSE = 0.8  # the share of instances that count as lying in a dense region, which sets DBSCAN's radius
 
 
 def first_questions(
-    shortlist: Sequence[Case], reviewed: Sequence[Case], way: str, lots: Floats
+    shortlist: Sequence[Instance], reviewed: Sequence[Instance], way: str, draws: Floats
 ) -> Iterator[Question]:
     """The whole shortlist, spread over the kinds that have the fewest verdicts.
 
     `way` is clusters, outliers or clusters_and_outliers. When its own kind runs out it takes the other.
-    Within a kind, the lowest lot goes first.
+    Within a kind, the lowest draw goes first.
     """
     groups = clusters(points([*shortlist, *reviewed])).tolist()
     sizes, asked = Counter(groups), Counter(groups[len(shortlist) :])
-    waiting: dict[int, list[Case]] = {}
-    for index in np.argsort(lots)[::-1].tolist():
+    waiting: dict[int, list[Instance]] = {}
+    for index in np.argsort(draws)[::-1].tolist():
         waiting.setdefault(groups[index], []).append(shortlist[index])
 
     while waiting:
@@ -43,16 +43,16 @@ def first_questions(
             yield Question(incident, "cluster", why)
 
 
-def points(cases: Sequence[Case]) -> Floats:
+def points(instances: Sequence[Instance]) -> Floats:
     """Contribution shares. A KPI anomaly has one variable, so it goes by its direction and shape."""
-    sketches = [sketch(case) for case in cases]
-    if cases[0].traces.series[0].variable:
-        high = [sum(share for (_, side), share in one.shares.items() if side) for one in sketches]
-        return np.column_stack([2 * np.array(high), [one.shape for one in sketches]])
-    names = sorted({variable for one in sketches for variable, _ in one.shares})
+    signatures = [signature(instance) for instance in instances]
+    if instances[0].traces.series[0].variable:
+        high = [sum(share for (_, side), share in one.shares.items() if side) for one in signatures]
+        return np.column_stack([2 * np.array(high), [one.shape for one in signatures]])
+    names = sorted({variable for one in signatures for variable, _ in one.shares})
     columns = {name: at for at, name in enumerate(names)}
-    shares = np.zeros((len(cases), max(len(names), 1)))
-    for row, one in zip(shares, sketches, strict=True):
+    shares = np.zeros((len(instances), max(len(names), 1)))
+    for row, one in zip(shares, signatures, strict=True):
         for (variable, _), share in one.shares.items():
             row[columns[variable]] += share
     return shares

@@ -1,18 +1,18 @@
-"""What to ask next. The examples say where the questioning stands; only caches last between calls."""
+"""What to ask next. The examples say where the questioning stands."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.monitor import Learning
-from kpiloop.domain.verdicts import Case, Example, Question
+from kpiloop.domain.verdicts import Example, Instance, Question
 from kpiloop.learning.active.bootstrap import first_questions
-from kpiloop.learning.active.similar import sketch
+from kpiloop.learning.active.similar import signature
 from kpiloop.learning.active.strategies import CHECKS, FLOW, WHY, crossed, following, ranked
 from kpiloop.learning.classifier import features
 from kpiloop.learning.classifier.svm import Svm
@@ -20,53 +20,49 @@ from kpiloop.learning.model import Model
 from kpiloop.learning.rationales.cues import cues, greatest, shown_by
 
 SPOT_CHECK = "spot_check"
-SPOT_CHECK_WHY = (
-    "It was held back, and was picked at random to check that real problems are not being hidden."
-)
+SPOT_CHECK_WHY = "It did not alert. It was picked at random, to check that no real problem is hidden."
 SPOT_CHECK_EVERY = 10  # questions
-ONE_SIDED = 5  # questions in a row on one side of the alert line, at most
-
-_descriptions: WeakKeyDictionary[Case, tuple[tuple[str, ...], Floats]] = WeakKeyDictionary()
-_beliefs: WeakKeyDictionary[Case, tuple[Model, float]] = WeakKeyDictionary()
+ONE_SIDED = 5  # questions in a row on one side of the alert threshold, at most
 
 
 def ask(
-    model: Model, shortlist: Sequence[Case], examples: Sequence[Example], settings: Learning, count: int
+    model: Model, shortlist: Sequence[Instance], examples: Sequence[Example], settings: Learning, count: int
 ) -> list[Question]:
     """Up to `count` questions, best first. Examples come oldest first, and include the verdict just given."""
     if not shortlist or count <= 0:
         return []
-    taught = [example for example in examples if not example.reason]
-    lots = np.array([_lot(settings.seed, case.incident) for case in shortlist])
+    labelled = [example for example in examples if not example.reason]
+    draws = np.array([_draw(settings.seed, instance.incident) for instance in shortlist])
     questions: list[Question] = []
-    if (missing := settings.bootstrap_size - len(taught)) > 0:
+    if (missing := settings.bootstrap_size - len(labelled)) > 0:
         # Loaded towards the likelier ones: real problems are rare, and the SVM needs a few.
-        loaded = -np.log1p(-lots) / (_believed(model, shortlist) + 0.01) ** 4
-        first = first_questions(shortlist, [example.case for example in examples], settings.bootstrap, loaded)
+        loaded = -np.log1p(-draws) / (_probabilities(model, shortlist) + 0.01) ** 4
+        first = first_questions(
+            shortlist, [example.instance for example in examples], settings.bootstrap, loaded
+        )
         questions += islice(first, min(missing, count))
     if len(questions) < count:
         taken = {question.incident for question in questions}
-        free = np.array([case.incident not in taken for case in shortlist])
-        later = _later_questions(model, shortlist, examples, settings.strategy, lots, free)
+        free = np.array([instance.incident not in taken for instance in shortlist])
+        later = _later_questions(model, shortlist, examples, settings.strategy, draws, free)
         questions += islice(later, count - len(questions))
     return questions
 
 
 @dataclass(frozen=True)
 class Table:
-    """The features of some examples and of some cases to judge, rationale features included."""
+    """The features of some examples and of some instances to judge, rationale features included."""
 
-    taught: Floats
+    labelled: Floats
     significant: Flags
-    cases: Floats
+    instances: Floats
 
     @classmethod
-    def of(cls, examples: Sequence[Example], cases: Sequence[Case]) -> "Table":
-        columns = features.evidence(cases[0].traces)
-        every = [*(example.case for example in examples), *cases]
-        rows = np.column_stack(
-            [[_described(case, columns) for case in every], shown_by(cues(examples), every)]
-        )
+    def of(cls, examples: Sequence[Example], instances: Sequence[Instance]) -> "Table":
+        columns = features.evidence(instances[0].traces)
+        every = [*(example.instance for example in examples), *instances]
+        described = [one.cached("description", columns, partial(_described, one, columns)) for one in every]
+        rows = np.column_stack([described, shown_by(cues(examples), every)])
         significant = np.array([example.significant for example in examples], bool)
         return cls(rows[: len(examples)], significant, rows[len(examples) :])
 
@@ -75,44 +71,44 @@ class Table:
         significant = self.significant[:examples]
         if significant.all() or not significant.any():
             return None
-        return Svm.fit(self.taught[:examples], significant).margin(self.cases)
+        return Svm.fit(self.labelled[:examples], significant).margin(self.instances)
 
 
 def _later_questions(
     model: Model,
-    shortlist: Sequence[Case],
+    shortlist: Sequence[Instance],
     examples: Sequence[Example],
     strategy: str,
-    lots: Floats,
+    draws: Floats,
     free: Flags,
 ) -> Iterator[Question]:
     """Each question after the first supposes that the expert agrees with the classifier until then."""
-    taught = [example for example in examples if not example.reason]
-    table = Table.of(taught, shortlist)
+    labelled = [example for example in examples if not example.reason]
+    table = Table.of(labelled, shortlist)
     margins = table.margins()
     flipped: Ints = np.empty(0, np.int64)
-    last = next((example for example in reversed(taught) if example.asked in FLOW), None)
+    last = next((example for example in reversed(labelled) if example.asked in FLOW), None)
     choices = following(last.asked, last.significant) if last else following("", False)
     if margins is None:
-        margins = _believed(model, shortlist) - 0.5
+        margins = _probabilities(model, shortlist) - 0.5
     elif strategy == "dynamic" and choices[0] in CHECKS:
-        flipped = _flipped(table, taught, margins)
+        flipped = _flipped(table, labelled, margins)
 
-    alerted = np.array([any(case.alerted) for case in shortlist])
+    alerted = np.array([any(instance.alerted) for instance in shortlist])
     answered = [example for example in examples if example.asked]
     asked = [example.asked for example in answered]
-    sides = [any(example.case.alerted) for example in answered[-ONE_SIDED:]]
+    sides = [any(example.instance.alerted) for example in answered[-ONE_SIDED:]]
     while free.any():
         recent, held = asked[1 - SPOT_CHECK_EVERY :], np.flatnonzero(free & ~alerted)
         if len(recent) == SPOT_CHECK_EVERY - 1 and SPOT_CHECK not in recent and len(held):
-            chosen, index = SPOT_CHECK, int(held[lots[held].argmin()])
+            chosen, index = SPOT_CHECK, int(held[draws[held].argmin()])
         else:
             allowed = free
             if sides[-ONE_SIDED:] in ([True] * ONE_SIDED, [False] * ONE_SIDED):
                 other = free & (alerted != sides[-1])
                 allowed = other if other.any() else free
             for chosen in choices if strategy == "dynamic" else (strategy, "lln"):
-                order = ranked(chosen, margins, flipped, lots)
+                order = ranked(chosen, margins, flipped, draws)
                 if len(order := order[allowed[order]]):
                     break
             index = int(order[0])
@@ -123,34 +119,29 @@ def _later_questions(
         sides.append(bool(alerted[index]))
 
 
-def _described(case: Case, columns: tuple[str, ...]) -> Floats:
+def _described(instance: Instance, columns: tuple[str, ...]) -> Floats:
     """The peak of each signal, and for telemetry what each variable contributed in each direction."""
-    known = _descriptions.get(case)
-    if known is None or known[0] != columns:
-        signals = tuple(name for name in columns if not name.startswith("share:"))
-        variables = [name.removeprefix("share:") for name in columns if name not in signals]
-        shares = [sketch(case).shares.get((name, high), 0) for name in variables for high in (False, True)]
-        peaks = features.vector(case, signals)[len(signals) :]
-        known = _descriptions[case] = columns, np.concatenate([peaks, np.sqrt(shares)])
-    return known[1]
+    signals = tuple(name for name in columns if not name.startswith("share:"))
+    variables = [name.removeprefix("share:") for name in columns if name not in signals]
+    shares = [signature(instance).shares.get((name, high), 0) for name in variables for high in (False, True)]
+    peaks = features.snapshots(instance.traces[0], signals)[-1, len(signals) :]
+    return np.concatenate([peaks, np.sqrt(shares)])
 
 
-def _flipped(table: Table, taught: Sequence[Example], margins: Floats) -> Ints:
+def _flipped(table: Table, labelled: Sequence[Example], margins: Floats) -> Ints:
     """What the answer that began the present checks moved across the boundary, and is still across."""
-    begun = [at for at, example in enumerate(taught) if example.asked in FLOW and example.asked not in CHECKS]
+    begun = [
+        at for at, example in enumerate(labelled) if example.asked in FLOW and example.asked not in CHECKS
+    ]
     before = table.margins(begun[-1]) if begun else None
     return crossed(margins if before is None else before, margins)
 
 
-def _believed(model: Model, cases: Sequence[Case]) -> Floats:
-    """The model's greatest belief in each case."""
-    new = [case for case in cases if case not in _beliefs or _beliefs[case][0] is not model]
-    if new:
-        peaks = greatest(new, lambda traces: model.judge(traces).belief)
-        _beliefs.update({case: (model, peak) for case, peak in zip(new, peaks.tolist(), strict=True)})
-    return np.array([_beliefs[case][1] for case in cases])
+def _probabilities(model: Model, instances: Sequence[Instance]) -> Floats:
+    """The model's greatest probability in each instance."""
+    return greatest(instances, lambda traces: model.judge(traces).probability).astype(float)
 
 
-def _lot(seed: int, incident: int) -> float:
+def _draw(seed: int, incident: int) -> float:
     """A random draw that stays with its incident, so that the queue does not reshuffle between calls."""
     return int.from_bytes(blake2b(b"%d %d" % (seed, incident), digest_size=6).digest()) / 2**48

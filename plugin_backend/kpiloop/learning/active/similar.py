@@ -3,59 +3,50 @@
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kpiloop.domain.arrays import Floats
-from kpiloop.domain.verdicts import Case, Example
+from kpiloop.domain.verdicts import Example, Instance
 
 ALIKE = 0.5  # below this, showing a verdict would mislead
 OTHER_ENTITY = 0.9
 
 
-class Sketch(NamedTuple):
-    """A case in brief, in terms that need no verdict."""
+class Signature(NamedTuple):
+    """An instance in brief, in terms that need no verdict."""
 
-    shares: dict[
-        tuple[str, bool], float
-    ]  # contributions, by variable and whether it was high; they sum to one
+    shares: dict[tuple[str, bool], float]  # contributions, by variable and whether it was high
     shape: Floats  # strength, length, and how widely it was felt; a difference of one is a clear one
 
 
-_sketches: WeakKeyDictionary[Case, Sketch] = WeakKeyDictionary()
-
-
-def similar(case: Case, examples: Sequence[Example], count: int = 3) -> list[tuple[Example, float]]:
+def similar(instance: Instance, examples: Sequence[Example], count: int = 3) -> list[tuple[Example, float]]:
     """The most similar first, and of equals the latest, each with a similarity of up to 1.
 
-    Two cases are alike when the same variables moved the same way, about as much and for about as long.
+    Two instances are alike when the same variables moved the same way, about as much and for about as long.
     """
-    own, entity = sketch(case), case.traces.series[0].entity
+    own, entity = signature(instance), instance.traces.series[0].entity
     found = []
     for example in reversed(examples):
-        other = sketch(example.case)
+        other = signature(example.instance)
         overlap = sum(
             min(own.shares[key], other.shares[key]) for key in own.shares.keys() & other.shares.keys()
         )
-        if overlap >= ALIKE and example.case.incident != case.incident:
+        if overlap >= ALIKE and example.instance.incident != instance.incident:
             apart = own.shape - other.shape
             similarity = overlap / (1 + float(apart @ apart) / 2)
-            similarity *= 1 if example.case.traces.series[0].entity == entity else OTHER_ENTITY
+            similarity *= 1 if example.instance.traces.series[0].entity == entity else OTHER_ENTITY
             if similarity >= ALIKE:
                 found.append((example, min(round(similarity, 3), 1.0)))
     return sorted(found, key=lambda pair: -pair[1])[:count]
 
 
-def sketch(case: Case) -> Sketch:
-    known = _sketches.get(case)
-    if known is None:
-        known = _sketches[case] = _sketch(case)
-    return known
+def signature(instance: Instance) -> Signature:
+    return instance.cached("signature", None, lambda: _signature(instance))
 
 
-def _sketch(case: Case) -> Sketch:
-    traces = case.traces
+def _signature(instance: Instance) -> Signature:
+    traces = instance.traces
     score = np.nan_to_num(traces.column("score").astype(np.float64), posinf=1e30).clip(1e-6)
     variables, shares = traces.per_variable("share")
     if variables:
@@ -72,4 +63,4 @@ def _sketch(case: Case) -> Sketch:
             parts[variable, side] += share
     company = [np.fmax.reduce(traces.column(name), initial=0) for name in ("peers", "siblings")]
     shape = [np.log(score.max()), np.log(np.diff(traces.offsets).max()) / 1.5, *(2 * one for one in company)]
-    return Sketch({key: share for key, share in parts.items() if share > 0.001}, np.array(shape))
+    return Signature({key: share for key, share in parts.items() if share > 0.001}, np.array(shape))

@@ -1,6 +1,6 @@
 """The NASA paper's eight query strategies, the switching between them, and its baselines.
 
-A margin is a case's distance from the classifier's boundary, positive on the significant (OS) side.
+A margin is an instance's distance from the classifier's boundary, positive on the significant (OS) side.
 """
 
 from typing import NamedTuple
@@ -11,14 +11,14 @@ from kpiloop.domain.arrays import Floats, Ints
 
 
 class Next(NamedTuple):
-    """The strategies to try in turn, after each answer. The first that finds a case is used."""
+    """The strategies to try in turn, after each answer. The first that finds an instance is used."""
 
     significant: tuple[str, ...]
     dismissed: tuple[str, ...]
 
 
 # A reconstruction of the paper's figure 3 from its text. After an answer that agrees with the classifier,
-# cross the boundary and ask close to it. After one that does not, check the other cases that changed
+# cross the boundary and ask close to it. After one that does not, check the other instances that changed
 # sides, for as long as they prove wrong; if too few did, see how deep the mistake goes.
 # fmt: off
 FLOW = {
@@ -37,34 +37,34 @@ START = "mlp"
 CHECKS = ("cm_os", "cnm_os", "cm_nos", "cnm_nos")
 
 WHY = {
-    "mlp": "It is among those that look most like a real problem.",
-    "mln": "It looks harmless. Your verdict checks that a whole kind of problem is not being overlooked.",
-    "llp": "It looks like a real problem, but only just. Your verdict helps to draw the line.",
-    "lln": "It looks harmless, but only just. Your verdict helps to draw the line.",
-    "cm_os": "It looked harmless until a recent verdict, and now looks real. Did that example go too far?",
-    "cnm_os": "It also came to look real after a recent verdict, and the one before it was a false alarm.",
-    "cm_nos": "It looked real until a recent verdict, and now looks harmless. Did that example go too far?",
-    "cnm_nos": "It also came to look harmless after a recent verdict, and the one before it was real.",
-    "uncertain": "The verdicts so far do not settle whether it matters, so yours teaches the most here.",
-    "random": "It was picked at random, which gives a fair view of all detections.",
+    "mlp": "It looks very much like a real problem.",
+    "mln": "It looks harmless. Your verdict checks that no kind of problem is being missed.",
+    "llp": "It is probably a real problem, but the model is not sure.",
+    "lln": "It is probably harmless, but the model is not sure.",
+    "cm_os": "A recent verdict changed the model's view of it from harmless to real. Is that right?",
+    "cnm_os": "A recent verdict made it look real. A similar one was a false alarm.",
+    "cm_nos": "A recent verdict changed the model's view of it from real to harmless. Is that right?",
+    "cnm_nos": "A recent verdict made it look harmless. A similar one was a real problem.",
+    "uncertain": "The model is not sure about it, so your verdict helps most here.",
+    "random": "It was picked at random from all detections.",
 }
 
 
 def following(strategy: str, significant: bool) -> tuple[str, ...]:
-    """What the dynamic strategy tries next. It ends with any case at all, for when one side is empty."""
+    """What the dynamic strategy tries next. It ends with any instance at all, for when one side is empty."""
     if strategy not in FLOW:
         return START, "lln"
     return *(FLOW[strategy].significant if significant else FLOW[strategy].dismissed), "llp", "lln"
 
 
-def ranked(strategy: str, margins: Floats, flipped: Ints, lots: Floats) -> Ints:
-    """The cases that a strategy would ask about, in its order.
+def ranked(strategy: str, margins: Floats, flipped: Ints, draws: Floats) -> Ints:
+    """The instances that a strategy would ask about, in its order.
 
     `flipped` lists those that the last contradiction moved across the boundary, nearest to it first.
     """
     if strategy == "random":
-        return np.argsort(lots)
-    nearest = np.lexsort((lots, np.abs(margins)))
+        return np.argsort(draws)
+    nearest = np.lexsort((draws, np.abs(margins)))
     if strategy == "uncertain":
         return nearest
     significant = strategy in ("mlp", "llp", "cm_os", "cnm_os")
@@ -74,6 +74,6 @@ def ranked(strategy: str, margins: Floats, flipped: Ints, lots: Floats) -> Ints:
 
 
 def crossed(before: Floats, after: Floats) -> Ints:
-    """The cases that changed sides, from the new boundary outward."""
+    """The instances that changed sides, from the new boundary outward."""
     nearest = np.argsort(np.abs(after), kind="stable")
     return np.compress(((before > 0) != (after > 0))[nearest], nearest)

@@ -1,26 +1,17 @@
 """What the classifier sees of an anomaly: a snapshot at each sample, from that sample and earlier ones."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.domain.traces import Traces
-from kpiloop.domain.verdicts import Case
 
 # In the series' own units, so not comparable between series.
 RAW = ("observed", "expected", "spread")
-
-_vectors: WeakKeyDictionary[Case, dict[tuple[str, ...], Floats]] = WeakKeyDictionary()
 
 
 def evidence(traces: Traces) -> tuple[str, ...]:
     """The columns that features are made from."""
     return tuple(name for name in traces.columns if name.partition(":")[0] not in (*RAW, "level"))
-
-
-def names(columns: tuple[str, ...]) -> tuple[str, ...]:
-    return (*columns, *(f"peak {name}" for name in columns), "age", "mean score", "fade")
 
 
 def snapshots(traces: Traces, columns: tuple[str, ...] | None = None) -> Floats:
@@ -29,15 +20,6 @@ def snapshots(traces: Traces, columns: tuple[str, ...] | None = None) -> Floats:
     given = np.column_stack([traces.column(name) for name in (*columns, "score")]).astype(np.float32)
     squashed = np.arcsinh(np.clip(np.nan_to_num(given), -1e4, 1e4))
     return _accumulate(squashed, traces.offsets.astype(np.int64))
-
-
-def vector(case: Case, columns: tuple[str, ...] | None = None) -> Floats:
-    """An incident in one row: the last snapshot of its strongest member."""
-    columns = evidence(case.traces) if columns is None else columns
-    known = _vectors.setdefault(case, {})
-    if columns not in known:
-        known[columns] = snapshots(case.traces[0], columns)[-1].copy()
-    return known[columns]
 
 
 def running_peak(traces: Traces, values: Floats | Flags) -> Floats:

@@ -15,11 +15,11 @@ from kpiloop.learning.thresholds import ThresholdTable
 
 # The ways in which rows are grouped, from the widest. A movement is a variable with a direction.
 VARIABLE, MOVEMENT, ENTITY, OWN_MOVEMENT, SERIES = range(5)
-QUIET = -0.7  # a height of half the alert line
+QUIET = -0.7  # a height of half the alert threshold
 SHARES = ("peers", "siblings", "share")
 
 
-class Subject(NamedTuple):
+class Deviation(NamedTuple):
     """What moved. For telemetry, the variable is the one that contributes most."""
 
     entity: str
@@ -33,7 +33,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sightings:
+class TraceFeatures:
     """Every array has a row for each row of the traces, made from that row and earlier ones alone."""
 
     traces: Traces
@@ -47,7 +47,7 @@ class Sightings:
 
     @cached_property
     def height(self) -> Floats:
-        """The logarithm of the score over its series' alert line."""
+        """The logarithm of the score over its series' alert threshold."""
         ratio = self.traces.column("score") / self.table.lows(self.traces.series)[self.traces.owner]
         return np.asarray(np.log(np.clip(np.nan_to_num(ratio), 0.01, 1e6)))
 
@@ -99,28 +99,28 @@ class Sightings:
         return np.asarray(self._lead[2] > 0)
 
     @cached_property
-    def subjects(self) -> tuple[list[Subject], Ints]:
-        """The distinct subjects, and each row's."""
+    def deviations(self) -> tuple[list[Deviation], Ints]:
+        """The distinct deviations, and each row's."""
         variables, lead, _ = self._lead
         numbers = {one: at for at, one in enumerate(dict.fromkeys(self.traces.series))}
         series, width = list(numbers), max(len(variables), 1)
         owner = np.array([numbers[one] for one in self.traces.series])[self.traces.owner]
         codes, position = np.unique((owner * width + lead) * 2 + self.rising, return_inverse=True)
-        subjects = []
+        deviations = []
         for code in codes.tolist():
             entity, variable = series[code // 2 // width]
-            subjects.append(
-                Subject(entity, variables[code // 2 % width] if variables else variable, code % 2 > 0)
+            deviations.append(
+                Deviation(entity, variables[code // 2 % width] if variables else variable, code % 2 > 0)
             )
-        return subjects, position
+        return deviations, position
 
     @cached_property
     def groups(self) -> tuple[Ints, list[str]]:
         """Rows x ways of grouping, as indices into the groups' names."""
-        subjects, position = self.subjects
+        deviations, position = self.deviations
         numbers: dict[str, int] = {}
-        own = [[numbers.setdefault(name, len(numbers)) for name in one.groups()] for one in subjects]
+        own = [[numbers.setdefault(name, len(numbers)) for name in one.groups()] for one in deviations]
         return np.array(own)[position], list(numbers)
 
-    def only(self, traces: Flags) -> "Sightings":
+    def only(self, traces: Flags) -> "TraceFeatures":
         return replace(self, traces=self.traces.keep(traces[self.traces.owner]))

@@ -1,6 +1,6 @@
 """Logistic regression that corrects a prior, with an effect for each group that a row belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,12 +16,31 @@ BIAS_PENALTY, GROUP_PENALTY = 0.5, 0.5
 class Inputs(NamedTuple):
     prior: Floats  # log odds
     features: Floats  # rows x features
+    columns: Sequence[str]  # the features' names
     groups: Ints  # rows x ways of grouping, as indices into `names`
     loads: Floats  # the same shape: what each group's effect is multiplied by
     names: Sequence[str]
 
     def only(self, rows: Ints) -> "Inputs":
-        return Inputs(self.prior[rows], self.features[rows], self.groups[rows], self.loads[rows], self.names)
+        rowwise = ("prior", "features", "groups", "loads")
+        return self._replace(**{name: getattr(self, name)[rows] for name in rowwise})
+
+
+class Coefficient(NamedTuple):
+    centre: float = 0
+    scale: float = 1
+    weight: float = 0
+
+
+def named(columns: Sequence[str], *parts: Sequence[float]) -> dict[str, Coefficient]:
+    return dict(zip(columns, map(Coefficient, *parts), strict=True))
+
+
+def contributions(coefficients: Mapping[str, Coefficient], inputs: Inputs) -> Floats:
+    """What each feature adds to each row. One that is newer than the model adds nothing."""
+    known = [coefficients.get(name, Coefficient()) for name in inputs.columns]
+    centre, scale, weights = np.array(known, np.float32).T
+    return np.asarray(_standard(inputs.features, centre, scale) * weights)
 
 
 class Regression(BaseModel):
@@ -29,9 +48,7 @@ class Regression(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    centre: tuple[float, ...]
-    scale: tuple[float, ...]
-    weights: tuple[float, ...]
+    coefficients: dict[str, Coefficient]
     bias: float
     effects: dict[str, float]
 
@@ -58,29 +75,21 @@ class Regression(BaseModel):
         def loss(scaled: Floats) -> tuple[float, Floats]:
             terms = scaled * units
             odds = inputs.prior + dense @ terms[:width] + (terms[width:][groups] * loads).sum(axis=0)
-            belief = np.clip(chance(odds), 1e-12, 1 - 1e-12)
-            surprise = -weights @ np.log(np.abs(1 - truth - belief))
-            slope = by_term(dense, loads, weights * (belief - truth)) + penalties * terms
+            probability = np.clip(chance(odds), 1e-12, 1 - 1e-12)
+            surprise = -weights @ np.log(np.abs(1 - truth - probability))
+            slope = by_term(dense, loads, weights * (probability - truth)) + penalties * terms
             return surprise + penalties @ terms**2 / 2, slope * units
 
         found = minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
         terms = (found.x * units).round(4).tolist()
         effects = {inputs.names[group]: term for group, term in zip(used, terms[width:], strict=True)}
-        return cls(
-            centre=centre.tolist(),
-            scale=scale.tolist(),
-            weights=terms[1:width],
-            bias=terms[0],
-            effects=effects,
-        )
+        coefficients = named(inputs.columns, centre.tolist(), scale.tolist(), terms[1:width])
+        return cls(coefficients=coefficients, bias=terms[0], effects=effects)
 
     def terms(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """What each feature, and each way of grouping, adds to each row's log odds."""
-        standard = _standard(
-            inputs.features, np.array(self.centre, np.float32), np.array(self.scale, np.float32)
-        )
         effects = np.array([self.effects.get(name, 0.0) for name in inputs.names])
-        return standard * np.array(self.weights, np.float32), effects[inputs.groups] * inputs.loads
+        return contributions(self.coefficients, inputs), effects[inputs.groups] * inputs.loads
 
     def correction(self, inputs: Inputs) -> Floats:
         features, groups = self.terms(inputs)

@@ -1,11 +1,13 @@
 """The NASA paper's two-class support vector machine, kept as plain numbers."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from kpiloop.domain.arrays import Flags, Floats
+from kpiloop.learning.classifier.regression import Coefficient, named
 
 SOFTNESS = 0.05  # scikit-learn's C: a few dozen verdicts, some of them wrong, call for a wide margin
 LEAST_SCALE = 0.5  # features come in like sizes, and one that hardly varies is not blown up
@@ -15,13 +17,13 @@ REACH = 4.0  # in standard deviations: one wild feature must not outvote the res
 class Svm(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    centre: tuple[float, ...]
-    scale: tuple[float, ...]
-    weights: tuple[float, ...]
+    coefficients: dict[str, Coefficient]
     bias: float
 
     @classmethod
-    def fit(cls, features: Floats, significant: Flags, weights: Floats | None = None) -> Self:
+    def fit(
+        cls, features: Floats, significant: Flags, weights: Floats | None = None, columns: Sequence[str] = ()
+    ) -> Self:
         """Needs rows of both classes, and gives the two the same weight in all."""
         from sklearn import config_context
         from sklearn.svm import LinearSVC
@@ -38,21 +40,23 @@ class Svm(BaseModel):
             fitted = LinearSVC(C=SOFTNESS, dual=False, tol=1e-3, intercept_scaling=5).fit(
                 _standard(features, centre, scale), significant, weights * weights.sum() / (2 * totals)
             )
-        return cls(
-            centre=centre.tolist(),
-            scale=scale.tolist(),
-            weights=fitted.coef_[0].tolist(),
-            bias=fitted.intercept_[0],
-        )
+        parts = centre.tolist(), scale.tolist(), fitted.coef_[0].tolist()
+        return cls(coefficients=named(columns or _numbered(features), *parts), bias=fitted.intercept_[0])
 
-    def margin(self, features: Floats) -> Floats:
+    def margin(self, features: Floats, columns: Sequence[str] = ()) -> Floats:
         """Positive on the significant side of the boundary; the support vectors lie within -1 to 1."""
-        standard = _standard(features, np.array(self.centre), np.array(self.scale))
-        return np.asarray(standard @ self.weights + self.bias)
+        known = [self.coefficients.get(name, Coefficient()) for name in columns or _numbered(features)]
+        centre, scale, weights = np.array(known).T
+        return np.asarray(_standard(features, centre, scale) @ weights + self.bias)
 
-    def belief(self, features: Floats) -> Floats:
+    def probability(self, features: Floats, columns: Sequence[str] = ()) -> Floats:
         """The margin on a scale of 0 to 1. It is not a calibrated probability."""
-        return np.asarray((1 + np.tanh(self.margin(features))) / 2)
+        return np.asarray((1 + np.tanh(self.margin(features, columns))) / 2)
+
+
+def _numbered(features: Floats) -> list[str]:
+    """For a fit that is never stored."""
+    return [str(column) for column in range(features.shape[1])]
 
 
 def _standard(features: Floats, centre: Floats, scale: Floats) -> Floats:

@@ -10,7 +10,7 @@ from kpiloop.domain.time import LATEST
 from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Example
 from kpiloop.learning.classifier import features
-from kpiloop.learning.classifier.inputs import QUIET, Sightings
+from kpiloop.learning.classifier.inputs import QUIET, TraceFeatures
 from kpiloop.learning.rationales.cues import cues
 from kpiloop.learning.thresholds import ThresholdTable
 
@@ -31,10 +31,10 @@ class Targets(NamedTuple):
         return Targets(*(column[kept] for column in self))  # type: ignore[arg-type]
 
 
-class Course(NamedTuple):
+class TrainingSet(NamedTuple):
     """Examples laid out once, for as many fits as the guard needs."""
 
-    sightings: Sightings
+    data: TraceFeatures
     example: Ints  # of each trace
     significance: Targets
     edges: Targets
@@ -42,20 +42,22 @@ class Course(NamedTuple):
     @classmethod
     def of(cls, examples: Sequence[Example], table: ThresholdTable) -> Self | None:
         """None if no example holds an anomaly: an addition where the detector saw nothing does not."""
-        traces = Traces.join([example.case.traces for example in examples])
-        owner = np.repeat(np.arange(len(examples)), [len(example.case.traces) for example in examples])
+        traces = Traces.join([example.instance.traces for example in examples])
+        owner = np.repeat(np.arange(len(examples)), [len(example.instance.traces) for example in examples])
         # An alerted incident is judged by its alerted members.
-        judged = np.array([one == any(x.case.alerted) for x in examples for one in x.case.alerted], bool)
+        judged = np.array(
+            [one == any(x.instance.alerted) for x in examples for one in x.instance.alerted], bool
+        )
         kept = judged[traces.owner] & (traces.column("level") != NORMAL)
         if not kept.any():
             return None
         owner, traces = owner[np.unique(traces.owner[kept])], traces.keep(kept)
-        seen = Sightings(traces, table, features.evidence(examples[-1].case.traces), cues(examples))
-        return cls(seen, owner, *_targets(examples, owner, seen))
+        data = TraceFeatures(traces, table, features.evidence(examples[-1].instance.traces), cues(examples))
+        return cls(data, owner, *_targets(examples, owner, data))
 
 
-def _targets(examples: Sequence[Example], owner: Ints, seen: Sightings) -> tuple[Targets, Targets]:
-    traces, height = seen.traces, seen.height
+def _targets(examples: Sequence[Example], owner: Ints, data: TraceFeatures) -> tuple[Targets, Targets]:
+    traces, height = data.traces, data.height
     trace, example = traces.owner, owner[traces.owner]
     row, kinds = np.arange(len(trace)), np.array([one.kind for one in examples])[example]
     real = kinds != "dismissed"
@@ -67,7 +69,7 @@ def _targets(examples: Sequence[Example], owner: Ints, seen: Sightings) -> tuple
     )[example].T
     inside = (start <= traces.times) & (traces.times <= end)
     # A plain confirmation does not vouch for the quiet samples that an anomaly ends with.
-    last = traces.peak(np.where(seen.alarm | (height > QUIET), row, -1.0))[trace]
+    last = traces.peak(np.where(data.alarm | (height > QUIET), row, -1.0))[trace]
     inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
 
     # An alert is raised on the way up, so the peak shares its example with the records that led to it.

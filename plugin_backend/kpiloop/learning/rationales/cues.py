@@ -5,16 +5,15 @@ a fall that deep and that quick, at the same time as that much throttle.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from statistics import median
 from typing import NamedTuple, get_args
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kpiloop.domain.arrays import Floats, Ints, kernel
 from kpiloop.domain.traces import Traces
-from kpiloop.domain.verdicts import Case, Example
+from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.learning.rationales.parser import Behaviour, Clause, parse
 
 MOST_CUES = 16
@@ -29,17 +28,13 @@ class Cue(NamedTuple):
     span: float  # how long the window was, in milliseconds
 
 
-_taught: WeakKeyDictionary[Example, list[Cue]] = WeakKeyDictionary()
-
-
 def cues(examples: Sequence[Example]) -> tuple[Cue, ...]:
     """The most cited, then the latest. Examples that say the same make one cue, of their median size."""
     said: dict[tuple[Clause, ...], list[Cue]] = {}
     for example in reversed(examples):
         if example.rationale and not example.reason:
-            if example not in _taught:
-                _taught[example] = _read(example)
-            for cue in _taught[example]:
+            basis = example.rationale, example.window
+            for cue in example.instance.cached("cues", basis, partial(_read, example)):
                 said.setdefault(cue.clauses, []).append(cue)
     return tuple(
         Cue(
@@ -59,23 +54,17 @@ def shown(cues: Sequence[Cue], traces: Traces) -> Floats:
     return result
 
 
-def shown_by(cues: Sequence[Cue], cases: Sequence[Case]) -> Floats:
-    """Cases x cues: the most that any member has shown."""
-    result = np.zeros((len(cases), len(cues)), np.float32)
-    for at, cue in enumerate(cues):
-        known = _peaks(cue)
-        peaks = np.array([known.get(case, np.nan) for case in cases])
-        if new := [cases[index] for index in np.flatnonzero(np.isnan(peaks)).tolist()]:
-            found = peaks[np.isnan(peaks)] = greatest(new, partial(_shown, cue))
-            known.update(zip(new, found.tolist(), strict=True))
-        result[:, at] = peaks
-    return result
+def shown_by(cues: Sequence[Cue], instances: Sequence[Instance]) -> Floats:
+    """Instances x cues: the most that any member has shown."""
+    return greatest(instances, partial(shown, cues)) if cues else np.zeros((len(instances), 0), np.float32)
 
 
-def greatest(cases: Sequence[Case], measure: Callable[[Traces], Floats]) -> Floats:
-    """For each case, the greatest that any of its rows measures."""
-    starts = np.cumsum([0, *(len(case.traces.rows) for case in cases[:-1])])
-    return np.nan_to_num(np.fmax.reduceat(measure(Traces.join([case.traces for case in cases])), starts))
+def greatest(instances: Sequence[Instance], measure: Callable[[Traces], Floats]) -> Floats:
+    """For each instance, the greatest that any of its rows measures."""
+    starts = np.cumsum([0, *(len(instance.traces.rows) for instance in instances[:-1])])
+    return np.nan_to_num(
+        np.fmax.reduceat(measure(Traces.join([instance.traces for instance in instances])), starts)
+    )
 
 
 def _shown(cue: Cue, traces: Traces) -> Floats:
@@ -86,14 +75,9 @@ def _shown(cue: Cue, traces: Traces) -> Floats:
     return np.asarray(np.maximum.accumulate(np.minimum(np.min(parts, axis=0), 1) + lift) - lift)
 
 
-@lru_cache(maxsize=8 * MOST_CUES)
-def _peaks(cue: Cue) -> WeakKeyDictionary[Case, float]:
-    return WeakKeyDictionary()
-
-
 def _read(example: Example) -> list[Cue]:
     """A cue for each clause that the window bears out, and one for those that it shows together."""
-    traces = example.case.traces
+    traces = example.instance.traces
     variables = traces.per_variable("observed")[0] or [series.variable for series in traces.series]
     inside = np.ones(len(traces.times), bool)
     if example.window:

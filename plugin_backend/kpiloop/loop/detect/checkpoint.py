@@ -19,10 +19,12 @@ from kpiloop.loop.detect.stream import Stream
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
+FORMAT = 2  # a checkpoint of another format is rebuilt
 
 
 def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
     header = {
+        "format": FORMAT,
         "fingerprint": fingerprint,
         "settled": stream.settled,
         "heeded": stream.heeded,
@@ -53,7 +55,9 @@ def restore(path: Path, fingerprint: str, stream: Stream, latest: int) -> State 
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
             header = orjson.loads(saved["header"].tobytes())
-            if header["fingerprint"] != fingerprint or header["settled"] > latest:
+            if (header.get("format"), header["fingerprint"]) != (FORMAT, fingerprint) or header[
+                "settled"
+            ] > latest:
                 return None
             arrays = dict(saved)
     except FileNotFoundError:

@@ -10,7 +10,7 @@ from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS
 from kpiloop.learning.active.similar import similar
 from kpiloop.loop.review.views import Contribution, Detail, Item, Member, Similar, VerdictView
-from kpiloop.loop.update.examples import RECENT, cases, examples, strongest
+from kpiloop.loop.update.examples import RECENT, examples, instances, strongest
 from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.verdicts import Verdict
@@ -52,12 +52,14 @@ def detail(loop: Loop, number: int) -> Detail:
         log = verdicts.of_incident(db, incident.id)
         kept = {entry.id for entry in verdicts.opinions_of(log)}
         why, alike = _plain_reason(watch, incident), []
-        for case in cases(db, [incident], current.layout):
-            why = why or current.model.explain(case.traces[0])
+        for instance in instances(db, [incident], current.layout):
+            why = why or current.model.explain(instance.traces[0])
             others = [
-                one for one in examples(db, watch, current.layout, RECENT) if one.case.incident != incident.id
+                one
+                for one in examples(db, watch, current.layout, RECENT)
+                if one.instance.incident != incident.id
             ]
-            for example, similarity in similar(case, others):
+            for example, similarity in similar(instance, others):
                 if given := verdicts.by_id(db, example.verdict):
                     other = item(watch, incidents.get(db, given.incident)[1])
                     alike.append(Similar(item=other, verdict=verdict_view(given), similarity=similarity))

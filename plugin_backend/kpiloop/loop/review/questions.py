@@ -8,9 +8,9 @@ from sqlalchemy import Connection, select
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.time import DAY
-from kpiloop.domain.verdicts import Case, Question
+from kpiloop.domain.verdicts import Instance, Question
 from kpiloop.learning.active.queries import ask
-from kpiloop.loop.update.examples import RECENT, cases, examples
+from kpiloop.loop.update.examples import RECENT, examples, instances
 from kpiloop.loop.watch import Watch
 from kpiloop.store import incidents, listing, monitors, verdicts
 from kpiloop.store.listing import NEWEST, STRONGEST
@@ -25,7 +25,7 @@ SHORTLIST = {"queue": (50, 50), "held_back": (70, 30)}
 class _Desk:
     lock: Lock = field(default_factory=Lock)
     cycles: int = -1
-    shortlist: dict[tuple[int, int, int], Case] = field(default_factory=dict)
+    shortlist: dict[tuple[int, int, int], Instance] = field(default_factory=dict)
     basis: object = None
     questions: list[Question] = field(default_factory=list)
     left: int = 0
@@ -48,13 +48,13 @@ def questions(db: Connection, watch: Watch) -> tuple[list[Question], int]:
                     _shortlist(db, watch, current.layout, desk.shortlist),
                     state.cycles,
                 )
-            ids = [case.incident for case in desk.shortlist.values()]
+            ids = [instance.incident for instance in desk.shortlist.values()]
             # Firing alerts come first in the queue anyway.
             waiting = select(table.c.id).where(
                 table.c.id.in_(ids), table.c.verdict.is_(None), table.c.size > 0
             )
             unanswered = set(db.scalars(waiting.where(~table.c.firing)))
-            shortlist = [case for case in desk.shortlist.values() if case.incident in unanswered]
+            shortlist = [instance for instance in desk.shortlist.values() if instance.incident in unanswered]
             left = max(settings.budget - verdicts.answered(db, watch.name, watch.clock() - DAY), 0)
             taught = examples(db, watch, current.layout, RECENT) if left and shortlist else []
             desk.questions = (
@@ -71,9 +71,9 @@ def asked_by(watch: Watch, incident: int) -> str:
 
 
 def _shortlist(
-    db: Connection, watch: Watch, layout: str, before: dict[tuple[int, int, int], Case]
-) -> dict[tuple[int, int, int], Case]:
-    """Keyed so that a case that has not grown stays the same object."""
+    db: Connection, watch: Watch, layout: str, before: dict[tuple[int, int, int], Instance]
+) -> dict[tuple[int, int, int], Instance]:
+    """Keyed so that an instance that has not grown stays the same object."""
     found: dict[tuple[int, int, int], Incident] = {}
     since = max(listing.newest(db, watch.name, shelf) for shelf in SHORTLIST) - SHORTLIST_DAYS * DAY
     for shelf, counts in SHORTLIST.items():
@@ -82,5 +82,5 @@ def _shortlist(
         new = listing.listed(db, on_shelf, [NEWEST], counts[1])
         found |= {(one.id, one.reach, one.size): one for one in (*strong, *new)}
     changed = incidents.with_members(db, [incident for key, incident in found.items() if key not in before])
-    made = {case.incident: case for case in cases(db, changed, layout)}
-    return {key: case for key in sorted(found) if (case := before.get(key) or made.get(key[0]))}
+    made = {instance.incident: instance for instance in instances(db, changed, layout)}
+    return {key: instance for key in sorted(found) if (instance := before.get(key) or made.get(key[0]))}

@@ -1,4 +1,4 @@
-"""From stored incidents and verdicts to the cases and examples that learning takes."""
+"""From stored incidents and verdicts to the instances and examples that learning takes."""
 
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.traces import NORMAL, Series, Traces
-from kpiloop.domain.verdicts import Case, Example
+from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.loop.watch import Watch
 from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.blobs import unpack_traces
@@ -28,7 +28,7 @@ def strongest(incident: Incident) -> list[Anomaly]:
     return sorted(incident.present or incident.members, key=lambda member: member.strength, reverse=True)
 
 
-def cases(db: Connection, found: Sequence[Incident], layout: str) -> list[Case]:
+def instances(db: Connection, found: Sequence[Incident], layout: str) -> list[Instance]:
     """Of those incidents that have a trace: missing data has none."""
     members = {incident.id: strongest(incident)[:CASE_MEMBERS] for incident in found}
     traces = incidents.traces_of(db, [member.id for some in members.values() for member in some], layout)
@@ -36,7 +36,7 @@ def cases(db: Connection, found: Sequence[Incident], layout: str) -> list[Case]:
     for incident in found:
         if traced := [member for member in members[incident.id] if member.id in traces]:
             joined = Traces.join([traces[x.id] for x in traced]) if len(traced) > 1 else traces[traced[0].id]
-            made.append(Case(incident.id, joined, tuple(member.alerted for member in traced), incident.seen))
+            made.append(Instance(incident.id, joined, tuple(member.alerted for member in traced)))
     return made
 
 
@@ -70,9 +70,9 @@ def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> 
     if not len(traces):
         return None
     alerted = {member.series for member in members if member.alerted}
-    case = Case(verdict.incident, traces, tuple(series in alerted for series in traces.series), verdict.at)
+    instance = Instance(verdict.incident, traces, tuple(series in alerted for series in traces.series))
     facts = verdict.window, verdict.reason, verdict.rationale, verdict.author, verdict.asked
-    return Example(verdict.id, verdict.kind, verdict.at, case, *facts, around)
+    return Example(verdict.id, verdict.kind, verdict.at, instance, *facts, around)
 
 
 def _within(around: Traces, verdict: Verdict) -> Traces:
@@ -94,13 +94,13 @@ def _under_works(db: Connection, watch: Watch, taught: Sequence[Example]) -> set
     planned = watch.works(db, 0)
     if not planned:
         return set()
-    starts = np.array([example.case.traces.times[0] for example in taught])
+    starts = np.array([example.instance.traces.times[0] for example in taught])
     spoilt = set()
     for works in planned:
         for index in np.flatnonzero(
             (works.start - watch.monitor.step < starts) & (starts < works.end)
         ).tolist():
-            row = monitors.entity(db, watch.name, taught[index].case.traces.series[0].entity)
+            row = monitors.entity(db, watch.name, taught[index].instance.traces.series[0].entity)
             if works.cover(Entity(row.name, row.tags)):
                 spoilt.add(taught[index].verdict)
     return spoilt

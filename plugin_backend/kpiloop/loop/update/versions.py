@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.errors import InvalidInput
 from kpiloop.learning import update as learning
+from kpiloop.learning.model import Model
 from kpiloop.loop.update.evidence import gather
 from kpiloop.loop.update.examples import examples
 from kpiloop.loop.watch import Watch
@@ -71,13 +71,20 @@ def update(watch: Watch, author: str = "") -> Version | None:
 
 
 def rollback(watch: Watch, number: int, author: str) -> None:
+    """A version that this code or detector cannot apply is learnt again from its verdicts."""
+    with watch.store.read() as db:
+        (version, stored), layout = versions.get(db, watch.name, number), watch.current(db).layout
+    why, model = f"Version {number} was restored.", Model.load(stored) if version.layout == layout else None
+    if model is None:
+        why = f"Version {number} was made by another release, detector or step, so it was learnt again."
+        model = Model(thresholds=watch.detector.thresholds)
+        gather(watch)
+        with watch.store.read() as db:
+            its = [example for example in examples(db, watch, layout) if example.verdict <= version.through]
+        model = learning.update(model, its, 0, watch.monitor.learning).model
+    restored = Version(
+        watch.clock(), author, "restored", why, list(model.thresholds), layout, 0, version.through
+    )
     with watch.store.write() as db:
-        version, model = versions.get(db, watch.name, number)
-        if version.layout != watch.current(db).layout:
-            raise InvalidInput(
-                f"version {number} was made for another detector or step; restore that config first"
-            )
-        why = f"Version {number} was restored."
-        restored = replace(version, at=watch.clock(), author=author, outcome="restored", why=why, verdicts=0)
-        versions.add(db, watch.name, restored, model)
+        versions.add(db, watch.name, restored, model.model_dump_json())
     log.info("%s: %s", watch.name, why)
