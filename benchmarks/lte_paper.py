@@ -24,7 +24,7 @@ from kpiloop.domain.traces import ALARM
 from kpiloop.evaluation.history import KINDS, daily_quality, daily_thresholds
 from kpiloop.evaluation.metrics import Quality
 from kpiloop.evaluation.replay import Labelled, Result, replay
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.sources import files
 from kpiloop.store.verdicts import tally
 

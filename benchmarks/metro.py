@@ -21,8 +21,8 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.detect.cycle import cycle, save_checkpoints
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.publish.alerts.paging import page
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.publish.alerts.paging import Pager
 from kpiloop.simulation.network import simulate_network
 from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source
@@ -55,8 +55,8 @@ def backend(config: Config, days: int) -> None:
         return Loop(store, [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
 
     def turn(loop: Loop) -> None:
-        cycle(loop.watch(monitor.name))
-        page(loop, influx, config)
+        cycle(loop.scorers[monitor.name])
+        Pager(loop, influx, config).page()
 
     with closing(Store(config.data_dir)) as store:
         bare = seconds(lambda: download(config, END - days * DAY, monitor.floor(clock.now)))
@@ -83,7 +83,7 @@ def backend(config: Config, days: int) -> None:
             "2x",
             took <= 2 * bare,
         )
-        whole = took + seconds(lambda: save_checkpoints(loop.watch(monitor.name)))
+        whole = took + seconds(lambda: save_checkpoints(loop.scorers[monitor.name]))
         report("  with the checkpoint", f"{whole:.1f} s", "60 s", whole < 60)
         sizes = {
             kind: sum(path.stat().st_size for path in config.data_dir.glob(f"*.{kind}*")) / 1e9

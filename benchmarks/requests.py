@@ -34,11 +34,8 @@ from kpiloop.domain.verdicts import Opinion
 from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.review.questions import questions
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.verdicts import record
-from kpiloop.loop.update.evidence import gather
-from kpiloop.loop.update.versions import update
-from kpiloop.loop.watch import Loop
 from kpiloop.sources import open_source
 from kpiloop.store import tables
 from kpiloop.store.database import Store
@@ -74,7 +71,7 @@ def fill(loop: Loop, anomalies: int, verdicts: int) -> None:
     store, incidents = loop.store, tables.incidents
     with store.read() as db:
         found = db.execute(
-            select(incidents.c.id, incidents.c.severity).where(incidents.c.shelf != "gone")
+            select(incidents.c.id, incidents.c.severity).where(incidents.c.view != "gone")
         ).all()
         have = db.scalar(select(func.count()).select_from(tables.anomalies)) or 1
     judged = random.Random(0).sample(found, min(JUDGED, verdicts))
@@ -86,8 +83,8 @@ def fill(loop: Loop, anomalies: int, verdicts: int) -> None:
         ],
         "bench",
     )
-    for watch in loop.watches.values():
-        gather(watch)
+    for updater in loop.updaters.values():
+        updater.gather()
     reviewed = select(incidents.c.id).where(incidents.c.verdict > 0)
     whole, judgements = -(-anomalies // have), verdicts // len(judged)
     for number in range(1, max(whole, judgements)):
@@ -112,21 +109,21 @@ def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: C
     (monitor,), clock = config.monitors, SimulatedClock(END - CYCLES * HOUR + MINUTE)
     with closing(Store(config.data_dir)) as store:
         loop = Loop(store, [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
-        watch = loop.watch(monitor.name)
-        cycle(watch)
+        scorer, updater = loop.scorers[monitor.name], loop.updaters[monitor.name]
+        cycle(scorer)
         fill(loop, anomalies, verdicts)
 
         def turn() -> None:
             clock.now = min(clock.now + HOUR, END + MINUTE)
-            cycle(watch)
+            cycle(scorer)
             with store.read() as db:
-                questions(db, watch)
+                loop.questions[monitor.name].today(db)
 
         def work() -> None:
             """Cycles with no pause between them, and then an update."""
             while not parent.poll():
                 turn()
-            took = seconds(lambda: update(watch))
+            took = seconds(lambda: updater.update())
             report("  update", f"{took:.1f} s; peak memory {peak_memory():.2f} GB", "60 s", took < 60)
             parent.send("updated")
 

@@ -12,9 +12,10 @@ from kpiloop.domain.time import HOUR, from_datetime
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.loop.detect.cycle import cycle, save_checkpoints
 from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.review import works
 from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
-from kpiloop.loop.watch import Loop
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
 from kpiloop.store.listing import Filter
@@ -45,10 +46,11 @@ class Network:
     def open(self):
         self.store = Store(self.folder, self.url, durable=False)
         self.loop = Loop(self.store, [(Monitor.model_validate(self.settings), [Feed(self)])], self.now)
-        self.watch = self.loop.watch("cells")
+        self.monitor, self.scorer = self.loop.monitors["cells"], self.loop.scorers["cells"]
+        self.updater = self.loop.updaters["cells"]
 
     def restart(self, **changes):
-        save_checkpoints(self.watch)
+        save_checkpoints(self.scorer)
         self.store.close()
         self.settings |= changes
         self.open()
@@ -67,7 +69,7 @@ class Network:
             raise Unavailable("InfluxDB is down")
         self.reads.append((start, end, entity))
         hourly = Grid(self.entities, self.kpis, self.start, HOUR, self.values.copy())
-        factor = self.watch.monitor.step // HOUR
+        factor = self.monitor.step // HOUR
         values = hourly.values.reshape(len(self.entities), -1, factor, len(self.kpis)).mean(axis=2)
         return Recording(Grid(self.entities, self.kpis, self.start, factor * HOUR, values)).read(
             start, end, entity
@@ -79,28 +81,36 @@ class Network:
         self.values[cells, self.hour + hours.start : self.hour + hours.stop, columns] *= factor
 
     def run(self, hours=0, each=1):
-        if not self.watch.streams:
-            cycle(self.watch)
+        if not self.scorer.streams:
+            cycle(self.scorer)
         for _ in range(hours // each):
             self.hour += each
-            cycle(self.watch)
+            cycle(self.scorer)
         return self
 
     def cycle(self):
-        cycle(self.watch)
+        cycle(self.scorer)
 
     def queue(self, **wanted):
         return queue(self.loop, Filter(**wanted)).items
 
     def incidents(self):
         with self.store.read() as db:
-            return sorted(incidents.where(db, table.c.shelf != "gone"), key=lambda one: (one.start, one.id))
+            return sorted(incidents.where(db, table.c.view != "gone"), key=lambda one: (one.start, one.id))
 
     def alerts(self):
         return [incident for incident in self.incidents() if incident.alerted]
 
     def firing(self):
         return [incident for incident in self.incidents() if incident.firing]
+
+    def examples(self):
+        with self.store.read() as db:
+            return self.loop.examples["cells"].standing(db, self.scorer.models.current(db).layout)
+
+    def works(self):
+        with self.store.read() as db:
+            return works.listed(db, self.monitor, self.now())
 
     def decisions(self):
         with self.store.read() as db:

@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.simulation.demo import Sandbox
 
 TOKEN = "a-token-for-browser-tests"

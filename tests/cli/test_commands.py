@@ -129,7 +129,7 @@ def test_the_demo_has_a_full_queue_at_once_and_remembers_its_day(tmp_path):
     store = Store(tmp_path, durable=False)
     sandbox = demo(store)
     sandbox.catch_up()
-    assert all(queue(sandbox.loop, Filter(monitor=[name])).total >= 10 for name in sandbox.loop.watches)
+    assert all(queue(sandbox.loop, Filter(monitor=[name])).total >= 10 for name in sandbox.loop.monitors)
     today = sandbox.clock()
     sandbox.advance("visitor")
     assert demo(store).clock() == today + DAY < now()

@@ -12,10 +12,9 @@ from kpiloop.evaluation.metrics import Quality
 from kpiloop.evaluation.replay import Labelled, SimulatedClock, replay, scratch_store
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
-from kpiloop.loop.update.versions import update
-from kpiloop.loop.watch import Loop
 from kpiloop.simulation.network import simulate_network
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.listing import Filter
@@ -82,14 +81,14 @@ def test_the_live_service_raises_the_same_alerts_from_the_same_data_and_verdicts
     grid, clock = NETWORK.grid, SimulatedClock(NETWORK.grid.start + WEEK)
     with scratch_store() as store:
         loop = Loop(store, [(result.monitor, [Feed(Recording(grid))])], clock)
-        watch = loop.watch(result.monitor.name)
+        scorer, updater = loop.scorers[result.monitor.name], loop.updaters[result.monitor.name]
         for clock.now in range(grid.start + WEEK, grid.end + 1, 2 * HOUR):
-            cycle(watch)
+            cycle(scorer)
             if (clock.now - grid.start) % DAY == 0:
                 for verdict in (one for one in given if one.at == clock.now):
                     queue(loop, Filter())
                     record(loop, [same_opinion(store, verdict)], verdict.author)
-                update(watch)
+                updater.update()
         with store.read() as db:
             live = incidents.decision_log(db)
     assert {version.outcome for version in result.progress.versions} & {"adopted", "unproven"}
@@ -102,7 +101,7 @@ def same_opinion(store, verdict):
     if verdict.kind == "added":
         return Opinion(**fields, monitor=verdict.monitor, entity=lead.entity, variable=lead.variable)
     with store.read() as db:
-        found = incidents.where(db, table.c.reach >= lead.start, table.c.shelf != "gone")
+        found = incidents.where(db, table.c.reach >= lead.start, table.c.view != "gone")
     (incident,) = [
         x for x in found if any((one.series, one.start) == (lead.series, lead.start) for one in x.members)
     ]

@@ -10,7 +10,7 @@ from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.grafana.provisioning import APP, PANEL, stage
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.recordings import detect
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.service import wiring
 from kpiloop.service.status import progress
 from kpiloop.simulation.network import simulate_network
@@ -59,11 +59,11 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
     influx = InfluxClient(config.influxdb)
     write_grid(influx, monitor.measurement, cells.grid.between(cells.grid.start, NOW))
     loop = Loop(wiring.open_store(config), [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
-    watch = loop.watch(monitor.name)
+    scorer = loop.scorers[monitor.name]
 
     def alerts(*conditions):
         with loop.store.read() as db:
-            return incidents.where(db, table.c.alerted, table.c.shelf != "gone", *conditions)
+            return incidents.where(db, table.c.alerted, table.c.view != "gone", *conditions)
 
     def annotation(incident):
         named = f"cell:{incident.entity}", f"kpi:{incident.variable}"
@@ -125,15 +125,15 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
                 person.tag(annotation(incident), "dismissed")
             eventually(lambda: len(alerts(table.c.status == "dismissed")) == 6)
             clock.now += DAY
-            newer, first = eventually(lambda: (known := progress(watch).versions)[1:] and known)
+            newer, first = eventually(lambda: (known := progress(loop, monitor.name).versions)[1:] and known)
             assert newer.current
             assert newer.low > first.low
 
         write_grid(influx, monitor.measurement, cells.grid.between(NOW, LATER))
         clock.now = LATER + MINUTE
-        watch.stopping.clear()
+        loop.stopping.clear()
         with wiring.schedule_for(loop, config):
-            eventually(lambda: watch.streams["live"].heard == LATER)
+            eventually(lambda: scorer.streams["live"].cycled == LATER)
         taught = alerts()
 
     def weakest(found):

@@ -100,7 +100,7 @@ def drill(folder, influxdb, kills, cells, seed=0):
         )
 
     with closing(Store(folder / "kpiloop-data")) as store, store.read() as db:
-        log, found = verdicts.where(db), incidents.where(db, table.c.shelf != "gone")
+        log, found = verdicts.where(db), incidents.where(db, table.c.view != "gone")
     by_key, by_tag = Counter(x.key for x in log), Counter(x.incident for x in log if x.kind == "confirmed")
     times = [*(by_key[key] for key in acknowledged), *(by_tag[incident] for incident in tagged)]
     wanted = {

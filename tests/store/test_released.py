@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 from kpiloop.loop.review.details import detail
-from kpiloop.loop.update.versions import rollback, update
 from kpiloop.service.status import progress
 from tests.network import Network
 
@@ -58,7 +57,7 @@ def test_everything_in_it_is_found(released):
     assert sum(verdict.undone for verdict in given) == 1
     assert {verdict.reason for verdict in given} == {None, "expected", "new_normal"}
     assert "traffic falls" in {verdict.rationale for verdict in given}
-    assert [one.number for one in progress(net.watch).versions] == [5, 4, 3, 2, 1]
+    assert [one.number for one in progress(net.loop, "cells").versions] == [5, 4, 3, 2, 1]
 
 
 def test_it_takes_a_cycle_an_update_and_a_rollback(released):
@@ -67,14 +66,14 @@ def test_it_takes_a_cycle_an_update_and_a_rollback(released):
     net.scale(0.05, 5, range(3), "users")
     assert {one.entity for one in net.run(2, each=2).firing()} == {outage.entity, "c5"}
 
-    update(net.watch)
-    learnt, *older = progress(net.watch).versions
+    net.updater.update()
+    learnt, *older = progress(net.loop, "cells").versions
     assert learnt.current
     assert learnt.verdicts >= 7
     assert any("Version 5 was made by another release" in one.why for one in (learnt, *older))
 
-    rollback(net.watch, 2, "admin")
-    restored = progress(net.watch).versions[0]
+    net.updater.rollback(2, "admin")
+    restored = progress(net.loop, "cells").versions[0]
     assert (restored.current, restored.outcome) == (True, "restored")
     assert "learnt again" in restored.why
     assert outage.id in {one.id for one in net.run(1).firing()}

@@ -13,7 +13,7 @@ from kpiloop.api.metrics import Metrics
 from kpiloop.api.routes import v1
 from kpiloop.api.routing import App, Call
 from kpiloop.domain.errors import InvalidInput, NotFound, Unavailable, cause_of
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.simulation.demo import Sandbox
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kpiloop.domain.time import SECOND
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.service.status import health
 
 

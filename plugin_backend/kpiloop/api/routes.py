@@ -4,13 +4,12 @@ from contextlib import suppress
 
 from kpiloop.api import messages
 from kpiloop.api.routing import call, v1
-from kpiloop.domain.anomalies import Works
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, KpiloopError, NotFound
+from kpiloop.domain.works import Works
 from kpiloop.learning.rationales import parser
-from kpiloop.loop.detect import works
 from kpiloop.loop.publish.annotations import unclear
-from kpiloop.loop.review import charts, details, queue, verdicts, views
+from kpiloop.loop.review import charts, details, queue, verdicts, views, works
 from kpiloop.loop.update import versions
 from kpiloop.service import status
 from kpiloop.store import monitors
@@ -31,7 +30,7 @@ def session() -> messages.Session:
         can_advance=bool(call.sandbox and call.sandbox.can_advance),
         now=call.loop.clock(),
         store=call.loop.store.identity,
-        monitors=[status.describe(watch) for watch in call.loop.watches.values()],
+        monitors=[status.describe(call.loop, name) for name in call.loop.monitors],
     )
 
 
@@ -50,15 +49,15 @@ def incident(path: messages.Numbered) -> views.Detail:
 @v1.get("/chart", responses={200: views.Chart})
 def chart(query: messages.ChartQuery) -> views.Chart:
     """A series against its expected behaviour. With no times, its latest samples."""
-    watch = call.loop.watch(query.monitor)
-    return charts.chart(watch, query.entity, query.variable, query.start, query.end, query.points)
+    scorer = call.loop.scorers[query.monitor]
+    return charts.chart(scorer, query.entity, query.variable, query.start, query.end, query.points)
 
 
 @v1.get("/entities", responses={200: messages.Entities})
 def entities(query: messages.EntityQuery) -> messages.Entities:
     """Entities whose name holds some text."""
     with call.loop.store.read() as db:
-        found = monitors.all_entities(db, call.loop.watch(query.monitor).name, query.search, LISTED_ENTITIES)
+        found = monitors.all_entities(db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES)
     return messages.Entities(entities=[views.EntityView(name=one.name, tags=dict(one.tags)) for one in found])
 
 
@@ -80,7 +79,7 @@ def undo(path: messages.Numbered) -> views.VerdictView:
 @v1.get("/rationale", responses={200: views.Understood})
 def rationale(query: messages.RationaleQuery) -> views.Understood:
     """What a rationale would teach."""
-    variables = [variable.name for variable in status.describe(call.loop.watch(query.monitor)).variables]
+    variables = [variable.name for variable in status.describe(call.loop, query.monitor).variables]
     parsed = parser.parse(query.text, variables)
     return views.Understood(clauses=[str(clause) for clause in parsed.clauses], comment=parsed.comment)
 
@@ -88,22 +87,22 @@ def rationale(query: messages.RationaleQuery) -> views.Understood:
 @v1.get("/progress", responses={200: views.Progress})
 def progress(query: messages.OfMonitor) -> views.Progress:
     """Verdict counts, model versions and misses found."""
-    return status.progress(call.loop.watch(query.monitor))
+    return status.progress(call.loop, query.monitor)
 
 
 @v1.post("/updates", responses={200: views.Progress})
 def update(body: messages.OfMonitor) -> views.Progress:
     """Learn from the new verdicts now."""
-    versions.update(call.loop.watch(body.monitor), call.caller.login)
-    return status.progress(call.loop.watch(body.monitor))
+    call.loop.updaters[body.monitor].update(call.caller.login)
+    return status.progress(call.loop, body.monitor)
 
 
 @v1.post("/rollback", responses={200: views.Progress})
 def rollback(body: messages.Rollback) -> views.Progress:
     """Go back to an earlier model version. This takes the Admin role."""
     call.caller.require("administer")
-    versions.rollback(call.loop.watch(body.monitor), body.version, call.caller.login)
-    return status.progress(call.loop.watch(body.monitor))
+    call.loop.updaters[body.monitor].rollback(body.version, call.caller.login)
+    return status.progress(call.loop, body.monitor)
 
 
 @v1.get("/status", responses={200: views.Health})
@@ -115,8 +114,10 @@ def health() -> views.Health:
 @v1.get("/works", responses={200: messages.WorksList})
 def list_works(query: messages.WorksQuery) -> messages.WorksList:
     """Planned works that are to come, or ended in the last 30 days."""
-    watches = [call.loop.watch(query.monitor)] if query.monitor else call.loop.watches.values()
-    return messages.WorksList(works=[one for watch in watches for one in works.listed(watch)])
+    loop = call.loop
+    chosen = [loop.monitors[query.monitor]] if query.monitor else loop.monitors.values()
+    with loop.store.read() as db:
+        return messages.WorksList(works=[one for x in chosen for one in works.listed(db, x, loop.clock())])
 
 
 @v1.post("/works", responses={200: views.WorksView})
@@ -127,14 +128,14 @@ def plan_works(body: messages.NewWorks) -> views.WorksView:
     planned = Works(body.tags, body.start, body.end, body.note, call.caller.login)
     key = digest(body.monitor, sorted(body.tags.items()), body.start, body.end)
     with call.loop.store.write() as db:
-        return works.plan(db, call.loop.watch(body.monitor), key, planned)
+        return works.plan(db, call.loop.monitors[body.monitor], key, planned, call.loop.clock())
 
 
 @v1.post("/works/<int:number>/cancel", responses={200: messages.Done})
 def cancel_works(path: messages.Numbered) -> messages.Done:
     """Stop muting."""
     with call.loop.store.write() as db:
-        monitors.cancel_works(db, path.number)
+        works.cancel(db, path.number)
     return messages.Done()
 
 

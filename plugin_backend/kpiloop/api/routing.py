@@ -15,7 +15,7 @@ from kpiloop.api.access import Caller
 from kpiloop.api.messages import Problem
 from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput, NotFound
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.simulation.demo import Sandbox
 
 

@@ -49,7 +49,7 @@ def serve(config: ConfigFile = CONFIG) -> None:
     loop = wiring.open_loop(settings)
     with closing(loop.store):
         app = create_app(loop, Access(wiring.api_token(settings), settings.server.reviewers))
-        jobs, watching = wiring.schedule_for(loop, settings), ", ".join(loop.watches)
+        jobs, watching = wiring.schedule_for(loop, settings), ", ".join(loop.monitors)
         server.serve(
             app,
             settings.server.host,

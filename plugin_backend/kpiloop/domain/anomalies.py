@@ -1,18 +1,17 @@
-"""Anomalies, the incidents that they form, and planned works."""
+"""Anomalies, and the incidents that they form."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from kpiloop.domain.grid import Entity
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import VerdictKind
 
 Cause = Literal["deviation", "silent", "dead_feed"]
 Status = Literal["unreviewed"] | VerdictKind
-Shelf = Literal["queue", "held_back", "reviewed", "gone"]
+View = Literal["queue", "held_back", "reviewed", "gone"]  # the list that an incident is in
 
 # Stands for the entity of a dead feed, which is about all of them.
 FEED = "(all)"
@@ -65,7 +64,7 @@ class Decision(NamedTuple):
     on: bool
 
 
-def silence(anomalies: Iterable[Anomaly]) -> list[Decision]:
+def switch_off(anomalies: Iterable[Anomaly]) -> list[Decision]:
     """Turn their alerts off between cycles, and give what to log."""
     firing = [anomaly for anomaly in anomalies if anomaly.firing]
     for anomaly in firing:
@@ -104,7 +103,7 @@ class Incident:
     size: int = 0
     alerted: bool = False
     firing: bool = False
-    shelf: Shelf = "gone"
+    view: View = "gone"
     seen: int = 0  # `reach` by the loop's clock, which a replay sets apart from the data's
 
     members: list[Anomaly] = field(default_factory=list)
@@ -118,7 +117,7 @@ class Incident:
         self.size = len(present)
         self.firing = any(member.firing for member in present)
         if not present:
-            self.shelf = "gone"
+            self.view = "gone"
             return
         lead = max(present, key=lambda member: member.strength)
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
@@ -134,9 +133,9 @@ class Incident:
             self.end = self.window_end if self.muted else max([self.window_end, *grown])
             self.reach = max(self.reach, self.end)
         if self.status == "unreviewed":
-            self.shelf = "queue" if self.alerted else "held_back"
+            self.view = "queue" if self.alerted else "held_back"
         else:
-            self.shelf = "queue" if self.disputed else "reviewed"
+            self.view = "queue" if self.disputed else "reviewed"
 
     def takes(self, other: "Incident") -> bool:
         """With a verdict, only what is new: an incident that stands beside it was set apart."""
@@ -155,7 +154,7 @@ def regroup(incidents: Sequence[Incident]) -> list[tuple[Incident, Incident]]:
 
     A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
     """
-    joinable = [one for one in incidents if one.shelf != "gone" and one.status in ("unreviewed", "confirmed")]
+    joinable = [one for one in incidents if one.view != "gone" and one.status in ("unreviewed", "confirmed")]
     joinable.sort(key=lambda one: one.start)
     merged: list[tuple[Incident, Incident]] = []
     running: list[Incident] = []
@@ -182,18 +181,3 @@ def regroup(incidents: Sequence[Incident]) -> list[tuple[Incident, Incident]]:
                 merged.append((incident, alert))
                 break
     return merged
-
-
-@dataclass(frozen=True)
-class Works:
-    """Planned works. Their samples count as missing, so they neither alert nor teach."""
-
-    tags: Mapping[str, str]  # none means every entity
-    start: int
-    end: int
-    note: str = ""
-    author: str = ""
-    id: int | None = None
-
-    def cover(self, entity: Entity) -> bool:
-        return all(entity.tags.get(key) == value for key, value in self.tags.items())

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1000
@@ -13,6 +14,8 @@ LATEST = 7_258_118_400_000  # 2200-01-01, which InfluxDB's nanoseconds still rea
 
 UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+Now = Callable[[], int]  # a clock: the real one, or a simulated one
 
 
 def now() -> int:

@@ -10,14 +10,14 @@ import numpy as np
 from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Grid
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import Opinion, Window
 from kpiloop.evaluation.metrics import runs
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
-from kpiloop.loop.update.evidence import gather
 from kpiloop.loop.update.examples import strongest
-from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import incidents
 from kpiloop.store.listing import Filter
 
@@ -62,7 +62,7 @@ class Expert:
     def __init__(
         self,
         loop: Loop,
-        watch: Watch,
+        monitor: Monitor,
         truths: Mapping[str, Truth],
         alerted: Callable[[Series, Window], bool],
         seed: int = 0,
@@ -70,7 +70,7 @@ class Expert:
         additions: int = ADDITIONS,
     ) -> None:
         """`mistakes` is the share of verdicts that come out the wrong way round."""
-        self.loop, self.watch, self.truths, self.alerted = loop, watch, truths, alerted
+        self.loop, self.monitor, self.truths, self.alerted = loop, monitor, truths, alerted
         self.mistakes, self.additions = mistakes, additions
         self.random, self.keys = np.random.default_rng(seed), count()
         self.told: set[tuple[str, int, int]] = set()  # events that have had a verdict
@@ -83,11 +83,11 @@ class Expert:
         spent = self._answer(budget - reserved)
         spent += self._add(min(self.additions, budget - spent))
         self._answer(budget - spent)
-        gather(self.watch)
+        self.loop.updaters[self.monitor.name].gather()
 
     def _answer(self, most: int) -> int:
         for spent in range(most):
-            items = queue(self.loop, Filter(monitor=[self.watch.name], limit=1)).items
+            items = queue(self.loop, Filter(monitor=[self.monitor.name], limit=1)).items
             if not items:
                 return spent
             with self.loop.store.read() as db:
@@ -110,7 +110,7 @@ class Expert:
         if not touched:
             return {"kind": "dismissed"}
         self.told.update((entity, column, event.start) for entity, column, event in touched)
-        step = self.watch.monitor.step
+        step = self.monitor.step
         event = max(
             (event for *_, event in touched), key=lambda one: min(one.end, end) - max(one.start, start)
         )
@@ -129,7 +129,9 @@ class Expert:
             entity, column, event = missed[index]
             self.told.add((entity, column, event.start))
             variable, window = self._variable(entity, column, event), {"start": event.start, "end": event.end}
-            self._give(kind="added", monitor=self.watch.name, entity=entity, variable=variable, window=window)
+            self._give(
+                kind="added", monitor=self.monitor.name, entity=entity, variable=variable, window=window
+            )
         return len(chosen)
 
     def _missed(self) -> list[tuple[str, int, Window]]:

@@ -23,10 +23,9 @@ from kpiloop.evaluation.metrics import Quality, runs
 from kpiloop.loop.detect.coverage import runs_hint
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.detect.shard import NEVER, SCORED
+from kpiloop.loop.detect.shard import SCORED
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.views import Progress
-from kpiloop.loop.update.versions import update
-from kpiloop.loop.watch import Loop
 from kpiloop.service.status import progress
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
@@ -153,25 +152,25 @@ def replay(
     clock, alerts, days = SimulatedClock(start), Alerts(truths), -(-longest // DAY)
     with scratch_store() as store:
         loop = Loop(store, [(monitor, [Feed.of(grid, grid.start - start) for grid, _ in data])], clock)
-        watch = loop.watch(monitor.name)
-        expert = Expert(loop, watch, truths, alerts.during, seed, mistakes, additions)
+        scorer = loop.scorers[monitor.name]
+        expert = Expert(loop, monitor, truths, alerts.during, seed, mistakes, additions)
         scored = False
         for day in range(1, days + 1):
             clock.now = start + day * DAY
-            cycle(watch)
-            scored = scored or any((x.track[:, :, SCORED] > NEVER).any() for x in watch.streams.values())
+            cycle(scorer)
+            scored = scored or any(np.isfinite(x.latest[:, :, SCORED]).any() for x in scorer.streams.values())
             with store.read() as db:
                 alerts.follow(incidents.decision_log(db, alerts.read), clock.now)
             if budget and warmup < day * DAY and day < days:
                 expert.shift(budget)
-                update(watch)
+                loop.updaters[monitor.name].update()
             each_day(loop, day, days)
         if not scored:
-            training = format_duration(watch.detector.training)
+            training = format_duration(scorer.detector.training)
             raise InvalidInput(
                 f"too little history: the detector first trains on {training}{runs_hint(monitor)}"
             )
-        return Result(monitor, start, warmup, days, alerts, progress(watch))
+        return Result(monitor, start, warmup, days, alerts, progress(loop, monitor.name))
 
 
 @contextmanager

@@ -2,20 +2,17 @@
 
 import logging
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from time import monotonic
 
+from apscheduler.events import EVENT_JOB_ERROR, EVENT_JOB_EXECUTED, JobExecutionEvent
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from kpiloop.domain.errors import KpiloopError, cause_of
 from kpiloop.domain.time import HOUR, SECOND
 from kpiloop.loop.detect.cycle import cycle, save_checkpoints
-from kpiloop.loop.review.questions import questions
-from kpiloop.loop.update.evidence import gather
-from kpiloop.loop.update.versions import update_if_due
-from kpiloop.loop.watch import Loop, Watch
+from kpiloop.loop.monitors import Loop
 from kpiloop.store import incidents, monitors
 
 log = logging.getLogger(__name__)
@@ -26,17 +23,33 @@ EXPIRED_AT_ONCE = 500
 class Schedule:
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
+        self._failing: dict[str, str] = {}  # by job, the cause that was logged
         # A thread for every job, so that one that hangs stalls no other.
-        threads = ThreadPoolExecutor(4 * len(loop.watches) + 4)
-        self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": threads})
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns whenever a job is still running
-        for name, watch in loop.watches.items():
-            self.every(watch.monitor.cycle_interval, f"{name}: cycle", partial(_cycle, watch))
-            self.every(RETRY, f"{name}: learning", partial(_learn, watch))
+        self._threads = ThreadPoolExecutor(4 * len(loop.monitors) + 4)
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": self._threads},
+            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
+        )
+        self._scheduler.add_listener(self._ended, EVENT_JOB_EXECUTED | EVENT_JOB_ERROR)
+        logging.getLogger("apscheduler").setLevel(logging.CRITICAL)  # it would log each repeat of a failure
+        for name, monitor in loop.monitors.items():
+            self.every(monitor.cycle_interval, f"{name}: cycle", partial(self._cycle, name))
+            self.every(RETRY, f"{name}: learning", partial(self._learn, name))
+
+    def every(self, interval: int, name: str, job: Callable[[], object]) -> None:
+        def run() -> bool:
+            if leads := self.loop.store.lead():
+                job()
+            return leads
+
+        self._scheduler.add_job(
+            run, "interval", id=name, seconds=interval / SECOND, next_run_time=datetime.now(UTC)
+        )
 
     def expire(self, retention: int) -> None:
-        for name, watch in self.loop.watches.items():
-            self.every(HOUR, f"{name}: retention", partial(_expire, watch, retention))
+        for name in self.loop.monitors:
+            self.every(HOUR, f"{name}: retention", partial(self._expire, name, retention))
 
     def deliver(self, interval: int, name: str, *jobs: Callable[[], int | None]) -> None:
         """Jobs that run in turn, and whose outcome the status view shows. One may return its backlog."""
@@ -48,40 +61,13 @@ class Schedule:
                     backlog += job() or 0
                 except Exception as error:
                     failure = error
+            outcome = {"error": "", "backlog": backlog, "last_success": self.loop.clock()}
             with self.loop.store.write() as db:
-                if failure:
-                    monitors.note_delivery(db, name, error=cause_of(failure))
-                else:
-                    monitors.note_delivery(
-                        db, name, error="", backlog=backlog, last_success=self.loop.clock()
-                    )
+                monitors.note_delivery(db, name, **({"error": cause_of(failure)} if failure else outcome))
             if failure:
                 raise failure
 
         self.every(interval, name, run)
-
-    def every(self, interval: int, name: str, job: Callable[[], object]) -> None:
-        tick, due, failing = min(interval, RETRY) / SECOND, 0.0, ""
-
-        def run() -> None:
-            nonlocal due, failing
-            began = monotonic()
-            if began < due or not self.loop.store.lead():
-                return
-            try:
-                job()
-            except Exception as error:
-                if cause_of(error) != failing:  # said once, however long it lasts
-                    log.error("%s failed: %s", name, error, exc_info=not isinstance(error, KpiloopError))
-                failing = cause_of(error)
-                return
-            if failing:
-                log.info("%s works again", name)
-            due, failing = began + interval / SECOND - tick / 2, ""
-
-        self._scheduler.add_job(
-            run, "interval", seconds=tick, next_run_time=datetime.now(UTC), misfire_grace_time=None
-        )
 
     def __enter__(self) -> None:
         if not self.loop.store.lead():
@@ -89,29 +75,43 @@ class Schedule:
         self._scheduler.start()
 
     def __exit__(self, *_: object) -> None:
-        for watch in self.loop.watches.values():
-            watch.stopping.set()
+        self.loop.stopping.set()
+        # Jobs end first: the scheduler's own shutdown waits for them under the lock that `_ended` needs.
+        self._scheduler.pause()
+        self._threads.shutdown()
         self._scheduler.shutdown()
-        for watch in self.loop.watches.values():
-            save_checkpoints(watch)
+        for scorer in self.loop.scorers.values():
+            save_checkpoints(scorer)
 
+    def _ended(self, event: JobExecutionEvent) -> None:
+        """Log a failure once, however long it lasts, and try again soon."""
+        name, error = event.job_id, event.exception
+        if event.retval:
+            if self._failing.pop(name, None):
+                log.info("%s works again", name)
+            return
+        if error and self._failing.get(name) != cause_of(error):
+            self._failing[name] = cause_of(error)
+            log.error(
+                "%s failed: %s", name, error, exc_info=None if isinstance(error, KpiloopError) else error
+            )
+        job = self._scheduler.get_job(name)
+        job.modify(next_run_time=min(job.next_run_time, datetime.now(UTC) + timedelta(milliseconds=RETRY)))
 
-def _cycle(watch: Watch) -> None:
-    cycle(watch)
-    with watch.store.read() as db:
-        questions(db, watch)  # so that no reviewer waits for the new shortlist
+    def _cycle(self, name: str) -> None:
+        cycle(self.loop.scorers[name])
+        with self.loop.store.read() as db:
+            self.loop.questions[name].today(db)  # so that no reviewer waits for the new shortlist
 
+    def _learn(self, name: str) -> None:
+        with self.loop.store.read() as db:
+            started = monitors.state(db, name).version is not None
+        if started:
+            self.loop.updaters[name].gather()
+            self.loop.updaters[name].update_if_due()
 
-def _learn(watch: Watch) -> None:
-    with watch.store.read() as db:
-        started = monitors.state(db, watch.name).version is not None
-    if started:
-        gather(watch)
-        update_if_due(watch)
-
-
-def _expire(watch: Watch, retention: int) -> None:
-    while not watch.stopping.is_set():
-        with watch.store.write() as db:
-            if not incidents.expire(db, watch.name, watch.clock() - retention, EXPIRED_AT_ONCE):
-                return
+    def _expire(self, name: str, retention: int) -> None:
+        while not self.loop.stopping.is_set():
+            with self.loop.store.write() as db:
+                if not incidents.expire(db, name, self.loop.clock() - retention, EXPIRED_AT_ONCE):
+                    return

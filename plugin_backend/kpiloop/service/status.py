@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from kpiloop.domain.time import DAY
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
 from kpiloop.loop.review.views import (
     DayCounts,
@@ -15,20 +16,18 @@ from kpiloop.loop.review.views import (
     VariableView,
     VersionView,
 )
-from kpiloop.loop.update.versions import next_update
-from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import listing, monitors, verdicts, versions
 
 LATELY = 30 * DAY
 
 
-def describe(watch: Watch) -> MonitorView:
-    monitor = watch.monitor
-    with watch.store.read() as db:
-        state, tags = monitors.state(db, watch.name), tag_keys(db, watch)
-    variables = [VariableView(name=name, unit=monitor.variable(name).unit) for name in state.variables or ()]
+def describe(loop: Loop, name: str) -> MonitorView:
+    monitor = loop.monitors[name]
+    with loop.store.read() as db:
+        state, tags = monitors.state(db, name), tag_keys(db, monitor)
+    variables = [VariableView(name=one, unit=monitor.variable(one).unit) for one in state.variables or ()]
     return MonitorView(
-        name=watch.name,
+        name=name,
         kind=monitor.kind,
         step=monitor.step,
         tags=tags,
@@ -40,7 +39,7 @@ def describe(watch: Watch) -> MonitorView:
 def health(loop: Loop) -> Health:
     listed = []
     with loop.store.read() as db:
-        for name in loop.watches:
+        for name in loop.monitors:
             state = monitors.state(db, name)
             unscored = [Unscored(entity=x[0], variable=x[1], why=x[2]) for x in monitors.unscored(db, name)]
             listed.append(
@@ -60,20 +59,19 @@ def health(loop: Loop) -> Health:
     return Health(monitors=listed, deliveries=deliveries)
 
 
-def progress(watch: Watch) -> Progress:
+def progress(loop: Loop, name: str) -> Progress:
     """Live recall cannot be known, so it shows the misses that were found."""
-    with watch.store.read() as db:
-        state, history = monitors.state(db, watch.name), versions.history(db, watch.name)
-        tally, due = verdicts.tally(db, watch.name, DAY), next_update(db, watch)
-        pending = len(verdicts.ids_after(db, watch.name, state.learnt or 0))
-        alerts = listing.alerts_by_period(
-            db, watch.name, listing.newest(db, watch.name, "queue") - LATELY, DAY
-        )
+    updater = loop.updaters[name]
+    with loop.store.read() as db:
+        state, history = monitors.state(db, name), versions.history(db, name)
+        tally, due = verdicts.tally(db, name, DAY), updater.next_update(db)
+        pending = len(verdicts.ids_after(db, name, state.learnt or 0))
+        alerts = listing.alerts_by_period(db, name, listing.newest(db, name, "queue") - LATELY, DAY)
     days: dict[int, Counter[str]] = defaultdict(Counter)
     lately: Counter[tuple[bool, bool]] = Counter()  # by alerted, and significant
     for row in tally:
         days[row.period][row.kind] += row.verdicts
-        if row.period > watch.clock() - LATELY - DAY:
+        if row.period > loop.clock() - LATELY - DAY:
             lately[bool(row.alerted), row.kind != "dismissed"] += row.verdicts
     reviewed = lately[True, True] + lately[True, False]
     kinds = DayCounts.model_fields.keys() - {"day"}

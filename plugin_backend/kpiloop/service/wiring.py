@@ -10,11 +10,11 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import SECOND
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.publish.alerts.paging import page
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.publish.alerts.paging import Pager
 from kpiloop.loop.publish.annotations.read import read_tags
 from kpiloop.loop.publish.annotations.write import publish
 from kpiloop.loop.publish.expected import export_expected
-from kpiloop.loop.watch import Loop
 from kpiloop.service.schedule import Schedule
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
@@ -49,17 +49,17 @@ def api_token(config: Config) -> str:
 def open_loop(config: Config) -> Loop:
     for monitor in config.monitors:
         detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
-    watched = [(monitor, [Feed(open_source(monitor, config.influxdb))]) for monitor in config.monitors]
-    return Loop(open_store(config), watched)
+    monitors = [(monitor, [Feed(open_source(monitor, config.influxdb))]) for monitor in config.monitors]
+    return Loop(open_store(config), monitors)
 
 
 def schedule_for(loop: Loop, config: Config) -> Schedule:
     schedule, influx = Schedule(loop), InfluxClient(config.influxdb)
     schedule.expire(config.retention)
-    schedule.deliver(PAGING_INTERVAL, "alert state", partial(page, loop, influx, config))
+    schedule.deliver(PAGING_INTERVAL, "alert state", Pager(loop, influx, config).page)
     if config.influxdb.write_expected:
-        for watch in loop.watches.values():
-            export_expected(watch, influx, config)
+        for scorer in loop.scorers.values():
+            export_expected(scorer, influx, config)
     if config.grafana:
         # Tags are read first, so that nothing a person typed is written over.
         shared = loop, GrafanaClient(config.grafana), config.grafana

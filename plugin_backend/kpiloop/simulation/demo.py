@@ -11,8 +11,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.update.versions import update
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.simulation.flights import simulate_flights
 from kpiloop.simulation.network import simulate_network
 from kpiloop.store.database import Store
@@ -45,16 +44,16 @@ class Sandbox:
         return self._now if self.can_advance else max(time.now(), self._end)
 
     def catch_up(self) -> None:
-        for watch in self.loop.watches.values():
-            cycle(watch)
+        for scorer in self.loop.scorers.values():
+            cycle(scorer)
 
     def advance(self, author: str) -> None:
         """Learn from the day's verdicts, then score the next day."""
         with self._advancing:
             if not self.can_advance:
                 raise InvalidInput("there are no more days of data")
-            for watch in self.loop.watches.values():
-                update(watch, author)
+            for updater in self.loop.updaters.values():
+                updater.update(author)
             self._now += DAY
             self.loop.store.remember("clock", self._now)
             self.catch_up()

@@ -1,4 +1,4 @@
-"""The ledger of Grafana's annotations: what each should show, and what has been sent and read."""
+"""Grafana's annotations: what each should show, and what has been sent and read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -39,7 +39,7 @@ annotations = Table(
     required("end", Whole),
     required("tags", JSON),
     required("text", Text),
-    required("gist", Text),
+    required("digest", Text),
     required("rank", Integer),
     required("due", Integer),
     required("failures", Integer),
@@ -70,7 +70,7 @@ class Entry:
     end: int = 0
     tags: list[str] = field(default_factory=list)
     text: str = ""
-    gist: str = ""  # a digest of what it shows, apart from times and figures
+    digest: str = ""  # a digest of what it shows, apart from times and figures
     rank: int = 0  # the highest are made first
 
     # What has been sent.
@@ -102,7 +102,7 @@ ZERO: ColumnElement[int] = literal_column("0")
 DUE = column.due > ZERO
 UNSENT = column.annotation.is_(None) & column.posted.is_(None)
 DOUBTED = column.doubt.is_not(None)
-DRAFTED = "start", "end", "tags", "text", "gist", "rank"
+CONTENT = "start", "end", "tags", "text", "digest", "rank"
 SWEEP = "annotation_sweep"
 
 
@@ -114,6 +114,14 @@ def by_keys(db: Connection, keys: Sequence[str]) -> dict[str, Entry]:
     return {entry.key: entry for some in batches(keys) for entry in where(db, column.key.in_(some))}
 
 
+def unclear(db: Connection) -> list[Entry]:
+    return where(db, DOUBTED)
+
+
+def of_anomaly(db: Connection, anomaly: int) -> list[Entry]:
+    return where(db, column.anomaly == anomaly)
+
+
 def of_incidents(db: Connection, ids: Sequence[int]) -> list[Entry]:
     """Those of withdrawn members too."""
     return where(db, column.anomaly.in_(select(anomalies.c.id).where(anomalies.c.incident.in_(ids))))
@@ -123,11 +131,11 @@ def save(db: Connection, *entries: Entry) -> None:
     upsert(db, annotations, [vars(entry) for entry in entries])
 
 
-def redraft(db: Connection, entries: Sequence[Entry]) -> None:
+def save_content(db: Connection, entries: Sequence[Entry]) -> None:
     """Write only what they should show, since a doubt may have been settled meanwhile."""
     for idle in (False, True):
         some = [entry for entry in entries if idle != (entry.sent or entry.wanted)]
-        rows = [{"which": entry.key} | {name: getattr(entry, name) for name in DRAFTED} for entry in some]
+        rows = [{"which": entry.key} | {name: getattr(entry, name) for name in CONTENT} for entry in some]
         if rows:
             step = update(annotations).where(column.key == bindparam("which"))
             db.execute(step.values(due=0 if idle else column.due + 1), rows)
@@ -135,6 +143,10 @@ def redraft(db: Connection, entries: Sequence[Entry]) -> None:
 
 def note(db: Connection, entry: Entry, **values: object) -> None:
     db.execute(update(annotations).filter_by(key=entry.key).values(values))
+
+
+def mark_outdated(db: Connection, entry: Entry, annotation: int) -> None:
+    note(db, entry, annotation=annotation, posted=None, doubt=None, due=column.due + 1)
 
 
 def delivered(db: Connection, entry: Entry, **values: object) -> None:
@@ -149,8 +161,12 @@ def outdated(db: Connection, most: int) -> list[Entry]:
     return [Entry(*row) for row in db.execute(ENTRIES.where(DUE, ~UNSENT).order_by(*order).limit(most))]
 
 
-def waiting(db: Connection, monitor: str, most: int, *conditions: ColumnElement[bool]) -> list[Entry]:
-    query = ENTRIES.where(DUE, UNSENT, column.monitor == monitor, *conditions)
+def waiting(db: Connection, monitor: str, most: int, since: int, rank: int, urgent: bool) -> list[Entry]:
+    """Anomalies with no annotation yet. The urgent ones end after `since`, or have this rank."""
+    pressing = (column.end > since) | (column.rank == rank)
+    query = ENTRIES.where(
+        DUE, UNSENT, column.monitor == monitor, column.anomaly > 0, pressing if urgent else ~pressing
+    )
     order = column.failures, column.rank.desc(), column.end.desc(), column.anomaly
     return [Entry(*row) for row in db.execute(query.order_by(*order).limit(max(most, 0)))]
 
@@ -199,7 +215,7 @@ def shown(db: Connection, monitor: str, start: int, end: int) -> Sequence[Row[in
     query = select(anomalies.c.incident, anomalies.c.entity, anomalies.c.variable).where(
         anomalies.c.incident == incidents.c.id,
         incidents.c.monitor == monitor,
-        incidents.c.shelf.in_(["queue", "reviewed"]),
+        incidents.c.view.in_(["queue", "reviewed"]),
         incidents.c.reach >= start,
         anomalies.c.alerted | ~incidents.c.alerted,
         ~anomalies.c.withdrawn,
@@ -212,7 +228,9 @@ def shown(db: Connection, monitor: str, start: int, end: int) -> Sequence[Row[in
 def expired(db: Connection, most: int) -> list[Entry]:
     """Those whose anomaly has passed the retention period, unless their annotation is on its way out."""
     gone = column.anomaly.is_not(None) & ~exists().where(anomalies.c.id == column.anomaly)
-    return [Entry(*row) for row in db.execute(ENTRIES.where(gone, UNSENT | (column.gist != "")).limit(most))]
+    return [
+        Entry(*row) for row in db.execute(ENTRIES.where(gone, UNSENT | (column.digest != "")).limit(most))
+    ]
 
 
 def forget(db: Connection, entries: Sequence[Entry]) -> None:

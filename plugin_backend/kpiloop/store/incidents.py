@@ -15,7 +15,7 @@ from kpiloop.store.blobs import unpack_traces
 from kpiloop.store.database import batches, new_ids, upsert
 from kpiloop.store.tables import anomalies, decisions, evidence, incidents, traces, verdicts
 
-MOST_REGIONS = 500
+MOST_REGIONS, FEW_GROUPS = 500, 500
 ANOMALY = [field.name for field in fields(Anomaly)]
 INCIDENT = [field.name for field in fields(Incident) if field.name != "members"]
 anomaly_row, incident_row = attrgetter(*ANOMALY), attrgetter(*INCIDENT)
@@ -29,13 +29,14 @@ RECENT = SUMMARIES.where(
     incidents.c.group.in_(bindparam("groups", expanding=True)),
     incidents.c.reach >= bindparam("since"),
     incidents.c.start <= bindparam("until"),
-    incidents.c.shelf != "gone",
+    incidents.c.view != "gone",
 )
 # An anomaly's start and end, or the times that an expert gave its incident.
 SHOWN_EDGES = [
     case((incidents.c.window_start.is_(None), anomalies.c[edge]), else_=incidents.c[edge]).label(edge)
     for edge in ("start", "end")
 ]
+REVIEWED = incidents.c.verdict.is_not(None)
 TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
 
 
@@ -61,6 +62,34 @@ def recent(
 
 def firing(db: Connection, monitor: str) -> list[Incident]:
     return where(db, incidents.c.monitor == monitor, incidents.c.firing)
+
+
+def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
+    return where(db, incidents.c.id.in_(ids))
+
+
+def all_reviewed(db: Connection) -> list[Incident]:
+    return sorted(where(db, REVIEWED), key=lambda incident: incident.id)
+
+
+def reviewed(
+    db: Connection, monitor: str, groups: Sequence[str], since: int, until: int, also: Sequence[int]
+) -> list[Incident]:
+    """Those with a verdict that reach into a span, and `also` these from before it."""
+    found = where(db, *_of(monitor, groups), REVIEWED, incidents.c.reach >= since, incidents.c.start < until)
+    return found + (where(db, incidents.c.id.in_(also), REVIEWED, incidents.c.reach < since) if also else [])
+
+
+def new_normals(
+    db: Connection, monitor: str, groups: Sequence[str], since: int, until: int
+) -> list[Incident]:
+    return where(db, *_of(monitor, groups), incidents.c.reset_at >= since, incidents.c.reset_at < until)
+
+
+def _of(monitor: str, groups: Sequence[str]) -> list[ColumnElement[bool]]:
+    """With many groups it is quicker to take the whole monitor's."""
+    few = 0 < len(groups) <= FEW_GROUPS
+    return [incidents.c.monitor == monitor, *([incidents.c.group.in_(groups)] if few else [])]
 
 
 def revived(db: Connection, of: Sequence[int], ids: Sequence[int]) -> list[Anomaly]:
@@ -183,7 +212,7 @@ def expire(db: Connection, monitor: str, before: int, most: int) -> int:
     """Remove some old incidents that nobody ever judged, and say how many."""
     query = select(incidents.c.id).where(
         incidents.c.monitor == monitor,
-        incidents.c.shelf.in_(["queue", "held_back", "gone"]),
+        incidents.c.view.in_(["queue", "held_back", "gone"]),
         incidents.c.seen < before,
         ~exists().where(verdicts.c.incident == incidents.c.id),
     )

@@ -60,25 +60,58 @@ def _of_groups(monitor: str, names: Select[str]) -> Select[int]:
     )
 
 
-def listed(
-    db: Connection,
-    conditions: Sequence[ColumnElement[bool]],
-    order: Sequence[ColumnElement[object]],
-    most: int,
+class Listing:
+    """One monitor's incidents that match a filter, without their members."""
+
+    def __init__(self, db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[str]) -> None:
+        self.db, self.matching = db, wanted.conditions(monitor, tags)
+        self.ours = [incidents.c.monitor == monitor.name, *self.matching]
+        self.in_view = [*self.ours, incidents.c.view == wanted.view]
+
+    def count(self) -> int:
+        found = select(incidents.c.id).where(*self.in_view).limit(MOST_COUNTED).subquery()
+        return self.db.scalar(select(func.count()).select_from(found)) or 0
+
+    def newest(self, most: int) -> list[Incident]:
+        return _first(self.db, most, self.in_view, NEWEST)
+
+    def firing(self, most: int) -> list[Incident]:
+        return _first(
+            self.db, most, [*self.in_view, incidents.c.firing], incidents.c.severity.desc(), STRONGEST
+        )
+
+    def last_reviewed(self, most: int) -> list[Incident]:
+        verdict = incidents.c.verdict
+        return _first(self.db, most, [*self.in_view, verdict.is_not(None)], verdict.desc())
+
+    def disputed(self, most: int) -> list[Incident]:
+        return _first(self.db, most, [*self.ours, incidents.c.disputed])
+
+    def among(self, ids: Sequence[int]) -> list[Incident]:
+        return _first(self.db, len(ids), [*self.matching, incidents.c.id.in_(ids)]) if ids else []
+
+
+def _first(
+    db: Connection, most: int, conditions: Sequence[ColumnElement[bool]], *order: ColumnElement[object]
 ) -> list[Incident]:
-    """Without their members."""
     return [Incident(*row) for row in db.execute(SUMMARIES.where(*conditions).order_by(*order).limit(most))]
 
 
-def count(db: Connection, conditions: Sequence[ColumnElement[bool]]) -> int:
-    found = select(incidents.c.id).where(*conditions).limit(MOST_COUNTED).subquery()
-    return db.scalar(select(func.count()).select_from(found)) or 0
+def unreviewed(db: Connection, monitor: str, view: str, since: int, strong: int, new: int) -> list[Incident]:
+    """The strongest since a time, and then the newest."""
+    waiting = [incidents.c.monitor == monitor, incidents.c.view == view, incidents.c.verdict.is_(None)]
+    strongest = _first(db, strong, [*waiting, incidents.c.seen >= since], STRONGEST, incidents.c.id)
+    return strongest + _first(db, new, waiting, NEWEST)
 
 
-def newest(db: Connection, monitor: str, shelf: str) -> int:
-    query = select(func.max(incidents.c.seen)).where(
-        incidents.c.monitor == monitor, incidents.c.shelf == shelf
-    )
+def askable(db: Connection, ids: Sequence[int]) -> set[int]:
+    """Those with no verdict, less the firing ones, which come first in the queue anyway."""
+    waiting = incidents.c.verdict.is_(None), incidents.c.size > 0, ~incidents.c.firing
+    return set(db.scalars(select(incidents.c.id).where(incidents.c.id.in_(ids), *waiting)))
+
+
+def newest(db: Connection, monitor: str, view: str) -> int:
+    query = select(func.max(incidents.c.seen)).where(incidents.c.monitor == monitor, incidents.c.view == view)
     return db.scalar(query) or 0
 
 
@@ -87,7 +120,7 @@ def alerts_by_period(db: Connection, monitor: str, since: int, period: int) -> l
         select((incidents.c.seen - incidents.c.seen % period).label("period"))
         .where(
             incidents.c.monitor == monitor,
-            incidents.c.shelf.in_(["queue", "reviewed"]),
+            incidents.c.view.in_(["queue", "reviewed"]),
             incidents.c.seen >= since,
             incidents.c.alerted,
         )

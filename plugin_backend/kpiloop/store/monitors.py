@@ -1,25 +1,21 @@
-"""What the store keeps about each monitor: its progress, its entities and its planned works."""
+"""What the store keeps about each monitor: its progress and its entities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
-from kpiloop.domain.anomalies import Works
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
-from kpiloop.store.database import batches, new_ids, upsert
-from kpiloop.store.tables import deliveries, entities, entity_tags, monitors, positions, works
+from kpiloop.store.database import batches, upsert
+from kpiloop.store.tables import deliveries, entities, entity_tags, monitors, positions
 
 STATE = select(*(column for column in monitors.c if column.name != "unscored")).where(
     monitors.c.name == bindparam("monitor")
 )
 ENTITY = select(entities).where(
     entities.c.monitor == bindparam("monitor"), entities.c.name == bindparam("name")
-)
-WORKS = select(works.c.tags, works.c.start, works.c.end, works.c.note, works.c.author, works.c.id).where(
-    works.c.monitor == bindparam("monitor"), works.c.end > bindparam("since"), ~works.c.cancelled
 )
 
 
@@ -74,6 +70,16 @@ def entity(db: Connection, monitor: str, name: str) -> Row[Any]:
     return row
 
 
+def named(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, Entity]:
+    query = select(entities.c.name, entities.c.tags).filter_by(monitor=monitor)
+    rows = (
+        row
+        for some in batches(list(set(names)))
+        for row in db.execute(query.where(entities.c.name.in_(some)))
+    )
+    return {row.name: Entity(*row) for row in rows}
+
+
 def all_entities(db: Connection, monitor: str, search: str = "", most: int | None = None) -> list[Entity]:
     query = (
         select(entities.c.name, entities.c.tags)
@@ -84,29 +90,6 @@ def all_entities(db: Connection, monitor: str, search: str = "", most: int | Non
     if search:
         query = query.where(entities.c.name.icontains(search, autoescape=True))
     return [Entity(*row) for row in db.execute(query)]
-
-
-def planned_works(db: Connection, monitor: str, since: int) -> list[Works]:
-    return [Works(*row) for row in db.execute(WORKS, {"monitor": monitor, "since": since})]
-
-
-def add_works(db: Connection, monitor: str, key: str, planned: Works) -> int:
-    """Works that are sent again under one key are revised."""
-    number: int = db.scalar(select(works.c.id).filter_by(key=key)) or new_ids(db, works, 1)[0]
-    row = vars(planned) | {
-        "id": number,
-        "key": key,
-        "monitor": monitor,
-        "tags": dict(planned.tags),
-        "cancelled": False,
-    }
-    upsert(db, works, [row])
-    return number
-
-
-def cancel_works(db: Connection, number: int) -> None:
-    if not db.execute(update(works).filter_by(id=number).values(cancelled=True)).rowcount:
-        raise NotFound(f"there are no planned works {number}")
 
 
 def note_delivery(db: Connection, name: str, **values: object) -> None:

@@ -5,13 +5,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from kpiloop.domain.anomalies import Works
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, HOUR, from_datetime, iso
-from kpiloop.loop.detect import works
+from kpiloop.domain.works import Works
+from kpiloop.loop.review import works
 from kpiloop.loop.review.charts import chart
-from kpiloop.loop.update.examples import examples
-from kpiloop.loop.update.versions import update
 from kpiloop.service.status import progress
 
 
@@ -21,13 +19,15 @@ def day(*date):
 
 def plan(net, hours, **tags):
     with net.store.write() as db:
-        return works.plan(db, net.watch, "works", Works(tags, *(net.at(net.hour + hour) for hour in hours)))
+        return works.plan(
+            db, net.monitor, "works", Works(tags, *(net.at(net.hour + hour) for hour in hours)), net.now()
+        )
 
 
 @pytest.mark.parametrize("start", [day(2026, 3, 2), day(2026, 9, 28)])
 def test_baselines_follow_local_time_across_a_change_of_dst(network, start):
     net = network(start=start, timezone="Europe/Madrid")
-    morning = net.watch.monitor.calendar.clock(net.at(np.arange(net.values.shape[1])), HOUR).slot == 8
+    morning = net.monitor.calendar.clock(net.at(np.arange(net.values.shape[1])), HOUR).slot == 8
     net.values[:, morning] *= 3
     assert not net.run(12 * 24, each=24).alerts()
 
@@ -67,8 +67,7 @@ def test_works_declared_afterwards_withdraw_their_alerts_and_teach_nothing(netwo
     net.give("dismissed", judged)
     plan(net, (-12, -2), site="s0")
     assert [one.id for one in net.run(1).alerts()] == [judged.id]
-    with net.store.read() as db:
-        assert not examples(db, net.watch, net.watch.current(db).layout)
+    assert not net.examples()
 
 
 def test_works_end_an_alert_that_is_firing(network):
@@ -102,8 +101,10 @@ def test_an_expected_event_does_not_lower_sensitivity(network):
             net.scale(1.7, cell, range(24 * cell + 2, 24 * cell + 5), "traffic")
         for alert in net.run(6 * 24, each=24).alerts():
             net.give("dismissed", alert, reason=reason)
-        update(net.watch)
-        lines[reason] = next(version.low for version in progress(net.watch).versions if version.current)
+        net.updater.update()
+        lines[reason] = next(
+            version.low for version in progress(net.loop, "cells").versions if version.current
+        )
     assert lines["expected"] == 0.27 < lines[None]
 
 
@@ -135,7 +136,7 @@ def test_a_confirmed_outage_is_not_absorbed(network, each):
     assert [one.id for one in net.run(14 * 24, each).firing()] == [outage.id]
     assert [one.id for one in net.run(48, each).alerts()] == [outage.id]
     assert not net.firing()
-    shown = chart(net.watch, "c0", "traffic", net.at(net.hour - 5), net.at(net.hour - 1), 100)
+    shown = chart(net.scorer, "c0", "traffic", net.at(net.hour - 5), net.at(net.hour - 1), 100)
     assert shown.expected == pytest.approx(shown.observed, rel=0.2)
 
 

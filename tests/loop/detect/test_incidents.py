@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from kpiloop.loop.update.examples import examples
-
 SIX = ("traffic", "users", "drops", "setups", "handovers", "throughput")
 
 
@@ -19,8 +17,7 @@ def test_a_site_outage_is_one_incident_one_queue_item_and_one_example(network, s
 
     verdict = net.give("confirmed", outage)
     assert len(verdict.members) == 18
-    with net.store.read() as db:
-        assert len(examples(db, net.watch, net.watch.current(db).layout)) == 1
+    assert len(net.examples()) == 1
 
 
 def test_a_storm_of_5000_cells_is_all_in_the_store(network, store_url):

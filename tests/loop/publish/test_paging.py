@@ -16,7 +16,7 @@ from kpiloop.store import monitors
 SITE, OTHER_SITE = slice(0, 3), slice(3, 6)
 
 
-class Pager:
+class Noc:
     """Runs the jobs, and keeps what Grafana would have sent: each alert that begins to fire."""
 
     def __init__(self, net, influxdb, **grafana):
@@ -26,7 +26,7 @@ class Pager:
             grafana=Grafana(url="http://127.0.0.1:1", **grafana),
             monitors=[net.settings | {"measurement": "cells"}],
         )
-        self.firing, self.sent = [], []
+        self.firing, self.sent, self.pager = [], [], None
 
     def now(self):
         return self.net.now() + self.minutes * MINUTE
@@ -43,8 +43,10 @@ class Pager:
 
     def page(self, minutes=0):
         self.minutes += minutes
-        self.net.loop.clock = self.net.watch.clock = self.now
-        self.waiting = page(self.net.loop, self.client, self.config)
+        self.net.loop.clock = self.net.scorer.clock = self.now
+        if self.pager is None or self.pager.loop is not self.net.loop:
+            self.pager = Pager(self.net.loop, self.client, self.config)
+        self.waiting = self.pager.page()
         firing = self.ask("Firing")
         self.sent += [labels for labels in firing if labels not in self.firing]
         self.firing = firing
@@ -67,7 +69,7 @@ class Pager:
 
 @pytest.fixture
 def pager(network, influxdb):
-    return lambda net=None, **grafana: Pager(net or network(), influxdb, **grafana)
+    return lambda net=None, **grafana: Noc(net or network(), influxdb, **grafana)
 
 
 def test_a_site_outage_is_one_page_that_resolves_when_it_ends(pager):
@@ -194,7 +196,7 @@ def test_a_page_quotes_the_most_similar_verdict_and_hostile_text_stays_text(netw
     site, rationale = 'a "site", x=1\\ \n<b>ü{{ 1 }}', 'fibre cut,\n"north" = {{ $x }} \\ 光'
     net = network()
     net.entities = [
-        net.watch.monitor.entity_of(one.tags | {"site": site}) for one in net.entities[:3]
+        net.monitor.entity_of(one.tags | {"site": site}) for one in net.entities[:3]
     ] + net.entities[3:]
     noc = pager(net).run()
     net.scale(0.05, SITE, range(3))
@@ -255,7 +257,7 @@ def test_a_monitor_that_leaves_the_config_is_not_missed(pager):
     noc.net.scale(0.05, SITE, range(8))
     assert noc.run(2).firing
     noc.net.restart()
-    del noc.net.loop.watches["cells"]
+    del noc.net.loop.monitors["cells"]
     assert noc.page().firing == []
     noc.minutes += 24 * 60
     assert noc.ask("Quiet") == []
@@ -276,7 +278,7 @@ def test_old_alert_state_is_deleted_and_nothing_else_is(network, request, server
 
 def test_expected_values_are_written_beside_the_samples(pager):
     noc = pager()
-    export_expected(noc.net.watch, noc.client, noc.config)
+    export_expected(noc.net.scorer, noc.client, noc.config)
     noc.run(1)
     (series,) = noc.client.query(
         "SELECT drops_lower, drops, drops_upper FROM kpiloop_expected_cells "
@@ -292,7 +294,7 @@ def test_expected_values_are_written_beside_the_samples(pager):
 def test_detection_goes_on_when_expected_values_cannot_be_written(pager, monkeypatch):
     noc = pager()
     monkeypatch.setattr(noc.client, "write", lambda *_: 1 / 0)
-    export_expected(noc.net.watch, noc.client, noc.config)
+    export_expected(noc.net.scorer, noc.client, noc.config)
     noc.net.scale(0.05, SITE, range(2))
     assert noc.net.run(2).firing()
     with noc.net.store.read() as db:

@@ -6,7 +6,6 @@ from kpiloop.domain.errors import NotFound
 from kpiloop.domain.time import DAY, HOUR
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.grafana import annotations
-from kpiloop.loop.detect import works
 from kpiloop.loop.publish.annotations.unclear import resolve
 from kpiloop.loop.review.verdicts import undo
 from tests.loop.publish.annotated import Desk
@@ -263,7 +262,7 @@ def test_a_region_tagged_works_mutes_the_entities_that_it_names_and_never_all_by
     row = desk.draw(0, 4, "kpiloop", "planned", "site:s0", text="Antenna swap")
     desk.draw(0, 4, "kpiloop", "works", "sight:s1")
     desk.poll()
-    (planned,) = works.listed(desk.net.watch)
+    (planned,) = desk.net.works()
     assert (planned.tags, planned.start, planned.note) == ({"site": "s0"}, row["time"], "Antenna swap")
     assert (desk.status(row), len(desk.doubts())) == ("planned", 1)
     desk.net.scale(0.05, 1, range(3))
@@ -275,7 +274,7 @@ def test_a_detection_tagged_works_is_explained_by_them(desk):
     row = desk.outage()
     desk.person.tag(row, "works")
     desk.poll()
-    assert [one.tags for one in works.listed(desk.net.watch)] == [{"cell": "c0", "site": "s0"}]
+    assert [one.tags for one in desk.net.works()] == [{"cell": "c0", "site": "s0"}]
     assert (desk.net.alerts(), desk.verdicts(), desk.person.find()) == ([], [], [])
 
 

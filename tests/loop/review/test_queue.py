@@ -46,7 +46,7 @@ def test_the_queue_follows_a_dashboards_variables_and_time_range(net):
 
 
 def test_a_thinned_chart_keeps_its_spikes_and_shows_past_incidents(net):
-    shown = chart(net.watch, "c0", "traffic", net.at(0), net.now(), 20)
+    shown = chart(net.scorer, "c0", "traffic", net.at(0), net.now(), 20)
     assert len(shown.times) <= 20
     assert min(shown.observed) == pytest.approx(net.values[0, : net.hour, 0].min())
     assert [region.start for region in shown.regions if region.alerted] == [net.at(net.hour - 36)]

@@ -9,9 +9,6 @@ from kpiloop.loop.review import exports
 from kpiloop.loop.review.charts import chart
 from kpiloop.loop.review.details import detail
 from kpiloop.loop.review.verdicts import undo
-from kpiloop.loop.update.evidence import gather
-from kpiloop.loop.update.examples import examples
-from kpiloop.loop.update.versions import rollback, update, update_if_due
 from kpiloop.service.status import progress
 from kpiloop.store import incidents
 
@@ -27,9 +24,8 @@ def net(network, store_url):
 
 
 def taught(net):
-    gather(net.watch)
-    with net.store.read() as db:
-        return examples(db, net.watch, net.watch.current(db).layout)
+    net.updater.gather()
+    return net.examples()
 
 
 def test_a_dismissal_ends_the_alert_at_once_and_it_is_not_raised_again(net):
@@ -111,7 +107,7 @@ def test_an_added_incident_gets_its_means_and_teaches(net):
         3,
         "users falls",
     )
-    assert progress(net.watch).misses_found == 1
+    assert progress(net.loop, "cells").misses_found == 1
 
 
 def test_a_verdict_is_stored_while_the_source_is_down(net):
@@ -198,18 +194,18 @@ def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
     net = network(detector="paper", learning={"classifier": "none"}).run()
     net.scale(1.7, slice(0, 6), range(2, 5), "traffic")
     given = [net.give("dismissed", alert) for alert in net.run(8, each=8).alerts()]
-    update_if_due(net.watch)
-    assert len(progress(net.watch).versions) == 1
+    net.updater.update_if_due()
+    assert len(progress(net.loop, "cells").versions) == 1
     net.hour += 72
     net.restart()
     for _ in range(2):
-        update_if_due(net.watch)
-    assert update(net.watch) is None
-    learnt, initial = progress(net.watch).versions
+        net.updater.update_if_due()
+    assert net.updater.update() is None
+    learnt, initial = progress(net.loop, "cells").versions
     assert (learnt.current, learnt.verdicts, learnt.low > initial.low) == (True, len(given), True)
 
-    rollback(net.watch, initial.number, "admin")
-    restored = progress(net.watch).versions[0]
+    net.updater.rollback(initial.number, "admin")
+    restored = progress(net.loop, "cells").versions[0]
     assert (restored.number, restored.current, restored.low, restored.outcome) == (
         3,
         True,
@@ -223,23 +219,23 @@ def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
 )
 def test_a_changed_config_keeps_every_verdict_and_still_learns_from_it(net, change):
     net.give("confirmed", net.firing()[0], rationale="fibre cut")
-    gather(net.watch)
+    net.updater.gather()
     net.restart(**change)
     net.run(2, each=2)
     assert [item.status for item in net.queue(view="reviewed")] == ["confirmed"]
     (example,) = taught(net)
-    assert set(net.watch.detector.signals) <= set(example.instance.traces.columns)
+    assert set(net.scorer.detector.signals) <= set(example.instance.traces.columns)
 
 
 def test_a_verdict_still_teaches_and_charts_after_the_source_has_dropped_its_samples(net):
     (alert,) = net.firing()
     net.give("confirmed", alert)
-    gather(net.watch)
+    net.updater.gather()
     net.values[:, : net.hour] = np.nan
     net.restart(detector="paper")
     (example,) = taught(net.run(1))
     assert example.instance.traces.column("observed").mean() == pytest.approx(alert.observed)
-    shown = chart(net.watch, "c0", "traffic", alert.start - DAY, alert.end, 100)
+    shown = chart(net.scorer, "c0", "traffic", alert.start - DAY, alert.end, 100)
     assert None not in shown.observed
     assert "what a verdict kept" in shown.note
 

@@ -12,13 +12,14 @@ import orjson
 from kpiloop.detectors.contract import State
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.grid import Entity
-from kpiloop.loop.detect.feedback import Heeded
+from kpiloop.loop.detect.feedback import Applied
 from kpiloop.loop.detect.shard import Shard
 from kpiloop.loop.detect.silence import Silence
 from kpiloop.loop.detect.stream import Stream
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
+FORMAT = 2  # a checkpoint of another format is rebuilt from history
 FORMAT = 2  # a checkpoint of another format is rebuilt
 
 
@@ -27,8 +28,9 @@ def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
         "format": FORMAT,
         "fingerprint": fingerprint,
         "settled": stream.settled,
-        "heeded": stream.heeded,
-        "shards": [[(one.name, one.tags) for one in shard.entities] for shard in stream.shards],
+        "applied": stream.applied,
+        "entities": [(one.name, one.tags) for one in stream.entities],
+        "shards": [shard.names for shard in stream.shards],
     }
     arrays: dict[str, Any] = {
         "header": np.frombuffer(orjson.dumps(header), np.uint8),
@@ -36,7 +38,7 @@ def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
     }
     groups = {"silence": stream.silence.state, "shared": shared}
     for number, shard in enumerate(stream.shards):
-        arrays[f"track{number}"], groups[str(number)] = shard.track, shard.state
+        arrays[f"latest{number}"], groups[str(number)] = shard.latest, shard.state
     arrays |= {f"{group}/{name}": array for group, state in groups.items() for name, array in state.items()}
     unfinished = path.with_suffix(".partial")
     try:
@@ -63,21 +65,17 @@ def restore(path: Path, fingerprint: str, stream: Stream, latest: int) -> State 
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-        log.warning("the checkpoint %s is unreadable (%s); rebuilding from history", path, error)
+        log.warning("the checkpoint %s cannot be read (%s), so kpiloop reads the history again", path, error)
         return None
     groups: dict[str, State] = {}
     for key, array in arrays.items():
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = array
     stream.settled = stream.frontier = header["settled"]
-    stream.heeded = Heeded(**header["heeded"])
-    stream.heeded.lasting = [(incident, anomaly) for incident, anomaly in stream.heeded.lasting]
+    stream.applied = Applied(**header["applied"])
+    stream.applied.ongoing = [(incident, anomaly) for incident, anomaly in stream.applied.ongoing]
     stream.silence = Silence(groups["silence"])
     stream.carried = unpack_traces(arrays["carried"].tobytes())
-    stream.arrange(
-        [
-            Shard([Entity(*entity) for entity in entities], groups[str(number)], arrays[f"track{number}"])
-            for number, entities in enumerate(header["shards"])
-        ]
-    )
+    shards = [Shard(names, groups[str(n)], arrays[f"latest{n}"]) for n, names in enumerate(header["shards"])]
+    stream.arrange(shards, [Entity(*entity) for entity in header["entities"]])
     return groups.get("shared", {})

@@ -1,36 +1,35 @@
 """Which series are not scored, and why."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso
-from kpiloop.loop.detect.feedback import Feedback
-from kpiloop.loop.detect.shard import NEVER, SCORED, SEEN
+from kpiloop.domain.works import Works, under_works
+from kpiloop.loop.detect.shard import SCORED, SEEN
 from kpiloop.loop.detect.stream import Stream
 
 LISTED = 200
 
 
-def unscored(stream: Stream, feedback: Feedback, since: int) -> tuple[int, list[tuple[str, str, str]]]:
+def unscored(stream: Stream, planned: Sequence[Works], since: int) -> tuple[int, list[tuple[str, str, str]]]:
     """How many series have had no score since this time, and the entity, variable and reason of the first."""
-    rows, columns = np.nonzero(stream.track[:, :, SCORED] < since)
+    rows, columns = np.nonzero(stream.latest[:, :, SCORED] < since)
     listed, training = [], format_duration(stream.detector.training)
     for row, column in zip(rows[:LISTED].tolist(), columns[:LISTED].tolist(), strict=True):
         entity, variable, seen = (
             stream.entities[row],
             stream.variables[column],
-            int(stream.track[row, column, SEEN]),
+            stream.latest[row, column, SEEN],
         )
         settings = stream.monitor.variable(variable)
-        if any(
-            works.end > since and works.start < stream.frontier and works.cover(entity)
-            for works in feedback.works
-        ):
+        if under_works(planned, [entity], since, stream.monitor.gap).any():
             why = "under planned works"
-        elif seen >= since and seen != NEVER:
+        elif seen >= since:
             why = f"too little history or too few samples: the detector first trains on {training}"
         else:
-            why = "no samples" if seen == NEVER else f"no samples since {iso(seen)}"
+            why = "no samples" if np.isinf(seen) else f"no samples since {iso(int(seen))}"
             if settings.denominator:
                 why += f" with {settings.denominator} of at least {settings.min_volume:g}"
         listed.append((entity.name, variable, why))

@@ -2,196 +2,195 @@
 
 import logging
 from importlib.metadata import version
+from pathlib import Path
 from time import monotonic
 
 from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import cause_of
-from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.time import DAY
 from kpiloop.loop.detect import checkpoint
 from kpiloop.loop.detect.coverage import LISTED, unscored
-from kpiloop.loop.detect.feedback import Feedback, Heeded
+from kpiloop.loop.detect.feedback import Applied
 from kpiloop.loop.detect.feeds import Feed, Reader
-from kpiloop.loop.detect.findings import Scan
-from kpiloop.loop.detect.reconcile import Cycle, close_strays, reconcile
-from kpiloop.loop.detect.rescore import rebuild
+from kpiloop.loop.detect.reconcile import Cycle, close_unreached, reconcile
+from kpiloop.loop.detect.rescore import feedback_for, rebuild
+from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.detect.stream import Stream
-from kpiloop.loop.watch import Current, Watch
-from kpiloop.store import monitors, verdicts
+from kpiloop.store import monitors, verdicts, works
 from kpiloop.store.database import batches
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 300
 
 
-def cycle(watch: Watch) -> None:
+def cycle(scorer: Scorer) -> None:
     """A failure is noted for the status view, and raised. The next cycle catches up."""
-    with watch.cycling:
+    with scorer.cycling:
         began = monotonic()
         try:
-            watch.prepare()
-            for feed in watch.feeds.values():
-                _follow(watch, feed)
-            _note_coverage(watch, monotonic() - began)
-            save_checkpoints(watch, CHECKPOINT_SECONDS)
+            scorer.prepare()
+            for feed in scorer.feeds.values():
+                _catch_up(scorer, feed)
+            _note_coverage(scorer, monotonic() - began)
+            save_checkpoints(scorer, CHECKPOINT_SECONDS)
         except Exception as error:
-            with watch.store.write() as db:
-                monitors.note(db, watch.name, error=cause_of(error), progress=None)
+            with scorer.store.write() as db:
+                monitors.note(db, scorer.name, error=cause_of(error), progress=None)
             raise
 
 
-def save_checkpoints(watch: Watch, interval: float = 0) -> None:
+def save_checkpoints(scorer: Scorer, interval: float = 0) -> None:
     """Recordings need none: they are quick to score again."""
-    for name, stream in watch.streams.items():
+    for name, stream in scorer.streams.items():
         settled, when = stream.saved
-        if watch.feeds[name].extent is None and stream.settled != settled and monotonic() - when >= interval:
-            path = watch.store.data_dir / f"{watch.name}.checkpoint"
-            checkpoint.save(path, _fingerprint(watch), stream, watch.nominal.shared)
+        if scorer.feeds[name].extent is None and stream.settled != settled and monotonic() - when >= interval:
+            checkpoint.save(*_checkpoint(scorer), stream, scorer.nominal.shared)
             stream.saved = stream.settled, monotonic()
 
 
-def _fingerprint(watch: Watch) -> str:
-    monitor, detector = watch.monitor, watch.detector
+def _checkpoint(scorer: Scorer) -> tuple[Path, str]:
+    """Its path, and a fingerprint of all that must be the same for it to be used."""
+    monitor, detector, store = scorer.monitor, scorer.detector, scorer.store
     settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays"})
     state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
-    code = version("kpiloop"), state, detector.signals
-    return digest(code, watch.store.identity, settings, detector.variables, monitor.floor(0))
+    code = version("kpiloop"), checkpoint.FORMAT, state, detector.signals
+    fingerprint = digest(code, store.identity, settings, detector.variables, monitor.floor(0))
+    return store.data_dir / f"{monitor.name}.checkpoint", fingerprint
 
 
-def _follow(watch: Watch, feed: Feed) -> None:
-    monitor = watch.monitor
-    closed = feed.floor(monitor, watch.clock() + feed.offset)
-    if feed.extent and closed <= feed.extent[0]:
+def _catch_up(scorer: Scorer, feed: Feed) -> None:
+    monitor, stream = scorer.monitor, scorer.streams.get(feed.name)
+    closed = feed.floor(monitor, scorer.clock() + feed.offset)
+    if feed.extent and (
+        closed <= feed.extent[0] or (stream and stream.cycled > feed.extent[1] + monitor.gap)
+    ):
         return
-    stream = watch.streams.get(feed.name)
-    if stream and feed.extent and stream.heard > feed.extent[1] + monitor.gap:
-        return
-    with watch.store.read() as db:
-        stored = monitors.position(db, watch.name, feed.name)
+    with scorer.store.read() as db:
+        stored = monitors.position(db, scorer.name, feed.name)
     if stream is None:
-        stream = watch.streams[feed.name] = _open(watch, feed, closed, stored[0] if stored else None)
-    # After a rebuild, what is in the store already is scored again only to train the detector.
-    final, decided = (
-        (feed.floor(monitor, stored[0]), stored[1]) if stored else (stream.settled, stream.settled)
-    )
-    rebuild(watch, feed, stream)
-
-    reader = Reader(feed, monitor, stream.track[:, :, 0].size)
-    start = stream.settled
-    frontier = reader.frontier(max(stream.frontier, final), closed)
-    unsettled = reader.unsettled(frontier, stream.starving_since or frontier)
-    stops = [final, reader.in_hand] if decided <= reader.in_hand <= frontier - unsettled else [final]
-    for grid in reader.slices(start, frontier, stops, unsettled):
-        last = grid.end == frontier
-        if not (grid.entities or stream.entities or stored):
-            stream.settled = stream.frontier = grid.end
-            if last and feed.extent is None:
-                del watch.streams[feed.name]  # nothing yet: history that is loaded later must still be read
-                return
-            continue
-        settle = max(min(grid.end, frontier - unsettled), stream.settled, min(final, grid.end))
-        new = last or grid.end > final
-        try:
-            scan = _score(watch, feed, stream, grid, settle, closed if last else None, heard=new)
-            if new:
-                _store(watch, feed, stream, *scan, decided, last)
-        except BaseException:
-            del watch.streams[feed.name]  # it has moved past what the store holds
-            raise
-        if not last:
-            decided = max(decided, grid.end)
-            _note_progress(watch, (grid.end - start) / (frontier - start))
-            if watch.stopping.is_set():
-                return
-    stream.heard = closed
+        stream = scorer.streams[feed.name] = _open(scorer, feed, closed, stored[0] if stored else None)
+    rebuild(scorer, feed, stream)
+    try:
+        _read_and_score(scorer, feed, stream, stored, closed)
+    except BaseException:
+        if stream.scanning:
+            del scorer.streams[feed.name]  # it has moved past what the store holds
+        raise
+    if not (stream.entities or stored or feed.extent):
+        del scorer.streams[feed.name]  # nothing yet: history that is loaded later must still be read
 
 
-def _open(watch: Watch, feed: Feed, closed: int, stored: int | None) -> Stream:
-    monitor, detector = watch.monitor, watch.detector
+def _open(scorer: Scorer, feed: Feed, closed: int, stored: int | None) -> Stream:
+    monitor, detector = scorer.monitor, scorer.detector
     history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
     start = feed.extent[0] if feed.extent else monitor.floor(min(closed, stored or closed) - history)
-    stream = Stream(monitor, detector, start, watch.nominal.begin)
-    with watch.store.read() as db:
-        planned = max((works.id or 0 for works in watch.works(db, start)), default=0)
-        stream.heeded = Heeded(verdicts.latest(db), planned)
+    stream = Stream(monitor, detector, start, scorer.nominal.begin)
+    with scorer.store.read() as db:
+        planned = max((one.id or 0 for one in works.planned(db, monitor, start)), default=0)
+        stream.applied = Applied(verdicts.latest(db), planned)
     if feed.extent is None and stored is not None:
-        path = watch.store.data_dir / f"{watch.name}.checkpoint"
-        shared = checkpoint.restore(path, _fingerprint(watch), stream, stored)
+        shared = checkpoint.restore(*_checkpoint(scorer), stream, stored)
         if shared is not None:
-            watch.nominal.shared, stream.saved = shared, (stream.settled, monotonic())
+            scorer.nominal.shared, stream.saved = shared, (stream.settled, monotonic())
     return stream
 
 
-def _score(
-    watch: Watch, feed: Feed, stream: Stream, grid: Grid, settle: int, now: int | None, heard: bool
-) -> tuple[Scan, Current]:
-    """`now` comes with the newest slice. Listeners do not hear what only trains a rebuilt detector."""
-    groups = {watch.monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
-    with watch.store.read() as db:
-        current = watch.current(db)
-        feedback = watch.feedback(db, grid, list(groups), feed.offset, stream.heeded.lasting)
-    _register(watch, feed, stream, grid)
-    stream.listeners = watch.on_scores if heard else ()
-    live = now is not None and feed.extent is None
-    return stream.scan(grid, settle, now or grid.end, current.model, feedback, live), current
-
-
-def _store(
-    watch: Watch, feed: Feed, stream: Stream, scan: Scan, current: Current, decided: int, last: bool
+def _read_and_score(
+    scorer: Scorer, feed: Feed, stream: Stream, stored: tuple[int, int] | None, closed: int
 ) -> None:
-    monitor, store, live = watch.monitor, watch.store, last and feed.extent is None
-    groups = {entity.name: monitor.group_of(entity) for entity in stream.entities} | (
-        {FEED: FEED} if live else {}
-    )
-    facts = Cycle(watch.name, current.layout, scan, groups, monitor.gap, decided, watch.clock(), feed.offset)
-    reconcile(store, facts, scan.findings(current.model, monitor.step))
-    if live:
-        close_strays(store, facts)
-    with store.write() as db:
-        monitors.move(db, watch.name, feed.name, scan.settled, max(scan.end, decided))
+    """Without a checkpoint, the samples before `final` are scored again only to train the detector."""
+    start = stream.settled
+    final, decided = (feed.floor(scorer.monitor, stored[0]), stored[1]) if stored else (start, start)
+    reader = Reader(feed, scorer.monitor, stream.series)
+    frontier = reader.frontier(max(stream.frontier, final), closed)
+    unsettled = reader.unsettled(frontier, stream.dead_since or frontier)
+    stops = [final, reader.in_hand] if decided <= reader.in_hand <= frontier - unsettled else [final]
+    for grid in reader.slices(start, frontier, stops, unsettled):
+        if not (grid.entities or stream.entities or stored):
+            stream.settled = stream.frontier = grid.end
+            continue
+        last = grid.end == frontier
+        settle = max(min(grid.end, frontier - unsettled), stream.settled, min(final, grid.end))
+        _score(
+            scorer, feed, stream, grid, settle, closed if last else None, decided, last or grid.end > final
+        )
+        if not last:
+            decided = max(decided, grid.end)
+            _note_progress(scorer, (grid.end - start) / (frontier - start))
+            if scorer.stopping.is_set():
+                return
+    stream.cycled = closed
 
 
-def _register(watch: Watch, feed: Feed, stream: Stream, grid: Grid) -> None:
-    def known(entity: Entity) -> bool:
-        return entity.name in stream.rows and stream.entities[stream.rows[entity.name]].tags == entity.tags
+def _score(
+    scorer: Scorer,
+    feed: Feed,
+    stream: Stream,
+    grid: Grid,
+    settle: int,
+    now: int | None,
+    decided: int,
+    new: bool,
+) -> None:
+    """`now` comes with the newest slice. One that is not `new` only trains the detector."""
+    monitor, store, live = scorer.monitor, scorer.store, now is not None and feed.extent is None
+    known = {monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
+    with store.read() as db:
+        current = scorer.models.current(db)
+        feedback = feedback_for(db, monitor, grid, list(known), feed.offset, stream.applied.ongoing)
+    _register(scorer, feed, stream, grid)
+    stream.scanning = True
+    listeners = scorer.listeners if new else ()
+    scan = stream.scan(grid, settle, now or grid.end, current.model, feedback, live, listeners)
+    if new:
+        groups = {one.name: monitor.group_of(one) for one in stream.entities} | ({FEED: FEED} if live else {})
+        facts = Cycle(
+            monitor.name, current.layout, scan, groups, monitor.gap, decided, scorer.clock(), feed.offset
+        )
+        reconcile(store, facts, scan.findings(current.model, monitor.step))
+        if live:
+            close_unreached(store, facts)
+        with store.write() as db:
+            monitors.move(db, monitor.name, feed.name, scan.settled, max(scan.end, decided))
+    stream.scanning = False
 
+
+def _register(scorer: Scorer, feed: Feed, stream: Stream, grid: Grid) -> None:
     # A run's chart ends where the run does, so its last time is kept up to date.
-    for some in batches(
-        [entity for entity in grid.entities if watch.monitor.runs or not known(entity)], 1000
-    ):
-        with watch.store.write() as db:
-            monitors.register(db, watch.monitor, feed.name, some, grid.start, grid.end)
+    changed = [entity for entity in grid.entities if scorer.monitor.runs or not stream.knows(entity)]
+    for some in batches(changed, 1000):
+        with scorer.store.write() as db:
+            monitors.register(db, scorer.monitor, feed.name, some, grid.start, grid.end)
 
 
-def _note_progress(watch: Watch, done: float) -> None:
-    with watch.store.write() as db:
-        before = monitors.state(db, watch.name).progress or 0
-        monitors.note(db, watch.name, progress=done, error="")
+def _note_progress(scorer: Scorer, done: float) -> None:
+    with scorer.store.write() as db:
+        before = monitors.state(db, scorer.name).progress or 0
+        monitors.note(db, scorer.name, progress=done, error="")
     if int(done * 10) != int(before * 10):
-        log.info("%s: %d%% of history read", watch.name, done * 100)
+        log.info("%s: %d%% of history read", scorer.name, done * 100)
 
 
-def _note_coverage(watch: Watch, seconds: float) -> None:
-    streams = list(watch.streams.values())
+def _note_coverage(scorer: Scorer, seconds: float) -> None:
+    monitor, streams = scorer.monitor, list(scorer.streams.values())
     newest = max((stream.frontier for stream in streams if stream.entities), default=None)
-    with watch.store.write() as db:
-        feedback = Feedback(works=watch.works(db, (newest or 0) - watch.monitor.gap))
+    with scorer.store.write() as db:
+        planned = works.planned(db, monitor, (newest or 0) - monitor.gap)
         found = [
-            unscored(stream, feedback, stream.frontier - watch.monitor.gap)
-            for stream in streams
-            if not watch.monitor.runs
+            unscored(stream, planned, stream.frontier - monitor.gap) for stream in streams if not monitor.runs
         ]
         monitors.note(
             db,
-            watch.name,
-            cycled=watch.clock(),
-            cycles=(monitors.state(db, watch.name).cycles or 0) + 1,
+            monitor.name,
+            cycled=scorer.clock(),
+            cycles=(monitors.state(db, monitor.name).cycles or 0) + 1,
             seconds=seconds,
             newest=newest,
             progress=None,
             error="",
-            series=sum(stream.track[:, :, 0].size for stream in streams),
+            series=sum(stream.series for stream in streams),
             unscored_count=sum(count for count, _ in found),
             unscored=[reason for _, reasons in found for reason in reasons][:LISTED],
         )

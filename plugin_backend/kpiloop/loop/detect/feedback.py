@@ -1,23 +1,23 @@
 """What verdicts and planned works tell a detector about a stretch of samples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.domain.anomalies import Works
 from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.traces import Series
+from kpiloop.domain.works import Works, under_works
 
 
 class Span(NamedTuple):
     series: Series
     start: int
     end: int
-    lasting: tuple[int, int] | None = None  # its incident and anomaly, if it lasts until a normal sample
+    ongoing: tuple[int, int] | None = None  # its incident and anomaly, if it lasts until a normal sample
 
 
 class Reviewed(NamedTuple):
@@ -29,13 +29,13 @@ class Reviewed(NamedTuple):
 
 
 @dataclass
-class Heeded:
+class Applied:
     """How far a stream's baselines have followed the verdicts and planned works."""
 
     verdict: int = 0
     works: int = 0
     stale: list[str] = field(default_factory=list)  # entities whose baselines wait to be rebuilt
-    lasting: list[tuple[int, int]] = field(default_factory=list)  # spans with no normal sample after them yet
+    ongoing: list[tuple[int, int]] = field(default_factory=list)  # spans with no normal sample after them yet
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,12 @@ class Feedback:
     reviewed: Sequence[Reviewed] = ()
     works: Sequence[Works] = ()
 
-    def muted(self, grid: Grid) -> Flags:
-        """Entities x time: under planned works."""
-        muted = np.zeros(grid.values.shape[:2], bool)
-        for works in self.works:
-            # Any period that the works touch is spoilt.
-            first, last = grid.index(works.start - grid.step + 1), grid.index(works.end)
-            if first < last:
-                muted[[works.cover(entity) for entity in grid.entities], first:last] = True
-        return muted
+    def without_works(self, grid: Grid) -> tuple[Grid, Flags]:
+        """The grid with the samples under planned works missing, and which those are, entities x time."""
+        muted = under_works(self.works, grid.entities, grid.times, grid.step)
+        if muted.any():
+            grid = replace(grid, values=np.where(muted[:, :, None], np.float32(np.nan), grid.values))
+        return grid, muted
 
     def marks(self, grid: Grid, rows: Mapping[str, int]) -> Ints:
         marks = np.zeros(grid.values.shape, np.uint8)

@@ -15,7 +15,7 @@ from kpiloop.domain.time import DAY, HOUR, WEEK
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
 # A feed that stops is waited for this long, from an hour to a week, so that its backlog is scored.
-PATIENCE_STEPS = 2000
+AWAITED_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Reader:
         step = self.monitor.step
         if self.feed.extent:
             return max(min(closed, self.feed.extent[1]), known)
-        patience = min(max(PATIENCE_STEPS * step, HOUR), WEEK) // step * step
-        given_up = closed - patience - self.monitor.late_window
+        awaited = min(max(AWAITED_STEPS * step, HOUR), WEEK) // step * step
+        given_up = closed - awaited - self.monitor.late_window
         known, end, span = max(known, given_up), closed, 2 * step + self.monitor.late_window
         while end > known:
             # One step's lead reaches back to the checkpoint, so that a usual cycle reads once.

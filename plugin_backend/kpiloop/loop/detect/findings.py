@@ -102,7 +102,7 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     return Rows(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
-def count_company(rows: Rows, entities: int, series: int) -> None:
+def count_peers(rows: Rows, entities: int, series: int) -> None:
     """Fill in how many other entities, and other variables, had an anomaly at the same time."""
     entity, variable = np.divmod(rows.key, series)
     _, moment = np.unique(rows.times, return_inverse=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup, silence
+from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup, switch_off
 from kpiloop.loop.detect.findings import Finding, Scan
 from kpiloop.store import incidents as stored
 from kpiloop.store.blobs import pack_traces
@@ -45,19 +45,17 @@ def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
             changes.save(db)
 
 
-def close_strays(store: Store, cycle: Cycle) -> None:
+def close_unreached(store: Store, cycle: Cycle) -> None:
     """End alerts that no scan will reach again, as after a change to an entity's group or to the config."""
     with store.write() as db:
         for incident in stored.firing(db, cycle.monitor):
             unreached = incident.reach < cycle.scan.start - cycle.gap
-            strays = [
-                x for x in incident.members if unreached or cycle.groups.get(x.entity) != incident.group
-            ]
-            if decisions := silence(strays):
-                for member in strays:
+            lost = [x for x in incident.members if unreached or cycle.groups.get(x.entity) != incident.group]
+            if decisions := switch_off(lost):
+                for member in lost:
                     member.open = False
                 incident.summarise()
-                stored.save(db, cycle.monitor, [incident], strays)
+                stored.save(db, cycle.monitor, [incident], lost)
                 stored.log(db, cycle.monitor, cycle.now, decisions)
 
 

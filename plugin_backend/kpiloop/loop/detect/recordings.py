@@ -14,7 +14,6 @@ from kpiloop.loop.detect.coverage import unscored
 from kpiloop.loop.detect.feedback import Feedback
 from kpiloop.loop.detect.feeds import Feed, Reader
 from kpiloop.loop.detect.nominal import Nominal
-from kpiloop.loop.detect.shard import NEVER
 from kpiloop.loop.detect.stream import Stream
 
 
@@ -55,8 +54,8 @@ def detect(
             groups.setdefault(group, []).append(incident)
         missing = (np.diff(whole.reported) - 1) * whole.step
         detection.gaps += [] if monitor.runs else missing[missing > monitor.gap].tolist()
-        count, reasons = unscored(stream, Feedback(), since=NEVER + 1)
-        detection.series += stream.track[:, :, 0].size
+        count, reasons = unscored(stream, [], since=whole.start)
+        detection.series += stream.series
         detection.never_scored += count
         detection.reasons += reasons
     for incidents in groups.values():

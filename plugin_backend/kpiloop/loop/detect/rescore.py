@@ -1,69 +1,103 @@
-"""Scoring one entity's past again: for charts, for a verdict's evidence, and to mend a baseline."""
+"""Scoring one entity's past again: for charts, for a verdict's evidence, and to correct a baseline."""
+
+from collections.abc import Sequence
 
 import numpy as np
+from sqlalchemy import Connection
 
 from kpiloop.detectors.contract import Samples, Scores, State
 from kpiloop.domain.grid import Entity, Grid
-from kpiloop.loop.detect.feedback import Feedback
+from kpiloop.domain.monitor import Monitor
+from kpiloop.loop.detect.feedback import Feedback, Reviewed, Span
 from kpiloop.loop.detect.feeds import Feed
+from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.detect.stream import Stream
-from kpiloop.loop.watch import Watch
-from kpiloop.store import monitors, verdicts
+from kpiloop.store import incidents, monitors, verdicts, works
 
 MOST_REBUILT = 200  # entities in one cycle
 
 
-def locate(watch: Watch, name: str) -> tuple[Entity, Feed]:
-    with watch.store.read() as db:
-        row = monitors.entity(db, watch.name, name)
-    return Entity(name, row.tags), watch.feed_of(row.feed)
+def feedback_for(
+    db: Connection,
+    monitor: Monitor,
+    grid: Grid,
+    groups: Sequence[str],
+    offset: int,
+    ongoing: Sequence[tuple[int, int]] = (),
+) -> Feedback:
+    since = grid.start - monitor.gap
+    found = incidents.reviewed(
+        db, monitor.name, groups, since, grid.end, [incident for incident, _ in ongoing]
+    )
+    excluded, resets, reviewed = [], [], []
+    for incident, member in ((one, member) for one in found for member in one.members):
+        if member.reviewed_end is None or member.cause != "deviation":
+            continue
+        dismissed, ids = incident.status == "dismissed", (incident.id, member.id)
+        if member.reviewed_peak:
+            said = dismissed, incident.muted and not dismissed
+            reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak, *said))
+        if not dismissed and (member.alerted or not incident.alerted):
+            span = member if incident.window_start is None else incident
+            goes_on = (member.open or ids in ongoing) and not incident.muted
+            excluded.append(Span(member.series, span.start, span.end, ids if goes_on else None))
+    for incident in incidents.new_normals(db, monitor.name, groups, grid.start - offset, grid.end - offset):
+        at = (incident.reset_at or 0) + offset
+        resets += [Span(member.series, at, at) for member in incident.members if member.cause == "deviation"]
+    return Feedback(excluded, resets, reviewed, works.planned(db, monitor, since))
 
 
-def history(watch: Watch, feed: Feed, entity: Entity, variable: str, start: int, end: int) -> Grid:
+def locate(scorer: Scorer, name: str) -> tuple[Entity, Feed]:
+    with scorer.store.read() as db:
+        row = monitors.entity(db, scorer.name, name)
+    return Entity(name, row.tags), scorer.feed_of(row.feed)
+
+
+def history(scorer: Scorer, feed: Feed, entity: Entity, variable: str, start: int, end: int) -> Grid:
     """One variable, or all if none is named, with enough before `start` for the detector to be ready."""
-    start, end = (feed.floor(watch.monitor, moment) for moment in (start - watch.detector.memory, end))
+    start, end = (feed.floor(scorer.monitor, moment) for moment in (start - scorer.detector.memory, end))
     if feed.extent:
         start, end = (min(max(moment, feed.extent[0]), feed.extent[1]) for moment in (start, end))
-    variables = (variable,) if variable else watch.detector.variables
-    values = np.full((1, max(end - start, 0) // watch.monitor.step, len(variables)), np.nan, np.float32)
+    variables = (variable,) if variable else scorer.detector.variables
+    values = np.full((1, max(end - start, 0) // scorer.monitor.step, len(variables)), np.nan, np.float32)
     if start < end:
         grid = feed.source.read(start, end, entity)
         for column, name in enumerate(variables):
             if entity in grid.entities and name in grid.variables:
                 values[0, :, column] = grid.values[grid.entities.index(entity), :, grid.variables.index(name)]
-    return Grid([entity], variables, start, watch.monitor.step, values)
+    return Grid([entity], variables, start, scorer.monitor.step, values)
 
 
-def rescore(watch: Watch, feed: Feed, grid: Grid) -> tuple[Scores, State]:
-    monitor, (entity,) = watch.monitor, grid.entities
-    with watch.store.read() as db:
-        model = watch.current(db).model
-        feedback = watch.feedback(db, grid, [monitor.group_of(entity)], feed.offset)
-    detector, stream, series = watch.detector, watch.streams.get(feed.name), grid.variables
-    state = stream.state_of(entity) if stream and not monitor.runs else watch.nominal.begin([entity])
+def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> tuple[Scores, State]:
+    monitor, (entity,) = scorer.monitor, grid.entities
+    with scorer.store.read() as db:
+        model = scorer.models.current(db).model
+        feedback = feedback_for(db, monitor, grid, [monitor.group_of(entity)], feed.offset)
+    detector, stream, series = scorer.detector, scorer.streams.get(feed.name), grid.variables
+    state = stream.state_of(entity) if stream and not monitor.runs else scorer.nominal.begin([entity])
     detector, series = (detector.only(series), series) if monitor.kind == "kpi" else (detector, ("",))
     state = detector.rewound(state)
     return detector.score(
-        state, _samples(watch, grid, feedback), model.thresholds_for([entity.name], series)
+        state, _samples(scorer, grid, feedback), model.thresholds_for([entity.name], series)
     ), state
 
 
-def _samples(watch: Watch, grid: Grid, feedback: Feedback) -> Samples:
-    values = np.where(feedback.muted(grid)[:, :, None], np.float32(np.nan), grid.values)
+def _samples(scorer: Scorer, grid: Grid, feedback: Feedback) -> Samples:
+    values = feedback.without_works(grid)[0].values
     marks = feedback.marks(grid, {grid.entities[0].name: 0})
-    return Samples(np.ascontiguousarray(values), marks, watch.monitor.calendar.clock(grid.times, grid.step))
+    return Samples(np.ascontiguousarray(values), marks, scorer.monitor.calendar.clock(grid.times, grid.step))
 
 
-def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
+def rebuild(scorer: Scorer, feed: Feed, stream: Stream) -> None:
     """Take out of baselines what a verdict or planned works have since shown not to be normal."""
-    if watch.monitor.kind != "kpi":
+    if scorer.monitor.kind != "kpi":
         return
-    heeded = stream.heeded
-    with watch.store.read() as db:
+    applied = stream.applied
+    with scorer.store.read() as db:
         latest = verdicts.latest(db)
-        given = verdicts.after(db, watch.name, heeded.verdict) if latest > heeded.verdict else []
-        recent = watch.works(db, stream.settled - stream.detector.memory)
-    planned = [works for works in recent if (works.id or 0) > heeded.works]
+        given = verdicts.after(db, scorer.name, applied.verdict) if latest > applied.verdict else []
+        recent = works.planned(db, scorer.monitor, stream.settled - stream.detector.memory)
+    planned = [one for one in recent if (one.id or 0) > applied.works]
     names = {
         member.entity
         for verdict in given
@@ -71,15 +105,15 @@ def rebuild(watch: Watch, feed: Feed, stream: Stream) -> None:
         for member in verdict.frozen
         if member.cause == "deviation" and (member.alerted or not verdict.alerted)
     }
-    for works in planned:
-        if works.start < stream.settled:
-            names.update(entity.name for entity in stream.entities if works.cover(entity))
-    heeded.stale = sorted(names.union(heeded.stale) & stream.rows.keys())
-    heeded.verdict = max([latest, *(verdict.id for verdict in given)])
-    heeded.works = max([heeded.works, *(works.id or 0 for works in planned)])
-    for name in heeded.stale[:MOST_REBUILT]:
+    for one in planned:
+        if one.start < stream.settled:
+            names.update(entity.name for entity in stream.entities if one.cover(entity))
+    applied.stale = sorted(names.union(applied.stale) & stream.rows.keys())
+    applied.verdict = max([latest, *(verdict.id for verdict in given)])
+    applied.works = max([applied.works, *(one.id or 0 for one in planned)])
+    for name in applied.stale[:MOST_REBUILT]:
         entity = stream.entities[stream.rows[name]]
-        grid = history(watch, feed, entity, "", stream.settled, stream.settled)
+        grid = history(scorer, feed, entity, "", stream.settled, stream.settled)
         if grid.length and not np.isnan(grid.values).all():
-            stream.restate(entity, rescore(watch, feed, grid)[1])
-    del heeded.stale[:MOST_REBUILT]
+            stream.set_state(entity, rescore(scorer, feed, grid)[1])
+    del applied.stale[:MOST_REBUILT]

@@ -1,8 +1,8 @@
-"""A block of entities that is scored on one core, apart from the rest."""
+"""Scoring one shard of the entities: a function of plain values, which any thread or process can run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from threading import Lock
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,59 @@ import numpy as np
 from kpiloop.detectors.contract import EXCLUDE, Detector, Samples, State
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.domain.calendar import Clock
-from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.traces import NORMAL
 from kpiloop.loop.detect.columns import gather
 from kpiloop.loop.detect.feedback import Feedback, columns_of
 
-NEVER = -(2**62)
-# The planes of a track: the time of each series' latest sample, latest score, and latest sample
-# if that was in an anomaly.
+# The planes of `latest`: when each series last had a sample, and a score, and when it last had a sample
+# if that was in an anomaly. Minus infinity if it never has.
 SEEN, SCORED, ACTIVE = 0, 1, 2
 STARTS, CONTINUES = 1, 2
 
-Listener = Callable[[Grid, Floats, Floats], None]  # told the samples, their expected values and spreads
+
+@dataclass(frozen=True)
+class Shard:
+    """Never changed in place, so another thread may read it during a cycle."""
+
+    names: list[str]  # of its entities
+    state: State
+    latest: Floats  # entities x series x 3
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
+
+    @staticmethod
+    def new(names: list[str], state: State, series: int) -> "Shard":
+        return Shard(names, state, np.full((len(names), series, 3), -np.inf))
+
+    def joined(self, other: "Shard") -> "Shard":
+        state = {name: np.concatenate([array, other.state[name]]) for name, array in self.state.items()}
+        return Shard(self.names + other.names, state, np.concatenate([self.latest, other.latest]))
+
+    def only(self, kept: Flags) -> "Shard":
+        if kept.all():
+            return self
+        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
+        return Shard(names, take(self.state, kept), self.latest[kept])
+
+    def copy(self) -> "Shard":
+        state = {name: array.copy() for name, array in self.state.items()}
+        return replace(self, state=state, latest=self.latest.copy())
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The settings that every shard of one scan shares."""
+
+    detector: Detector
+    clock: Clock
+    feedback: Feedback
+    directions: Floats  # for each series: 1 if only a rise is bad, -1 if only a fall, else 0
+    gap: int  # missing samples for longer than this end an anomaly
+    settle: int  # how many of the samples are final
+    with_bands: bool = False
 
 
 class Rows(NamedTuple):
@@ -33,112 +74,71 @@ class Rows(NamedTuple):
     values: Floats
 
     def at(self, index: Ints | Flags | slice) -> "Rows":
-        return Rows(self.key[index], self.times[index], self.continues[index], self.values[index])
+        return Rows(*(column[index] for column in self))  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True)
-class Scoring:
-    """What every shard of one scan shares."""
-
-    detector: Detector
-    clock: Clock
-    feedback: Feedback
-    directions: Floats  # for each series: 1 if only a rise is bad, -1 if only a fall, else 0
-    gap: int  # missing samples for longer than this end an anomaly
-    settle: int  # how many of the samples are final
-    listeners: Sequence[Listener]
-    lasting: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # filled with the spans that outlast `settle`
+class Scored(NamedTuple):
+    rows: list[Rows]
+    latest: Floats  # as of the newest sample
+    ongoing: list[tuple[int, int]]  # the confirmed anomalies that outlast the final samples
+    bands: list[tuple[Grid, Floats, Floats]]  # samples with their expected values and spreads, if asked for
 
 
 def take(state: State, rows: Ints | Flags | Sequence[int]) -> State:
     return {name: array[rows] for name, array in state.items()}
 
 
-@dataclass
-class Shard:
-    entities: list[Entity]
-    state: State
-    track: Ints  # entities x series x 3
-    lock: Lock = field(default_factory=Lock)
+def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[Shard, Scored]:
+    """The shard after the final samples, and what was found in those and in the ones that may yet change."""
+    marks = scoring.feedback.marks(grid, shard.rows)
+    ongoing = _exclude_ongoing(shard, grid, marks, thresholds, scoring)
+    rows, bands = [], []
 
-    def __post_init__(self) -> None:
-        self.rows = {entity.name: row for row, entity in enumerate(self.entities)}
+    def after(before: Shard, first: int, last: int) -> Shard:
+        if first == last:
+            return before
+        moved, part = before.copy(), slice(first, last)
+        values, times = np.ascontiguousarray(grid.values[:, part]), grid.times[part]
+        samples = Samples(values, np.ascontiguousarray(marks[:, part]), scoring.clock[part])
+        scores = scoring.detector.score(moved.state, samples, thresholds)
+        if scoring.with_bands:
+            bands.append((grid.between(times[0], times[-1] + 1), scores.expected, scores.spread))
+        deviation = values, scores.expected, scores.spread, scoring.directions
+        joins = _runs(moved.latest, times, scores.score, scores.level, *deviation, scoring.gap)
+        entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
+        key, continues = entity * joins.shape[2] + series, joins[entity, time, series] == CONTINUES
+        rows.append(Rows(key, times[time], continues, gather(values, scores, entity, time, series)))
+        return moved
 
-    @staticmethod
-    def new(entities: Sequence[Entity], state: State, series: int) -> "Shard":
-        return Shard(list(entities), state, np.full((len(entities), series, 3), NEVER))
+    settled = after(shard, 0, scoring.settle)
+    newest = after(settled, scoring.settle, grid.length)
+    return settled, Scored(rows, newest.latest, ongoing, bands)
 
-    def extend(self, other: "Shard") -> None:
-        with self.lock:
-            self.state = {
-                name: np.concatenate([array, other.state[name]]) for name, array in self.state.items()
-            }
-            self.track = np.concatenate([self.track, other.track])
-            self.entities += other.entities
-            self.__post_init__()
 
-    def only(self, kept: Flags) -> "Shard":
-        if kept.all():
-            return self
-        entities = [entity for entity, keep in zip(self.entities, kept, strict=True) if keep]
-        return Shard(entities, take(self.state, kept), self.track[kept])
-
-    def score(self, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[list[Rows], Ints]:
-        """Advance over the final samples, and score the rest on a copy, whose track is given too."""
-        marks = scoring.feedback.marks(grid, self.rows)
-        self._exclude_ongoing(grid, marks, thresholds, scoring)
-        found = []
-
-        def advance(state: State, track: Ints, part: slice) -> None:
-            values, times = np.ascontiguousarray(grid.values[:, part]), grid.times[part]
-            samples = Samples(values, np.ascontiguousarray(marks[:, part]), scoring.clock[part])
-            scores = scoring.detector.score(state, samples, thresholds)
-            for listener in scoring.listeners:
-                listener(grid.between(times[0], times[-1] + 1), scores.expected, scores.spread)
-            deviation = values, scores.expected, scores.spread, scoring.directions
-            joins = _follow(track, times, scores.score, scores.level, *deviation, scoring.gap)
-            entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
-            key, continues = entity * joins.shape[2] + series, joins[entity, time, series] == CONTINUES
-            found.append(Rows(key, times[time], continues, gather(values, scores, entity, time, series)))
-
-        if scoring.settle:
-            with self.lock:
-                advance(self.state, self.track, slice(scoring.settle))
-        track = self.track.copy()
-        if scoring.settle < grid.length:
-            advance(
-                {name: array.copy() for name, array in self.state.items()}, track, slice(scoring.settle, None)
-            )
-        return found, track
-
-    def _exclude_ongoing(self, grid: Grid, marks: Ints, thresholds: Floats, scoring: Scoring) -> None:
-        """Keep a confirmed anomaly out of the baseline until it ends, which a trial on a copy finds."""
-        for span in scoring.feedback.excluded:
-            if (
-                span.lasting
-                and span.series.entity in self.rows
-                and (columns := columns_of(grid, span.series))
-            ):
-                row, first = self.rows[span.series.entity], grid.index(span.end + 1)
-                trial = marks[[row]]
-                trial[0, first:, columns] = EXCLUDE
-                samples = Samples(grid.values[[row]], trial, scoring.clock)
-                scores = scoring.detector.score(take(self.state, [row]), samples, thresholds[[row]])
-                series = columns.start or 0
-                over = (scores.level[0, first:, series] == NORMAL) & ~np.isnan(
-                    scores.score[0, first:, series]
-                )
-                last = first + int(over.argmax()) if over.any() else grid.length
-                marks[row, first:last, columns] = EXCLUDE
-                if last >= scoring.settle:
-                    scoring.lasting.append(span.lasting)
+def _exclude_ongoing(
+    shard: Shard, grid: Grid, marks: Ints, thresholds: Floats, scoring: Scoring
+) -> list[tuple[int, int]]:
+    """Keep confirmed anomalies out of the baseline until they end, which a trial on a copy finds."""
+    ongoing = []
+    for span in scoring.feedback.excluded:
+        if span.ongoing and span.series.entity in shard.rows and (columns := columns_of(grid, span.series)):
+            row, first = shard.rows[span.series.entity], grid.index(span.end + 1)
+            trial = marks[[row]]
+            trial[0, first:, columns] = EXCLUDE
+            samples = Samples(grid.values[[row]], trial, scoring.clock)
+            scores = scoring.detector.score(take(shard.state, [row]), samples, thresholds[[row]])
+            series = columns.start or 0
+            over = (scores.level[0, first:, series] == NORMAL) & ~np.isnan(scores.score[0, first:, series])
+            last = first + int(over.argmax()) if over.any() else grid.length
+            marks[row, first:last, columns] = EXCLUDE
+            if last >= scoring.settle:
+                ongoing.append(span.ongoing)
+    return ongoing
 
 
 @kernel
-def _follow(
-    track: Ints,
+def _runs(
+    latest: Floats,
     times: Ints,
     score: Floats,
     level: Ints,
@@ -155,16 +155,16 @@ def _follow(
             for s in range(level.shape[2]):
                 if np.isnan(score[e, t, s]):
                     if not np.isnan(values[e, t, s]):
-                        track[e, s, SEEN] = times[t]
+                        latest[e, s, SEEN] = times[t]
                     continue
-                track[e, s, SEEN] = track[e, s, SCORED] = times[t]
+                latest[e, s, SEEN] = latest[e, s, SCORED] = times[t]
                 active = level[e, t, s] != NORMAL
                 if active:
-                    running = times[t] - track[e, s, ACTIVE] <= gap
+                    running = times[t] - latest[e, s, ACTIVE] <= gap
                     # A change for the better starts nothing, but noise does not cut an anomaly short.
                     better = (expected[e, t, s] - values[e, t, s]) * directions[s]
                     active = not (directions[s] != 0 and better > (spread[e, t, s] if running else 0))
                     if active:
                         joins[e, t, s] = CONTINUES if running else STARTS
-                track[e, s, ACTIVE] = times[t] if active else NEVER
+                latest[e, s, ACTIVE] = times[t] if active else -np.inf
     return joins

@@ -26,7 +26,7 @@ class Silence:
             "missed": np.zeros(0, np.int64),  # steps in a row for each entity, or -1 once it is gone
             "dead": np.zeros(1, np.int64),  # steps in a row at which most entities were missing
         }
-        self.starved = 0  # `dead` at the newest sample
+        self.dead_steps = 0  # `dead` at the newest sample
 
     def admit(self, count: int) -> None:
         for name in ("habit", "missed"):
@@ -37,15 +37,15 @@ class Silence:
         for name in ("habit", "missed"):
             self.state[name] = self.state[name][kept]
 
-    def listen(self, grid: Grid, present: Flags, muted: Flags, clock: Clock, settle: int, grace: int) -> Ints:
+    def follow(self, grid: Grid, present: Flags, muted: Flags, clock: Clock, settle: int, grace: int) -> Ints:
         """Each entity's missed steps in a row, before the grid and at each sample."""
         runs = np.empty((len(present), grid.length + 1), np.int32)
         runs[:, 0] = self.state["missed"]
-        heard = present, muted, _hours(clock, grid.step), grid.step, grace, runs
-        _listen(self.state["habit"], self.state["missed"], self.state["dead"], *heard, 0, settle)
+        samples = present, muted, _hours(clock, grid.step), grid.step, grace, runs
+        _count_missed(self.state["habit"], self.state["missed"], self.state["dead"], *samples, 0, settle)
         habit, missed, dead = (self.state[name].copy() for name in ("habit", "missed", "dead"))
-        _listen(habit, missed, dead, *heard, settle, grid.length)
-        self.starved = int(dead[0])
+        _count_missed(habit, missed, dead, *samples, settle, grid.length)
+        self.dead_steps = int(dead[0])
         return runs
 
     def due(self, clock: Clock, step: int) -> int:
@@ -79,7 +79,7 @@ def dead_feed(start: int, end: int) -> Anomaly:
 
 
 @kernel
-def _listen(
+def _count_missed(
     habit: Floats,
     missed: Ints,
     dead: Ints,

@@ -1,32 +1,35 @@
 """The detector's view of entities that share a clock: all that a checkpoint holds."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate, compress, product
 
 import numpy as np
+from joblib import cpu_count
 
 from kpiloop.detectors.contract import Detector, State
+from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK
 from kpiloop.domain.traces import Series, Traces
+from kpiloop.domain.works import Works, under_works
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect import columns, findings
-from kpiloop.loop.detect.feedback import Feedback, Heeded
+from kpiloop.loop.detect.feedback import Applied, Feedback
 from kpiloop.loop.detect.findings import Finding, Scan
-from kpiloop.loop.detect.shard import ACTIVE, SEEN, Listener, Rows, Scoring, Shard, take
+from kpiloop.loop.detect.shard import ACTIVE, SEEN, Rows, Scored, Scoring, Shard, score_shard, take
 from kpiloop.loop.detect.silence import Silence, dead_feed, silent_entities
 
-CORES = os.cpu_count() or 1
+CORES = cpu_count()  # within the container's limit
 SHARD_SERIES = 4096
 WORTH_A_THREAD = 50_000  # samples
 FORGOTTEN_AFTER = 5 * WEEK
 DIRECTIONS = {"up": 1, "down": -1, "both": 0}
 
+Listener = Callable[[Grid, Floats, Floats], None]  # told the samples, their expected values and spreads
 pool = ThreadPoolExecutor(CORES, "shard")
 
 
@@ -39,66 +42,71 @@ class Stream:
         self.variables = detector.variables if monitor.kind == "kpi" else ("",)  # one for each series
         self.gap = monitor.gap
         self.settled = self.frontier = start
-        self.heard = start  # the time of the last cycle
-        self.heeded = Heeded()
+        self.cycled = start  # the time of the last cycle
+        self.applied = Applied()
         self.saved = (start, -np.inf)  # `settled` at the last checkpoint, and when that was
-        self.listeners: Sequence[Listener] = ()
+        self.scanning = False  # its last scan is not in the store yet
         self.shards: list[Shard] = []
         self.silence = Silence()
         self.carried = replace(Traces.join([]), columns=columns.names(detector))  # open at `settled`
         self.entities: list[Entity] = []
         self.rows: dict[str, int] = {}
-        self.track: Ints = np.zeros((0, len(self.variables), 3), np.int64)  # as of the frontier
+        self.latest: Floats = np.zeros((0, len(self.variables), 3))  # as of the frontier
         self._thresholds: tuple[Model, Floats] | None = None
 
     @property
-    def starving_since(self) -> int | None:
+    def dead_since(self) -> int | None:
         """Since when most entities have delivered nothing, if they have not."""
-        return self.frontier - self.silence.starved * self.monitor.step if self.silence.starved else None
+        return (
+            self.frontier - self.silence.dead_steps * self.monitor.step if self.silence.dead_steps else None
+        )
 
-    def arrange(self, shards: Sequence[Shard]) -> None:
-        self.shards = [shard for shard in shards if shard.entities]
-        self.entities = [entity for shard in shards for entity in shard.entities]
+    @property
+    def series(self) -> int:
+        return len(self.entities) * len(self.variables)
+
+    def knows(self, entity: Entity) -> bool:
+        return entity.name in self.rows and self.entities[self.rows[entity.name]].tags == entity.tags
+
+    def arrange(self, shards: Sequence[Shard], new: Sequence[Entity] = ()) -> None:
+        by_name = {entity.name: entity for entity in (*self.entities, *new)}
+        self.shards = [shard for shard in shards if shard.names]
+        self.entities = [by_name[name] for shard in shards for name in shard.names]
         self.rows = {entity.name: row for row, entity in enumerate(self.entities)}
         self._thresholds = None
 
     def state_of(self, entity: Entity) -> State:
         """A copy, which another thread may take during a scan."""
-        if found := self._place(entity):
-            shard, row = found
-            with shard.lock:
-                return take(shard.state, [row])
+        for shard in self.shards:
+            if entity.name in shard.rows:
+                return take(shard.state, [shard.rows[entity.name]])
         return self.begin([entity])
 
-    def restate(self, entity: Entity, state: State) -> None:
-        if found := self._place(entity):
-            shard, row = found
-            with shard.lock:
+    def set_state(self, entity: Entity, state: State) -> None:
+        for number, shard in enumerate(self.shards):
+            if entity.name in shard.rows:
+                changed = shard.copy()
                 for name, array in state.items():
-                    shard.state[name][row] = array[0]
+                    changed.state[name][shard.rows[entity.name]] = array[0]
+                self.shards[number] = changed
 
-    def _place(self, entity: Entity) -> tuple[Shard, int] | None:
-        return next(((one, one.rows[entity.name]) for one in self.shards if entity.name in one.rows), None)
-
-    def scan(self, grid: Grid, settle: int, now: int, model: Model, feedback: Feedback, live: bool) -> Scan:
+    def scan(
+        self,
+        grid: Grid,
+        settle: int,
+        now: int,
+        model: Model,
+        feedback: Feedback,
+        live: bool,
+        listeners: Sequence[Listener] = (),
+    ) -> Scan:
         """Score a grid that starts at `settled`, and make its samples before `settle` final."""
-        grid = self._aligned(grid)
-        muted = feedback.muted(grid)
-        if muted.any():
-            grid = replace(grid, values=np.where(muted[:, :, None], np.float32(np.nan), grid.values))
-        bad = [DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables]
+        grid, muted = feedback.without_works(self._aligned(grid))
+        bad = np.array([DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables], np.float32)
         clock = self.monitor.calendar.clock(grid.times, grid.step)
-        scoring = Scoring(
-            self.detector,
-            clock,
-            feedback,
-            np.array(bad, np.float32),
-            self.gap,
-            grid.index(settle),
-            self.listeners,
-        )
+        scoring = Scoring(self.detector, clock, feedback, bad, self.gap, grid.index(settle), bool(listeners))
         thresholds = self._thresholds_of(model)
-        rows, present = self._score(grid, thresholds, scoring)
+        rows, present = self._score(grid, thresholds, scoring, listeners)
 
         first = findings.starts(rows, [(self._key(one.series), one) for one in feedback.reviewed])
         keys, width = rows.key[first], len(self.variables)
@@ -109,15 +117,14 @@ class Stream:
             series, np.append(first, len(rows.key)), rows.times, self.carried.columns, rows.values
         )
         ends = traces.times[traces.last]
-        ongoing = (self.track.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
-        for works in (one for one in feedback.works if one.start < now + grid.step and now < one.end):
-            ongoing[ongoing] = [not works.cover(self.entities[key // width]) for key in keys[ongoing]]
+        ongoing = (self.latest.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
+        owners = [self.entities[key // width] for key in keys[ongoing]]
+        ongoing[ongoing] = ~under_works(feedback.works, owners, now, grid.step)[:, 0]
         silences = (
             [] if self.monitor.runs else self._silences(grid, present, muted, scoring, now if live else None)
         )
 
         self._carry(traces, keys, settle)
-        self.heeded.lasting = sorted(scoring.lasting)
         self.settled, self.frontier = settle, grid.end
         return Scan(grid.start, grid.end, settle, traces, ongoing, thresholds.reshape(-1, 3)[keys], silences)
 
@@ -160,65 +167,71 @@ class Stream:
         shards = list(self.shards)
         for first in range(0, len(entities), size):
             some = entities[first : first + size]
-            shard = Shard.new(some, self.begin(some), len(self.variables))
-            if len(shards) >= CORES and len(shards[-1].entities) + len(some) <= most:
-                shards[-1].extend(shard)
-            else:
-                shards.append(shard)
+            shard = Shard.new([entity.name for entity in some], self.begin(some), len(self.variables))
+            if len(shards) >= CORES and len(shards[-1].names) + len(some) <= most:
+                shard = shards.pop().joined(shard)
+            shards.append(shard)
         self.silence.admit(len(entities))
-        self.arrange(shards)
+        self.arrange(shards, entities)
 
     def _forget(self, reporting: set[str]) -> None:
         """Drop finished runs, and entities that have been gone for too long to have a baseline."""
         if len(reporting) == len(self.rows) or not self.shards:
             return
         horizon = self.settled - (self.gap if self.monitor.runs else FORGOTTEN_AFTER)
-        recent = [shard.track[:, :, SEEN].max(axis=1) >= horizon for shard in self.shards]
+        recent = [shard.latest[:, :, SEEN].max(axis=1) >= horizon for shard in self.shards]
         kept = np.concatenate(recent) | np.array([name in reporting for name in self.rows])
         if not kept.all():
             parts = np.split(kept, np.cumsum([len(part) for part in recent]))
             self.silence.keep(kept)
             self.arrange([shard.only(part) for shard, part in zip(self.shards, parts, strict=False)])
 
-    def _score(self, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[Rows, Flags]:
+    def _score(
+        self, grid: Grid, thresholds: Floats, scoring: Scoring, listeners: Sequence[Listener]
+    ) -> tuple[Rows, Flags]:
         """The rows of the carried anomalies and of the new ones, and which entities reported when."""
-        width, carried = len(self.variables), self._unexplained(scoring.feedback)
+        width, carried = len(self.variables), self._unexplained(scoring.feedback.works)
         present = np.zeros(grid.values.shape[:2], bool)
+        firsts = list(accumulate((len(shard.names) for shard in self.shards), initial=0))
 
-        def score(shard: Shard, first: int) -> tuple[list[Rows], Ints]:
-            part = slice(first, first + len(shard.entities))
+        def score(number: int) -> Scored:
+            """Each new shard takes the old one's place at once, so that memory never holds both sets."""
+            part = slice(firsts[number], firsts[number + 1])
             present[part] = ~np.isnan(grid.values[part]).all(axis=2)
             own = replace(grid, entities=grid.entities[part], values=grid.values[part])
-            found, track = shard.score(own, thresholds[part], scoring)
-            return [rows._replace(key=rows.key + first * width) for rows in found], track
+            self.shards[number], scored = score_shard(self.shards[number], own, thresholds[part], scoring)
+            for listener, band in product(listeners, scored.bands):
+                listener(*band)
+            rows = [some._replace(key=some.key + part.start * width) for some in scored.rows]
+            return scored._replace(rows=rows, bands=[])
 
-        firsts = accumulate((len(shard.entities) for shard in self.shards), initial=0)
         parallel = grid.values.size > WORTH_A_THREAD and len(self.shards) > 1
-        results = list((pool.map if parallel else map)(score, self.shards, firsts))
-        self.track = np.concatenate([self.track[:0], *(track for _, track in results)])
+        results = list((pool.map if parallel else map)(score, range(len(self.shards))))
+        self.latest = np.concatenate([self.latest[:0], *(scored.latest for scored in results)])
+        self.applied.ongoing = sorted(ids for scored in results for ids in scored.ongoing)
 
         keys = np.array([self._key(series) for series in carried.series], np.int64)[carried.owner]
         old = Rows(
             keys, carried.times, np.ones(len(keys), bool), carried.rows.reshape(-1, len(carried.columns))
         )
-        new = findings.concatenate([old.at(slice(0)), *(x for found, _ in results for x in found)])
-        findings.count_company(new, len(self.entities), width)
+        new = findings.concatenate([old.at(slice(0)), *(x for scored in results for x in scored.rows)])
+        findings.count_peers(new, len(self.entities), width)
         return findings.in_order(findings.concatenate([old.at(keys >= 0), new])), present
 
-    def _unexplained(self, feedback: Feedback) -> Traces:
+    def _unexplained(self, planned: Sequence[Works]) -> Traces:
         """The carried anomalies, less the samples that works have since been declared for."""
         carried = self.carried
-        for works in feedback.works:
-            covered = [
-                x.entity in self.rows and works.cover(self.entities[self.rows[x.entity]])
-                for x in carried.series
-            ]
-            during = (works.start - self.monitor.step < carried.times) & (carried.times < works.end)
-            carried = carried.keep(~(np.array(covered, bool)[carried.owner] & during))
-        return carried
+        if not planned:
+            return carried
+        owners = [
+            self.entities[self.rows[x.entity]] if x.entity in self.rows else Entity("")
+            for x in carried.series
+        ]
+        each = [owners[owner] for owner in carried.owner.tolist()]
+        return carried.keep(~under_works(planned, each, carried.times[:, None], self.monitor.step)[:, 0])
 
     def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
-        active = np.concatenate([self.track[:0], *(shard.track for shard in self.shards)])
+        active = np.concatenate([self.latest[:0], *(shard.latest for shard in self.shards)])
         last = active.reshape(-1, 3)[keys, ACTIVE]
         running = (
             (traces.times[traces.first] <= last)
@@ -232,15 +245,13 @@ class Stream:
     ) -> list[Finding]:
         # Until the late window has passed, a missing sample may still come.
         grace = max(self.monitor.late_window // grid.step + 1, 2)
-        runs = self.silence.listen(grid, present, muted, scoring.clock, scoring.settle, grace)
-        dead = self.silence.starved
+        runs = self.silence.follow(grid, present, muted, scoring.clock, scoring.settle, grace)
+        dead = self.silence.dead_steps
         anomalies = silent_entities(self.entities, grid, runs, grace)
         if now is not None:
-            unheard = np.arange(grid.end, now, grid.step)
-            for works in scoring.feedback.works:
-                if not works.tags:
-                    unheard = unheard[(unheard + grid.step <= works.start) | (unheard >= works.end)]
-            if dead + self.silence.due(self.monitor.calendar.clock(unheard, grid.step), grid.step) >= grace:
+            awaited = np.arange(grid.end, now, grid.step)
+            awaited = awaited[~under_works(scoring.feedback.works, [Entity(FEED)], awaited, grid.step)[0]]
+            if dead + self.silence.due(self.monitor.calendar.clock(awaited, grid.step), grid.step) >= grace:
                 anomalies.append(dead_feed(grid.end - dead * grid.step, now - grid.step))
         wait = (grace - 1) * grid.step
         return [

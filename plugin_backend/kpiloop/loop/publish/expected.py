@@ -12,7 +12,7 @@ from kpiloop.domain.arrays import Floats
 from kpiloop.domain.errors import KpiloopError, Unavailable, cause_of
 from kpiloop.domain.grid import Grid
 from kpiloop.grafana.alert_state import expected_measurement
-from kpiloop.loop.watch import Watch
+from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import lines, series_key
 from kpiloop.store import monitors
@@ -21,42 +21,42 @@ log = logging.getLogger(__name__)
 PAUSE = 60.0  # seconds after a failure, so that timeouts do not hold up every slice
 
 
-def export_expected(watch: Watch, client: InfluxClient, config: Config) -> None:
+def export_expected(scorer: Scorer, client: InfluxClient, config: Config) -> None:
     """From now on, write what each scan expects. A failure leaves a gap there, and detection goes on."""
-    database, measurement = config.influxdb.alerts_database, expected_measurement(watch.name)
+    database, measurement = config.influxdb.alerts_database, expected_measurement(scorer.name)
     resume, noted, ready = 0.0, 0.0, False
 
     def write(grid: Grid, expected: Floats, spread: Floats) -> None:
         nonlocal resume, noted, ready
         if monotonic() < resume:
             return
-        outcome: dict[str, object] = {"error": "", "last_success": watch.clock()}
+        outcome: dict[str, object] = {"error": "", "last_success": scorer.clock()}
         try:
             if not ready:
                 client.ensure_database(database)
             ready = False
-            client.write(_lines(measurement, grid, expected, spread, watch), database)
+            client.write(_lines(measurement, grid, expected, spread, scorer), database)
             ready = True
         except Exception as error:
             log.error(
                 "%s: expected values failed: %s",
-                watch.name,
+                scorer.name,
                 error,
                 exc_info=not isinstance(error, KpiloopError),
             )
             resume, noted, outcome = monotonic() + PAUSE, 0.0, {"error": cause_of(error)}
         if monotonic() >= noted:
             noted = monotonic() + PAUSE
-            with suppress(Unavailable), watch.store.write() as db:
-                monitors.note_delivery(db, f"expected values of {watch.name}", **outcome)
+            with suppress(Unavailable), scorer.store.write() as db:
+                monitors.note_delivery(db, f"expected values of {scorer.name}", **outcome)
 
-    watch.on_scores.append(write)
+    scorer.listeners.append(write)
 
 
-def _lines(measurement: str, grid: Grid, expected: Floats, spread: Floats, watch: Watch) -> list[str]:
+def _lines(measurement: str, grid: Grid, expected: Floats, spread: Floats, scorer: Scorer) -> list[str]:
     """Stamped as the samples are, so that they line up in a panel."""
     keys = pl.Series([series_key(measurement, entity.tags) for entity in grid.entities], dtype=pl.String)
-    times = grid.times + (grid.step if watch.monitor.stamped == "end" else 0)
+    times = grid.times + (grid.step if scorer.monitor.stamped == "end" else 0)
     with np.errstate(all="ignore"):
         bands = {"": expected, "_lower": expected - spread, "_upper": expected + spread}
     fields = {

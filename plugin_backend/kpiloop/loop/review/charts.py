@@ -11,26 +11,28 @@ from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.time import WEEK, format_duration
 from kpiloop.domain.traces import Series
 from kpiloop.loop.detect.rescore import history, rescore
+from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.review.views import Chart, Region
-from kpiloop.loop.watch import Watch
 from kpiloop.store import incidents, monitors
 from kpiloop.store.blobs import unpack_grids
 
 MOST_STEPS, USUAL_STEPS = 300_000, 2016
 
 
-def chart(watch: Watch, name: str, variable: str, start: int | None, end: int | None, points: int) -> Chart:
+def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int | None, points: int) -> Chart:
     """With no times, the entity's latest stretch."""
-    monitor, step, note = watch.monitor, watch.monitor.step, ""
-    with watch.store.read() as db:
-        row = monitors.entity(db, watch.name, name)
-        monitors.check_variable(db, watch.name, variable)
+    monitor, step, note = scorer.monitor, scorer.monitor.step, ""
+    with scorer.store.read() as db:
+        row = monitors.entity(db, scorer.name, name)
+        monitors.check_variable(db, scorer.name, variable)
     if start is not None and end is not None and end < start:
         raise InvalidInput("the end must not be before the start")
-    entity, feed = Entity(name, row.tags), watch.feed_of(row.feed)
-    newest = min(
-        watch.clock() + feed.offset, row.last if monitor.runs else feed.extent[1] if feed.extent else 2**62
-    )
+    entity, feed = Entity(name, row.tags), scorer.feed_of(row.feed)
+    newest = scorer.clock() + feed.offset
+    if monitor.runs:
+        newest = min(newest, row.last)
+    elif feed.extent:
+        newest = min(newest, feed.extent[1])
     end = newest if end is None else min(end + step, newest)
     if monitor.runs:
         start = max(start or 0, row.first)
@@ -43,14 +45,14 @@ def chart(watch: Watch, name: str, variable: str, start: int | None, end: int | 
         )
 
     series = Series(name, variable if monitor.kind == "kpi" else "")
-    with watch.store.read() as db:
-        found = incidents.on_series(db, watch.name, monitor.group_of(entity), series, start, end)
+    with scorer.store.read() as db:
+        found = incidents.on_series(db, scorer.name, monitor.group_of(entity), series, start, end)
     try:
-        grid = history(watch, feed, entity, series.variable, start, end)
+        grid = history(scorer, feed, entity, series.variable, start, end)
     except Unavailable as error:
         grid, note = Grid([entity], (variable,), start, step, np.zeros((1, 0, 1), np.float32)), str(error)
     if np.isnan(grid.between(start, end).values).all():
-        kept = _kept(watch, entity, variable, [region.incident for region in found])
+        kept = _kept(scorer, entity, variable, [region.incident for region in found])
         grid, note = (
             (kept, "The source lacks these samples; this is what a verdict kept.")
             if kept
@@ -61,7 +63,7 @@ def chart(watch: Watch, name: str, variable: str, start: int | None, end: int | 
     observed = grid.values[0, :, column]
     expected = spread = np.full_like(observed, np.nan)
     if grid.length:
-        scores, _ = rescore(watch, feed, grid)
+        scores, _ = rescore(scorer, feed, grid)
         expected, spread = scores.expected[0, :, column], scores.spread[0, :, column]
     known = np.flatnonzero(~np.isnan(observed))
     first, last = grid.index(start), grid.index(end)
@@ -81,12 +83,12 @@ def chart(watch: Watch, name: str, variable: str, start: int | None, end: int | 
     )
 
 
-def _kept(watch: Watch, entity: Entity, variable: str, ids: list[int]) -> Grid | None:
-    with watch.store.read() as db:
+def _kept(scorer: Scorer, entity: Entity, variable: str, ids: list[int]) -> Grid | None:
+    with scorer.store.read() as db:
         grids = [grid for context in incidents.contexts(db, ids) for grid in unpack_grids(context)]
-    usable = (variable,) if watch.monitor.kind == "kpi" else watch.detector.variables if grids else ()
+    usable = (variable,) if scorer.monitor.kind == "kpi" else scorer.detector.variables if grids else ()
     fitting = (
-        x for x in grids if (x.entities[0], x.step, x.variables) == (entity, watch.monitor.step, usable)
+        x for x in grids if (x.entities[0], x.step, x.variables) == (entity, scorer.monitor.step, usable)
     )
     return next((replace(grid, entities=[entity]) for grid in fitting), None)
 

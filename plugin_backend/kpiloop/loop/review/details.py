@@ -4,38 +4,38 @@ import numpy as np
 from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Anomaly, Incident
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS
 from kpiloop.learning.active.similar import similar
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.views import Contribution, Detail, Item, Member, Similar, VerdictView
-from kpiloop.loop.update.examples import RECENT, examples, instances, strongest
-from kpiloop.loop.watch import Loop, Watch
+from kpiloop.loop.update.examples import RECENT, instances, strongest
 from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.verdicts import Verdict
 
 SHOWN_MEMBERS, SHOWN_CONTRIBUTIONS = 200, 10
 
 
-def tag_keys(db: Connection, watch: Watch) -> list[str]:
+def tag_keys(db: Connection, monitor: Monitor) -> list[str]:
     """Files name their tags by their columns, so an entity is asked as well as the config."""
-    monitor = watch.monitor
-    sample = [key for entity in monitors.all_entities(db, watch.name, most=1) for key in entity.tags]
+    sample = [key for entity in monitors.all_entities(db, monitor.name, most=1) for key in entity.tags]
     return list(dict.fromkeys([*monitor.entity, *([monitor.group] if monitor.group else []), *sample]))
 
 
-def _shared(watch: Watch, one: Incident | Anomaly) -> dict[str, object]:
+def _shared(monitor: Monitor, one: Incident | Anomaly) -> dict[str, object]:
     names = "id", "entity", "variable", "cause", "start", "end", "expected", "observed", "alerted"
-    unit, severity = watch.monitor.variable(one.variable).unit, SEVERITIES[one.severity]
+    unit, severity = monitor.variable(one.variable).unit, SEVERITIES[one.severity]
     return {name: getattr(one, name) for name in names} | {"unit": unit, "severity": severity}
 
 
-def item(watch: Watch, incident: Incident, why_asked: str = "") -> Item:
+def item(monitor: Monitor, incident: Incident, why_asked: str = "") -> Item:
     ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
     own = {name: getattr(incident, name) for name in ("group", "firing", "status", "disputed")}
-    facts = {"monitor": watch.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
-    return Item.model_validate(_shared(watch, incident) | own | facts)
+    facts = {"monitor": monitor.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
+    return Item.model_validate(_shared(monitor, incident) | own | facts)
 
 
 def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:
@@ -46,28 +46,28 @@ def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:
 def detail(loop: Loop, number: int) -> Detail:
     with loop.store.read() as db:
         name, incident = incidents.get(db, number)
-        watch = loop.watch(name)
-        current, members = watch.current(db), strongest(incident)[:SHOWN_MEMBERS]
-        traces = incidents.traces_of(db, [x.id for x in members]) if watch.monitor.kind == "telemetry" else {}
+        monitor = loop.monitors[name]
+        current, members = loop.models[name].current(db), strongest(incident)[:SHOWN_MEMBERS]
+        traces = incidents.traces_of(db, [x.id for x in members]) if monitor.kind == "telemetry" else {}
         log = verdicts.of_incident(db, incident.id)
         kept = {entry.id for entry in verdicts.opinions_of(log)}
-        why, alike = _plain_reason(watch, incident), []
+        why, alike = _plain_reason(monitor, incident), []
         for instance in instances(db, [incident], current.layout):
             why = why or current.model.explain(instance.traces[0])
             others = [
                 one
-                for one in examples(db, watch, current.layout, RECENT)
+                for one in loop.examples[name].standing(db, current.layout, RECENT)
                 if one.instance.incident != incident.id
             ]
             for example, similarity in similar(instance, others):
                 if given := verdicts.by_id(db, example.verdict):
-                    other = item(watch, incidents.get(db, given.incident)[1])
+                    other = item(monitor, incidents.get(db, given.incident)[1])
                     alike.append(Similar(item=other, verdict=verdict_view(given), similarity=similarity))
     return Detail(
-        item=item(watch, incident),
+        item=item(monitor, incident),
         members=[
             Member.model_validate(
-                _shared(watch, x) | {"contributions": _contributions(watch, traces.get(x.id))}
+                _shared(monitor, x) | {"contributions": _contributions(monitor, traces.get(x.id))}
             )
             for x in members
         ],
@@ -79,19 +79,21 @@ def detail(loop: Loop, number: int) -> Detail:
     )
 
 
-def _plain_reason(watch: Watch, incident: Incident) -> str:
+def _plain_reason(monitor: Monitor, incident: Incident) -> str:
     """For what no model judged."""
-    late = format_duration(watch.monitor.late_window or watch.monitor.step)
-    if incident.shelf == "gone":
-        return "It was withdrawn: late or corrected samples, planned works or an undo took it away."
+    late = format_duration(monitor.late_window or monitor.step)
+    if incident.view == "gone":
+        return "This anomaly was withdrawn, because of late or corrected samples, planned works or an undo."
     if incident.cause == "dead_feed":
         return f"Most of the feed has sent nothing for over {late}. Check what writes to InfluxDB."
     if incident.cause == "silent":
-        return f"It has sent nothing for over {late}, at a time when it usually reports and the others do."
+        return (
+            f"It has sent no data for over {late}. It usually reports at this time, and the others still do."
+        )
     return "" if incident.peak else "An expert added it: the detector did not find it."
 
 
-def _contributions(watch: Watch, trace: Traces | None) -> list[Contribution]:
+def _contributions(monitor: Monitor, trace: Traces | None) -> list[Contribution]:
     if trace is None:
         return []
     variables, shares = trace.per_variable("share")
@@ -105,7 +107,7 @@ def _contributions(watch: Watch, trace: Traces | None) -> list[Contribution]:
     return [
         Contribution(
             variable=variables[at],
-            unit=watch.monitor.variable(variables[at]).unit,
+            unit=monitor.variable(variables[at]).unit,
             share=float(share[at]),
             expected=mean("expected", variables[at]),
             observed=mean("observed", variables[at]),

@@ -6,7 +6,6 @@ from sqlalchemy import Connection
 
 from kpiloop.domain.time import iso
 from kpiloop.store import incidents, verdicts
-from kpiloop.store.tables import incidents as table
 
 PLACE = ("entity", "variable", "start", "end")
 VERDICT_COLUMNS = (
@@ -44,7 +43,7 @@ def verdict_rows(db: Connection) -> Iterator[tuple[object, ...]]:
 def label_rows(db: Connection) -> Iterator[tuple[object, ...]]:
     """An interval for each anomaly under a standing verdict: 1 if significant, 0 if dismissed."""
     monitors = {verdict.id: verdict.monitor for verdict in verdicts.where(db)}
-    for incident in sorted(incidents.where(db, table.c.verdict.is_not(None)), key=lambda one: one.id):
+    for incident in incidents.all_reviewed(db):
         judged = [x for x in incident.members if x.reviewed_end is not None and x.alerted == incident.alerted]
         spans = ((member, member if incident.window_start is None else incident) for member in judged)
         for series, start, end in dict.fromkeys(

@@ -1,60 +1,69 @@
 """The review queue: firing alerts, then disputes and questions, then the other alerts, newest first."""
 
+from typing import NamedTuple
+
 from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Incident
+from kpiloop.domain.monitor import Monitor
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item, tag_keys
-from kpiloop.loop.review.questions import questions
 from kpiloop.loop.review.views import Queue
-from kpiloop.loop.watch import Loop, Watch
-from kpiloop.store import listing
+from kpiloop.loop.update.questions import Questions
 from kpiloop.store.incidents import with_members
-from kpiloop.store.listing import MOST_COUNTED, NEWEST, STRONGEST, Filter
-from kpiloop.store.tables import incidents
+from kpiloop.store.listing import MOST_COUNTED, Filter, Listing
 
 FIRING, ASKED, REST = range(3)
-Entry = tuple[tuple[float, ...], Watch, Incident, str]
+
+
+class Entry(NamedTuple):
+    rank: tuple[float, ...]
+    monitor: Monitor
+    incident: Incident
+    why: str = ""
 
 
 def queue(loop: Loop, wanted: Filter) -> Queue:
     entries: list[Entry] = []
     total = left = 0
     with loop.store.read() as db:
-        for watch in map(loop.watch, dict.fromkeys(wanted.monitor or loop.watches)):
-            some, count, budget = _entries(db, watch, wanted)
+        for name in dict.fromkeys(wanted.monitor or loop.monitors):
+            some, count, budget = _entries(db, loop.monitors[name], loop.questions[name], wanted)
             entries, total, left = entries + some, total + count, left + budget
-        entries.sort(key=lambda entry: entry[0])
+        entries.sort(key=lambda entry: entry.rank)
         page = entries[wanted.offset : wanted.offset + wanted.limit]
-        with_members(db, [incident for _, _, incident, _ in page])
-    items = [item(watch, incident, why) for _, watch, incident, why in page]
+        with_members(db, [entry.incident for entry in page])
+    items = [item(entry.monitor, entry.incident, entry.why) for entry in page]
     return Queue(items=items, total=total, more=total >= MOST_COUNTED, questions_left=left)
 
 
-def _entries(db: Connection, watch: Watch, wanted: Filter) -> tuple[list[Entry], int, int]:
+def _entries(
+    db: Connection, monitor: Monitor, questions: Questions, wanted: Filter
+) -> tuple[list[Entry], int, int]:
     most = wanted.offset + wanted.limit
-    matching = wanted.conditions(watch.monitor, tag_keys(db, watch) if wanted.tag else ())
-    ours = incidents.c.monitor == watch.name
-    shelved = [ours, *matching, incidents.c.shelf == wanted.view]
-    total, (asked, left) = listing.count(db, shelved), questions(db, watch)
+    listing = Listing(db, monitor, wanted, tag_keys(db, monitor) if wanted.tag else ())
+    total, (asked, left) = listing.count(), questions.today(db)
     if wanted.view == "reviewed":
-        latest = listing.listed(
-            db, [*shelved, incidents.c.verdict.is_not(None)], [incidents.c.verdict.desc()], most
+        return (
+            [Entry((-(one.verdict or 0),), monitor, one) for one in listing.last_reviewed(most)],
+            total,
+            left,
         )
-        return [((-(one.verdict or 0),), watch, one, "") for one in latest], total, left
     entries: dict[int, Entry] = {}
+
+    def add(incident: Incident, rank: tuple[float, ...], why: str = "") -> None:
+        entries.setdefault(incident.id, Entry(rank, monitor, incident, why))
+
     if wanted.view == "queue":
-        firing = [*shelved, incidents.c.firing]
-        for one in listing.listed(db, firing, [incidents.c.severity.desc(), STRONGEST], most):
-            entries[one.id] = (FIRING, -one.severity, -one.peak), watch, one, "Its alert is firing now."
+        for one in listing.firing(most):
+            add(one, (FIRING, -one.severity, -one.peak), "Its alert is firing now.")
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
-        for one in (
-            listing.listed(db, [*matching, incidents.c.id.in_(ranks)], [], len(ranks)) if ranks else ()
-        ):
-            total += one.shelf == "held_back"
-            if one.shelf in ("queue", "held_back"):
-                entries.setdefault(one.id, ((ASKED, ranks[one.id][0]), watch, one, ranks[one.id][1]))
-        for one in listing.listed(db, [ours, *matching, incidents.c.disputed], [], most):
-            entries.setdefault(one.id, ((ASKED, -1), watch, one, "Experts disagree about it."))
-    for one in listing.listed(db, shelved, [NEWEST], most + len(entries)):
-        entries.setdefault(one.id, ((REST, -one.seen), watch, one, ""))
+        for one in listing.among(list(ranks)):
+            total += one.view == "held_back"
+            if one.view in ("queue", "held_back"):
+                add(one, (ASKED, ranks[one.id][0]), ranks[one.id][1])
+        for one in listing.disputed(most):
+            add(one, (ASKED, -1), "Experts disagree about it.")
+    for one in listing.newest(most + len(entries)):
+        add(one, (REST, -one.seen))
     return list(entries.values()), total, left

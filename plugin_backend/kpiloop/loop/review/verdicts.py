@@ -6,15 +6,16 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import Anomaly, Incident, silence
+from kpiloop.domain.anomalies import Anomaly, Incident, switch_off
 from kpiloop.domain.errors import InvalidInput, NotFound
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, MINUTE, iso
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS, Opinion, Window
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.review.questions import asked_by
-from kpiloop.loop.update.examples import CASE_MEMBERS, strongest
-from kpiloop.loop.watch import Loop, Watch
+from kpiloop.loop.detect.scorer import Scorer
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.update.examples import INSTANCE_MEMBERS, strongest
 from kpiloop.store import incidents, monitors, verdicts
 from kpiloop.store.blobs import pack_traces
 from kpiloop.store.verdicts import Frozen, Verdict, opinions_of
@@ -35,23 +36,23 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
             raise InvalidInput(f"the key {opinion.key!r} already belongs to another verdict; send a new key")
         return known
     if opinion.incident is None:
-        watch = loop.watch(opinion.monitor or "")
-        incident, window = _added(db, watch, opinion)
+        monitor = loop.monitors[opinion.monitor or ""]
+        incident, window = _added(db, loop.scorers[monitor.name], opinion)
     else:
         name, incident = incidents.get(db, opinion.incident)
-        watch = loop.watch(name)
-        window = _window(db, watch, incident, opinion)
-        incident = _apart(db, watch, incident, opinion.members or _seen(db, incident, opinion))
+        monitor = loop.monitors[name]
+        window = _window(db, loop.scorers[name], incident, opinion)
+        incident = _split_off(db, monitor, incident, opinion.members or _seen(db, incident, opinion))
     if not incident.present:
         # Rescoring withdrew what the expert was looking at. The verdict brings it back.
         for member in incident.members:
             member.withdrawn = False
     incident.summarise()
-    members, layout = strongest(incident), watch.current(db).layout
-    traces = incidents.traces_of(db, [member.id for member in members[:CASE_MEMBERS]], layout)
+    members, layout = strongest(incident), loop.models[monitor.name].current(db).layout
+    traces = incidents.traces_of(db, [member.id for member in members[:INSTANCE_MEMBERS]], layout)
     verdict = Verdict(
         opinion.key,
-        watch.name,
+        monitor.name,
         incident.id,
         opinion.kind,
         author,
@@ -60,7 +61,7 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
         window.start if window else None,
         window.end if window else None,
         opinion.rationale.strip(),
-        asked_by(watch, incident.id),
+        loop.questions[monitor.name].strategy_of(incident.id),
         incident.alerted,
         layout,
         [
@@ -72,7 +73,7 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
     number = verdicts.append(db, verdict, pack_traces(Traces.join(shown)) if shown else None)
     for member in members:
         member.reviewed_end, member.reviewed_peak = member.end, member.peak
-    _settle(db, watch, incident)
+    _apply_log(db, monitor, incident, loop.clock())
     return replace(verdict, id=number)
 
 
@@ -121,11 +122,13 @@ def undo(loop: Loop, number: int, author: str) -> Verdict:
                 uuid4().hex, verdict.monitor, verdict.incident, "undo", author, loop.clock(), undoes=number
             )
             verdicts.append(db, entry)
-            _settle(db, loop.watch(verdict.monitor), incidents.get(db, verdict.incident)[1])
+            _apply_log(
+                db, loop.monitors[verdict.monitor], incidents.get(db, verdict.incident)[1], loop.clock()
+            )
         return verdict
 
 
-def _settle(db: Connection, watch: Watch, incident: Incident) -> None:
+def _apply_log(db: Connection, monitor: Monitor, incident: Incident, now: int) -> None:
     """Make the incident follow its log: the latest opinion stands."""
     opinions = opinions_of(verdicts.of_incident(db, incident.id))
     incident.disputed, timed = False, None
@@ -145,18 +148,18 @@ def _settle(db: Connection, watch: Watch, incident: Incident) -> None:
     # Times that end before the detection does say that it is over. An addition silences no alert, though.
     if timed and (timed.kind == "modified" or not timed.alerted):
         detected = max(member.end for member in timed.frozen if member.alerted == timed.alerted)
-        incident.muted = (timed.end or 0) < detected - max(EDITING, watch.monitor.step)
-    silenced = silence(incident.members if incident.muted else [])
+        incident.muted = (timed.end or 0) < detected - max(EDITING, monitor.step)
+    silenced = switch_off(incident.members if incident.muted else [])
     for member in incident.members:
         if latest is None:
             member.reviewed_end = member.reviewed_peak = None
             member.withdrawn |= member.cause == "deviation" and not member.peak  # it was only ever added
     incident.summarise()
-    incidents.save(db, watch.name, [incident], incident.members)
-    incidents.log(db, watch.name, watch.clock(), silenced)
+    incidents.save(db, monitor.name, [incident], incident.members)
+    incidents.log(db, monitor.name, now, silenced)
 
 
-def _apart(db: Connection, watch: Watch, incident: Incident, ids: Sequence[int]) -> Incident:
+def _split_off(db: Connection, monitor: Monitor, incident: Incident, ids: Sequence[int]) -> Incident:
     """Members that are judged apart become an incident of their own."""
     if unknown := set(ids) - {member.id for member in incident.members}:
         raise InvalidInput(f"the anomaly {min(unknown)} is not in the incident {incident.id}")
@@ -164,7 +167,7 @@ def _apart(db: Connection, watch: Watch, incident: Incident, ids: Sequence[int])
         return incident
     return _split(
         db,
-        watch,
+        monitor,
         incident.group,
         [incident],
         [x for x in incident.members if x.id in set(ids)],
@@ -173,7 +176,12 @@ def _apart(db: Connection, watch: Watch, incident: Incident, ids: Sequence[int])
 
 
 def _split(
-    db: Connection, watch: Watch, group: str, sources: Sequence[Incident], members: list[Anomaly], offset: int
+    db: Connection,
+    monitor: Monitor,
+    group: str,
+    sources: Sequence[Incident],
+    members: list[Anomaly],
+    offset: int,
 ) -> Incident:
     new, moved = Incident(group, members=members), {member.id for member in members}
     incidents.name(db, [new], members)
@@ -183,49 +191,49 @@ def _split(
     for incident in (*sources, new):
         incident.summarise()
         incident.seen = incident.reach - offset
-    incidents.save(db, watch.name, [*sources, new], members)
+    incidents.save(db, monitor.name, [*sources, new], members)
     return new
 
 
-def _added(db: Connection, watch: Watch, opinion: Opinion) -> tuple[Incident, Window | None]:
+def _added(db: Connection, scorer: Scorer, opinion: Opinion) -> tuple[Incident, Window | None]:
     """Unreviewed anomalies in the window become its members, so that nobody is asked about them again."""
-    row, variable = monitors.entity(db, watch.name, opinion.entity or ""), opinion.variable or ""
-    if watch.monitor.kind == "telemetry":
+    row, variable = monitors.entity(db, scorer.name, opinion.entity or ""), opinion.variable or ""
+    if scorer.monitor.kind == "telemetry":
         variable = ""
     else:
-        monitors.check_variable(db, watch.name, variable)
+        monitors.check_variable(db, scorer.name, variable)
     assert opinion.window
-    feed, group = watch.feed_of(row.feed), row.group
-    window = _on_grid(watch, feed, opinion.window)
+    feed, group = scorer.feed_of(row.feed), row.group
+    window = _on_grid(scorer, feed, opinion.window)
 
     def inside(one: Anomaly) -> bool:
         overlaps = one.start <= window.end and window.start <= one.end
         return overlaps and one.series == (row.name, variable) and one.cause == "deviation"
 
-    recent = incidents.recent(db, watch.name, [group], window.start, window.end)
+    recent = incidents.recent(db, scorer.name, [group], window.start, window.end)
     sources = [incident for incident in recent if not incident.verdict and any(map(inside, incident.members))]
     members = [member for incident in sources for member in incident.members if inside(member)]
     missed = Anomaly(
         row.name, variable, "deviation", window.start, window.end, 0, 0, None, None, False, False
     )
-    return _split(db, watch, group, sources, members or [missed], feed.offset), window
+    return _split(db, scorer.monitor, group, sources, members or [missed], feed.offset), window
 
 
-def _window(db: Connection, watch: Watch, incident: Incident, opinion: Opinion) -> Window | None:
+def _window(db: Connection, scorer: Scorer, incident: Incident, opinion: Opinion) -> Window | None:
     if opinion.window is None:
         return None
     if opinion.window.start > incident.end + DAY or opinion.window.end < incident.start - DAY:
         raise InvalidInput(
             f"window: it is over a day from the incident, {iso(incident.start)} to {iso(incident.end)}"
         )
-    feed = monitors.entity(db, watch.name, incident.entity).feed if incident.cause != "dead_feed" else ""
-    return _on_grid(watch, watch.feed_of(feed), opinion.window)
+    feed = monitors.entity(db, scorer.name, incident.entity).feed if incident.cause != "dead_feed" else ""
+    return _on_grid(scorer, scorer.feed_of(feed), opinion.window)
 
 
-def _on_grid(watch: Watch, feed: Feed, window: Window) -> Window:
+def _on_grid(scorer: Scorer, feed: Feed, window: Window) -> Window:
     """The samples that lie in the window, or the one whose period holds it."""
-    now, step = watch.clock() + feed.offset, watch.monitor.step
+    now, step = scorer.clock() + feed.offset, scorer.monitor.step
     if window.start > now:
         raise InvalidInput(f"window: it starts at {iso(window.start)}, which is in the future")
-    end = max(feed.floor(watch.monitor, min(window.end, now)), 0)
-    return Window(start=min(feed.floor(watch.monitor, window.start + step - 1), end), end=end)
+    end = max(feed.floor(scorer.monitor, min(window.end, now)), 0)
+    return Window(start=min(feed.floor(scorer.monitor, window.start + step - 1), end), end=end)

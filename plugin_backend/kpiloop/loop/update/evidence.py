@@ -12,7 +12,7 @@ from kpiloop.domain.traces import Series, Traces
 from kpiloop.loop.detect import columns
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.rescore import history, locate, rescore
-from kpiloop.loop.watch import Watch
+from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.blobs import pack_grids, pack_traces, unpack_grids
 from kpiloop.store.verdicts import Verdict
@@ -22,42 +22,41 @@ CONTEXT_VALUES = 20_000  # for each member
 LONGEST, LEAST_MARGIN, WIDEST_MARGIN = 1000, 12, 120  # steps
 
 
-def gather(watch: Watch) -> None:
+def gather(scorer: Scorer) -> None:
     """For new verdicts, and for all of them after the detector has changed."""
-    with watch.gathering:
-        while not watch.stopping.is_set():
-            with watch.store.read() as db:
-                layout = watch.current(db).layout
-                lacking = verdicts.lacking_evidence(db, watch.name, layout, 100)
-            if not lacking:
-                return
-            for verdict, context in lacking:
-                _gather(watch, verdict, context, layout)
+    while not scorer.stopping.is_set():
+        with scorer.store.read() as db:
+            layout = scorer.models.current(db).layout
+            lacking = verdicts.lacking_evidence(db, scorer.name, layout, 100)
+        if not lacking:
+            return
+        for verdict, context in lacking:
+            _gather(scorer, verdict, context, layout)
 
 
-def _gather(watch: Watch, verdict: Verdict, context: bytes | None, layout: str) -> None:
-    step, kept = watch.monitor.step, unpack_grids(context) if context else []
+def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str) -> None:
+    step, kept = scorer.monitor.step, unpack_grids(context) if context else []
     members = [member for member in verdict.frozen if member.cause == "deviation"]
-    if watch.monitor.kind == "telemetry":
+    if scorer.monitor.kind == "telemetry":
         members = [member._replace(variable="") for member in members]
     else:  # a verdict from when the monitor was of the other kind names no variable
         members = [member for member in members if member.variable]
     grids, around = [], []
     for index, member in enumerate(list({member.series: member for member in members}.values())[:MEMBERS]):
-        entity, feed = locate(watch, member.entity)
+        entity, feed = locate(scorer, member.entity)
         start = min(member.start, verdict.start or member.start)
         end = min(max(member.end, verdict.end or member.end) + step, start + LONGEST * step)
         margin = min(max(end - start, LEAST_MARGIN * step), WIDEST_MARGIN * step)
         # Nothing later than the expert could see.
         grid = history(
-            watch, feed, entity, member.variable, start - margin, min(end + margin, verdict.at + feed.offset)
+            scorer, feed, entity, member.variable, start - margin, min(end + margin, verdict.at + feed.offset)
         )
         if index < len(kept) and _fits(kept[index], grid) and _known(kept[index]) > _known(grid):
             grid = replace(kept[index], entities=[entity])
         grids.append(grid.between(grid.end - CONTEXT_VALUES // len(grid.variables) * step, grid.end))
-        if grid.length and len(trace := _trace(watch, feed, grid, member.series, start - margin)):
+        if grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
             around.append(trace)
-    with watch.store.write() as db:
+    with scorer.store.write() as db:
         context = context or (pack_grids(grids) if any(map(_known, grids)) else None)
         verdicts.save_evidence(
             db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None
@@ -71,7 +70,7 @@ def _gather(watch: Watch, verdict: Verdict, context: bytes | None, layout: str) 
                     float(inside.mean(inside.column(x))[0]) for x in ("expected", "observed")
                 )
                 incident.summarise()
-                incidents.save(db, watch.name, [incident], [anomaly])
+                incidents.save(db, scorer.name, [incident], [anomaly])
 
 
 def _fits(kept: Grid, wanted: Grid) -> bool:
@@ -82,11 +81,11 @@ def _known(grid: Grid) -> int:
     return int((~np.isnan(grid.values)).sum())
 
 
-def _trace(watch: Watch, feed: Feed, grid: Grid, series: Series, since: int) -> Traces:
-    scores, _ = rescore(watch, feed, grid)
+def _trace(scorer: Scorer, feed: Feed, grid: Grid, series: Series, since: int) -> Traces:
+    scores, _ = rescore(scorer, feed, grid)
     (time,) = np.nonzero(~np.isnan(scores.score[0, :, 0]) & (grid.times >= since))
     if not len(time):
         return Traces.join([])
     only = np.zeros_like(time)
     rows = columns.gather(grid.values, scores, only, time, only)
-    return Traces([series], np.array([0, len(time)]), grid.times[time], columns.names(watch.detector), rows)
+    return Traces([series], np.array([0, len(time)]), grid.times[time], columns.names(scorer.detector), rows)

@@ -1,27 +1,23 @@
 """From stored incidents and verdicts to the instances and examples that learning takes."""
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
+from itertools import compress
 
 import numpy as np
 from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Anomaly, Incident
-from kpiloop.domain.grid import Entity
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import NORMAL, Series, Traces
 from kpiloop.domain.verdicts import Example, Instance
-from kpiloop.loop.watch import Watch
-from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.domain.works import under_works
+from kpiloop.store import incidents, monitors, verdicts, works
 from kpiloop.store.blobs import unpack_traces
 from kpiloop.store.verdicts import Verdict
 
-CASE_MEMBERS = 8
+INSTANCE_MEMBERS = 8
 RECENT = 300  # examples that order the queue and are offered as similar
-REMEMBERED = 3000
-
-# Learning caches its work on each example, so the latest are kept as the same objects.
-Remembered = dict[tuple[int, str, str], Example | None]
-_remembered: WeakKeyDictionary[Watch, Remembered] = WeakKeyDictionary()
+CACHED = 3000
 
 
 def strongest(incident: Incident) -> list[Anomaly]:
@@ -30,7 +26,7 @@ def strongest(incident: Incident) -> list[Anomaly]:
 
 def instances(db: Connection, found: Sequence[Incident], layout: str) -> list[Instance]:
     """Of those incidents that have a trace: missing data has none."""
-    members = {incident.id: strongest(incident)[:CASE_MEMBERS] for incident in found}
+    members = {incident.id: strongest(incident)[:INSTANCE_MEMBERS] for incident in found}
     traces = incidents.traces_of(db, [member.id for some in members.values() for member in some], layout)
     made = []
     for incident in found:
@@ -40,21 +36,36 @@ def instances(db: Connection, found: Sequence[Incident], layout: str) -> list[In
     return made
 
 
-def examples(db: Connection, watch: Watch, layout: str, most: int | None = None) -> list[Example]:
-    """From the standing verdicts, oldest first."""
-    known = _remembered.get(watch, {})
-    keys = [(number, gathered, layout) for number, gathered in verdicts.standing(db, watch.name, most)]
-    missing = {key[0]: key for key in keys if key not in known}
-    if missing:
-        known = dict(known)
-        for verdict, traces, around in verdicts.with_traces(db, list(missing)):
-            key = missing[verdict.id]
-            frozen = traces if verdict.layout == layout else None
-            known[key] = _example(verdict, frozen, around if key[1] == layout else None)
-        _remembered[watch] = dict(sorted(known.items(), key=lambda item: item[0])[-REMEMBERED:])
-    taught = [example for key in keys if (example := known[key])]
-    spoilt = _under_works(db, watch, taught)
-    return [example for example in taught if example.verdict not in spoilt]
+class Examples:
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        # Learning caches its work on each example, so the latest are kept as the same objects.
+        self._cache: dict[tuple[int, str, str], Example | None] = {}
+
+    def standing(self, db: Connection, layout: str, most: int | None = None) -> list[Example]:
+        """From the standing verdicts, oldest first."""
+        known = self._cache
+        keys = [
+            (number, gathered, layout) for number, gathered in verdicts.standing(db, self.monitor.name, most)
+        ]
+        if missing := {key[0]: key for key in keys if key not in known}:
+            known = dict(known)
+            for verdict, traces, around in verdicts.with_traces(db, list(missing)):
+                key = missing[verdict.id]
+                frozen = traces if verdict.layout == layout else None
+                known[key] = _example(verdict, frozen, around if key[1] == layout else None)
+            self._cache = dict(sorted(known.items(), key=lambda item: item[0])[-CACHED:])
+        return self._outside_works(db, [example for key in keys if (example := known[key])])
+
+    def _outside_works(self, db: Connection, examples: list[Example]) -> list[Example]:
+        """Verdicts on what turned out to be planned works teach nothing."""
+        if not (planned := works.planned(db, self.monitor, 0)):
+            return examples
+        names = [example.instance.traces.series[0].entity for example in examples]
+        entities = monitors.named(db, self.monitor.name, names)
+        starts = np.array([example.instance.traces.times[0] for example in examples])[:, None]
+        muted = under_works(planned, [entities[name] for name in names], starts, self.monitor.step)
+        return list(compress(examples, ~muted[:, 0]))
 
 
 def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> Example | None:
@@ -87,20 +98,3 @@ def _within(around: Traces, verdict: Verdict) -> Traces:
             inside |= own & (member.start <= around.times) & (around.times <= member.end)
     active = inside & (around.column("level") != NORMAL)
     return around.keep(active if active.any() else inside)
-
-
-def _under_works(db: Connection, watch: Watch, taught: Sequence[Example]) -> set[int]:
-    """Verdicts on what turned out to be planned works teach nothing."""
-    planned = watch.works(db, 0)
-    if not planned:
-        return set()
-    starts = np.array([example.instance.traces.times[0] for example in taught])
-    spoilt = set()
-    for works in planned:
-        for index in np.flatnonzero(
-            (works.start - watch.monitor.step < starts) & (starts < works.end)
-        ).tolist():
-            row = monitors.entity(db, watch.name, taught[index].instance.traces.series[0].entity)
-            if works.cover(Entity(row.name, row.tags)):
-                spoilt.add(taught[index].verdict)
-    return spoilt

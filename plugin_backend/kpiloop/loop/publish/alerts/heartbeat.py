@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, MINUTE
 from kpiloop.grafana.alert_state import heartbeat_lines
-from kpiloop.loop.watch import Loop
+from kpiloop.loop.monitors import Loop
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import monitors
 
 
-def patience(monitor: Monitor) -> int:
+def timeout(monitor: Monitor) -> int:
     """How long a monitor may go without a successful cycle: three of them, and a restart."""
     return 3 * monitor.cycle_interval + MINUTE
 
@@ -23,7 +23,7 @@ class Heartbeat:
 
     def beat(self, loop: Loop, client: InfluxClient, name: str, now: int) -> None:
         database = client.settings.alerts_database
-        if name not in loop.watches:
+        if name not in loop.monitors:
             if name not in self.retired:  # it has left the config: write over its last deadline
                 client.write(heartbeat_lines(name, now, now + HOUR, last=0), database)
                 self.retired.add(name)
@@ -33,5 +33,5 @@ class Heartbeat:
         done, moved = self.progress.get(name, (None, 0))
         if state.progress not in (None, done):  # a long read of history is alive as long as it moves
             done, moved = self.progress[name] = state.progress, now
-        deadline = max(state.cycled or self.started, moved) + patience(loop.watches[name].monitor)
+        deadline = max(state.cycled or self.started, moved) + timeout(loop.monitors[name])
         client.write(heartbeat_lines(name, now, deadline), database)

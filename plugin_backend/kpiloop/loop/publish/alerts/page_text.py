@@ -8,9 +8,9 @@ from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
 from kpiloop.domain.words import figure
 from kpiloop.grafana.alert_state import Words
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import detail
 from kpiloop.loop.review.views import Contribution, Detail, Item, Similar
-from kpiloop.loop.watch import Loop
 
 LONGEST = 600  # characters in each part
 NAMED = 5

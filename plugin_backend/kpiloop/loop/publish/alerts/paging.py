@@ -6,21 +6,21 @@ What was written is read back each time, so a restart or a failed write neither 
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from kpiloop.config import Config, Paging
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.errors import NotFound, Unavailable
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import HOUR, MINUTE
 from kpiloop.grafana import alert_state
 from kpiloop.grafana.alert_state import Labels, Page, Words
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.alerts import page_text
 from kpiloop.loop.publish.alerts.heartbeat import Heartbeat
-from kpiloop.loop.watch import Loop, Watch
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import incidents, monitors, pages
 
@@ -32,42 +32,39 @@ REWRITTEN = MINUTE
 PRUNED = 6 * HOUR
 
 
-@dataclass
-class _Memory:
-    heartbeat: Heartbeat
-    ready: bool = False  # the database was there at the last try
-    pruned: int = 0
+class Pager:
+    def __init__(self, loop: Loop, client: InfluxClient, config: Config) -> None:
+        self.loop, self.client, self.config = loop, client, config
+        self._heartbeat: Heartbeat | None = None
+        self._ready = False  # the database was there at the last try
+        self._pruned = 0
 
+    def page(self) -> int:
+        """Says how many incidents a storm keeps waiting for a page."""
+        loop, client, now = self.loop, self.client, self.loop.clock()
+        self._heartbeat = self._heartbeat or Heartbeat(now)
+        if not self._ready:
+            client.ensure_database(self.config.influxdb.alerts_database)
+        self._ready = False
+        known = alert_state.read_pages(client, now)
+        self._ready = True
 
-_memories: WeakKeyDictionary[Loop, _Memory] = WeakKeyDictionary()
-
-
-def page(loop: Loop, client: InfluxClient, config: Config) -> int:
-    """Says how many incidents a storm keeps waiting for a page."""
-    now, database = loop.clock(), config.influxdb.alerts_database
-    memory = _memories.setdefault(loop, _Memory(Heartbeat(now)))
-    if not memory.ready:
-        client.ensure_database(database)
-    memory.ready = False
-    known = alert_state.read_pages(client, now)
-    memory.ready = True
-
-    waiting, failure = 0, None
-    with loop.store.read() as db:
-        names = pages.monitor_names(db)
-    for name in names:
-        own = {labels: one for labels, one in known.items() if labels.monitor == name}
-        try:
-            waiting += _reconcile(loop, client, config, name, own, now)
-            memory.heartbeat.beat(loop, client, name, now)
-        except Exception as error:  # its heartbeat stops, and the other monitors go on
-            failure = error
-    if failure:
-        raise failure
-    if now - memory.pruned > PRUNED:
-        memory.pruned = now
-        _prune(client, config, now)
-    return waiting
+        waiting, failure = 0, None
+        with loop.store.read() as db:
+            names = pages.monitor_names(db)
+        for name in names:
+            own = {labels: one for labels, one in known.items() if labels.monitor == name}
+            try:
+                waiting += _reconcile(loop, client, self.config, name, own, now)
+                self._heartbeat.beat(loop, client, name, now)
+            except Exception as error:  # its heartbeat stops, and the other monitors go on
+                failure = error
+        if failure:
+            raise failure
+        if now - self._pruned > PRUNED:
+            self._pruned = now
+            _prune(client, self.config, now)
+        return waiting
 
 
 def _reconcile(
@@ -77,10 +74,10 @@ def _reconcile(
     waiting: list[Incident] = []
     with loop.store.read() as db:
         cursor, latest = pages.cursor(db, name), pages.last_decision(db)
-        if watch := loop.watches.get(name):
+        if monitor := loop.monitors.get(name):
             settings = config.grafana or Paging()
             held = _held(db, known, now)
-            due = _due(db, watch, known, (cursor, latest), now)
+            due = _due(db, monitor, known, (cursor, latest), now)
             chosen, waiting = _choose(held, due, settings.max_pages)
             for incident in chosen:
                 labels = Labels(name, incident.group, str(incident.id), SEVERITIES[incident.severity])
@@ -120,21 +117,20 @@ def _held(db: Connection, known: Mapping[Labels, Page], now: int) -> dict[int, t
     for one in sorted(known.values(), key=lambda one: one.since):
         if one.firing and (incident := _incident_of(db, one.labels)):
             ongoing = incident.firing or any(member.alerted and member.open for member in incident.present)
-            if incident.shelf != "gone" and not incident.muted and (ongoing or now - one.since < SHORTEST):
+            if incident.view != "gone" and not incident.muted and (ongoing or now - one.since < SHORTEST):
                 held.setdefault(incident.id, (incident, one))
     return held
 
 
 def _due(
-    db: Connection, watch: Watch, known: Mapping[Labels, Page], decisions: tuple[int, int], now: int
+    db: Connection, monitor: Monitor, known: Mapping[Labels, Page], decisions: tuple[int, int], now: int
 ) -> list[Incident]:
     """What calls for a page: incidents firing now, and any that came and went since the last look."""
-    monitor = watch.monitor
     fresh = monitor.gap + monitor.step + monitor.cycle_interval + MINUTE
     # While history is read, the store says `firing` of what the next slice will end.
-    reading = monitors.state(db, watch.name).progress is not None
-    firing = [] if reading else pages.firing(db, watch.name, now - fresh)
-    brief = pages.raised(db, watch.name, *decisions, fresh, now - alert_state.LOOKBACK, monitor.step)
+    reading = monitors.state(db, monitor.name).progress is not None
+    firing = [] if reading else pages.firing(db, monitor.name, now - fresh)
+    brief = pages.raised(db, monitor.name, *decisions, fresh, now - alert_state.LOOKBACK, monitor.step)
     if brief := [incident for incident in brief if not incident.firing]:
         paged = {incident.id for labels in known if (incident := _incident_of(db, labels))}
         brief = [incident for incident in brief if incident.id not in paged]
@@ -178,4 +174,4 @@ def _prune(client: InfluxClient, config: Config, now: int) -> None:
         for measurement, kept in (alert_state.KEPT | expected).items():
             alert_state.prune(client, measurement, now - kept)
     except Unavailable as error:
-        log.warning("old alert state stays, so give its database a retention period: %s", error)
+        log.warning("cannot delete old alert state; give its database a retention period: %s", error)

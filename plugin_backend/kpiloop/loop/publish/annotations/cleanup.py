@@ -15,19 +15,19 @@ MOST = 5  # of each kind, in one poll
 QUIET = DAY  # by then no browser is likely to hold its id
 
 
-def remove_twins(client: GrafanaClient, twins: Sequence[tuple[Entry, Annotation]]) -> None:
+def remove_duplicates(client: GrafanaClient, duplicates: Sequence[tuple[Entry, Annotation]]) -> None:
     """A request that timed out can still take effect, after it has been looked for and sent again."""
-    for entry, twin in twins[:MOST]:
-        typed = text.typed(twin.text, entry.lines)
+    for entry, duplicate in duplicates[:MOST]:
+        typed = text.typed(duplicate.text, entry.lines)
         kept = grafana.fetch(client, entry.annotation or 0, (entry.start, entry.end)) if typed else None
         if not typed or (kept and typed == text.typed(kept.text, entry.lines)):
-            grafana.delete(client, twin.id)
+            grafana.delete(client, duplicate.id)
 
 
-def renew(store: Store, client: GrafanaClient, ghosts: Sequence[tuple[Entry, Annotation]]) -> None:
+def renew(store: Store, client: GrafanaClient, misindexed: Sequence[tuple[Entry, Annotation]]) -> None:
     """Grafana 12 goes on finding an annotation by every tag that it ever had, so read verdicts would in
-    time crowd out unread ones. Only a copy is free of that. A crash leaves a twin, and nothing worse."""
-    quiet = [(entry, old) for entry, old in ghosts if entry.made and old.updated < now() - QUIET]
+    time crowd out unread ones. Only a copy is free of that. A crash leaves a duplicate, and nothing worse."""
+    quiet = [(entry, old) for entry, old in misindexed if entry.made and old.updated < now() - QUIET]
     for entry, old in quiet[:MOST]:
         number = grafana.copy(client, old)
         if grafana.fetch(client, old.id, (old.start, old.end)) != old:

@@ -12,16 +12,16 @@ from kpiloop.config import Grafana
 from kpiloop.domain.anomalies import FEED, Anomaly, Incident
 from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Entity
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.traces import Series
 from kpiloop.domain.words import figure
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.tags import MARKER, tag
-from kpiloop.loop.watch import Watch
+from kpiloop.loop.monitors import Loop
 from kpiloop.store import annotations, incidents, monitors, verdicts
 from kpiloop.store.annotations import Entry
 from kpiloop.store.database import Store
-from kpiloop.store.tables import incidents as table
 from kpiloop.store.verdicts import Verdict
 
 BATCH = 200
@@ -30,38 +30,38 @@ REVIEWED = len(SEVERITIES)  # the rank of what an expert has judged
 QUOTED = 200  # characters of a rationale
 
 
-def draft(watch: Watch, settings: Grafana) -> None:
-    """Bring the ledger in line with every incident that has changed."""
+def refresh(loop: Loop, monitor: Monitor, settings: Grafana) -> None:
+    """Work out the annotations of every incident that has changed."""
     after = 0
-    while not watch.stopping.is_set():
-        with watch.store.read() as db:
-            counts = annotations.unpublished(db, watch.name, after, BATCH)
+    while not loop.stopping.is_set():
+        with loop.store.read() as db:
+            counts = annotations.unpublished(db, monitor.name, after, BATCH)
             if not counts:
                 return
-            found = incidents.where(db, table.c.id.in_(counts))
+            found = incidents.by_ids(db, counts)
             known = {entry.key: entry for entry in annotations.of_incidents(db, list(counts))}
-            drafts = list(_drafts(db, watch, settings, found, list(known.values())))
-        with watch.store.write() as db:
-            annotations.save(db, *(entry for entry in drafts if entry.key not in known))
-            annotations.redraft(db, [entry for entry in drafts if known.get(entry.key, entry) != entry])
+            wanted = list(_entries(db, monitor, settings, found, list(known.values())))
+        with loop.store.write() as db:
+            annotations.save(db, *(entry for entry in wanted if entry.key not in known))
+            annotations.save_content(db, [entry for entry in wanted if known.get(entry.key, entry) != entry])
             annotations.published(db, counts)
         after = max(counts)
 
 
-def draft_summary(watch: Watch, settings: Grafana, capped: bool) -> Entry:
+def refresh_summary(loop: Loop, monitor: Monitor, settings: Grafana, capped: bool) -> Entry:
     """One annotation stands for all that the hourly cap holds up, until the last of them has its own."""
-    key = f"summary-{watch.name}"
-    with watch.store.write() as db:
-        count, latest = annotations.queue(db, watch.name)
-        entry = annotations.by_keys(db, [key]).get(key) or Entry(key, watch.name)
+    key = f"summary-{monitor.name}"
+    with loop.store.write() as db:
+        count, latest = annotations.queue(db, monitor.name)
+        entry = annotations.by_keys(db, [key]).get(key) or Entry(key, monitor.name)
         summary = _gone(entry)
         if count and (capped or entry.tags):
             lines = (
-                f"<b>{count:,} more {'anomaly' if count == 1 else 'anomalies'}</b> in {watch.name}",
+                f"<b>{count:,} more {'anomaly' if count == 1 else 'anomalies'}</b> in {monitor.name}",
                 f"Only {settings.max_annotations:,} are annotated an hour, the most severe first.",
                 text.link(settings, "Review them all"),
             )
-            marks = [MARKER, tag("monitor", watch.name), tags.SUMMARY]
+            marks = [MARKER, tag("monitor", monitor.name), tags.SUMMARY]
             summary = replace(entry, start=latest, end=latest, tags=marks, text=text.join(lines))
         if summary != entry:
             summary.due = entry.due + 1 if summary.sent or summary.wanted else 0
@@ -69,18 +69,18 @@ def draft_summary(watch: Watch, settings: Grafana, capped: bool) -> Entry:
         return summary
 
 
-def draft_expiry(store: Store) -> None:
+def remove_expired(store: Store) -> None:
     """An annotation goes when its anomaly passes the retention period, since its link leads nowhere."""
     with store.read() as db:
         expired = annotations.expired(db, 5000)
     if expired:
         with store.write() as db:
-            annotations.redraft(db, [_gone(entry) for entry in expired if entry.sent])
+            annotations.save_content(db, [_gone(entry) for entry in expired if entry.sent])
             annotations.forget(db, [entry for entry in expired if not entry.sent])
 
 
-def _drafts(
-    db: Connection, watch: Watch, settings: Grafana, found: Sequence[Incident], known: Sequence[Entry]
+def _entries(
+    db: Connection, monitor: Monitor, settings: Grafana, found: Sequence[Incident], known: Sequence[Entry]
 ) -> Iterator[Entry]:
     entries = defaultdict(list)
     for entry in known:
@@ -88,9 +88,9 @@ def _drafts(
 
     @cache
     def entity_tags(name: str) -> list[str]:
-        own = {} if name == FEED else monitors.entity(db, watch.name, name).tags
+        own = {} if name == FEED else monitors.entity(db, monitor.name, name).tags
         # If there is no room for them all, those that tell entities apart stay.
-        first = {key: own[key] for key in (*watch.monitor.entity, watch.monitor.group or "") if key in own}
+        first = {key: own[key] for key in (*monitor.entity, monitor.group or "") if key in own}
         return tags.entity_tags(Entity(name, first | own))
 
     for incident in found:
@@ -98,12 +98,12 @@ def _drafts(
         status = tag("status", incident.status)
         for member in _annotated(incident):
             own = entries.pop(member.id, [])
-            yield from (replace(entry, tags=[MARKER, status], gist=status) for entry in own if entry.drawn)
+            yield from (replace(entry, tags=[MARKER, status], digest=status) for entry in own if entry.drawn)
             ours = next((entry for entry in own if not entry.drawn), None)
             if ours is None and incident.status == "dismissed" and not member.alerted:
                 continue  # nobody has seen it in Grafana, and now nobody needs to
-            marks = [MARKER, tag("monitor", watch.name), *entity_tags(member.entity)]
-            yield _entry(watch, settings, incident, member, verdict, marks, ours)
+            marks = [MARKER, tag("monitor", monitor.name), *entity_tags(member.entity)]
+            yield _entry(monitor, settings, incident, member, verdict, marks, ours)
     yield from (_gone(entry) for rest in entries.values() for entry in rest)
 
 
@@ -121,7 +121,7 @@ def _annotated(incident: Incident) -> list[Anomaly]:
 
 
 def _entry(
-    watch: Watch,
+    monitor: Monitor,
     settings: Grafana,
     incident: Incident,
     member: Anomaly,
@@ -129,7 +129,7 @@ def _entry(
     naming: list[str],
     entry: Entry | None,
 ) -> Entry:
-    entry = entry or Entry(uuid4().hex, watch.name, member.id, due=1)
+    entry = entry or Entry(uuid4().hex, monitor.name, member.id, due=1)
     detected = bool(member.peak) or member.cause != "deviation"
     own = [
         *([tag("kpi", member.variable)] if member.variable else []),
@@ -143,32 +143,32 @@ def _entry(
         text.link(settings, "Review", incident.id),
     ]
     # While an anomaly only grows, only its times are sent, which cannot undo a person's edit.
-    gist = digest(marks, others, member.open)
-    fresh = gist != entry.gist or not entry.sent or not member.open
+    shows = digest(marks, others, member.open)
+    fresh = shows != entry.digest or not entry.sent or not member.open
     span = member if incident.window_start is None else incident
     return replace(
         entry,
         start=span.start,
-        end=span.end + watch.monitor.step,
+        end=span.end + monitor.step,
         tags=marks,
-        text=text.join([_facts(watch, member), *others]) if fresh else entry.text,
-        gist=gist,
+        text=text.join([_facts(monitor, member), *others]) if fresh else entry.text,
+        digest=shows,
         rank=REVIEWED if verdict and verdict.kind != "dismissed" else member.severity,
     )
 
 
-def _facts(watch: Watch, member: Anomaly) -> str:
+def _facts(monitor: Monitor, member: Anomaly) -> str:
     if member.cause == "dead_feed":
-        return f"<b>{watch.name}</b>: most of the feed sent nothing."
+        return f"<b>{monitor.name}</b>: most entities sent no data."
     name = f"{member.variable} on {member.entity}" if member.variable else member.entity
     if member.cause == "silent":
-        facts = "it sent nothing while the others did"
+        facts = "it sent no data, while the others did"
     elif not member.peak:
         facts = "the detector did not find it"
     elif member.observed is None or member.expected is None:
         facts = "unlike its nominal behaviour"
     else:
-        unit = watch.monitor.variable(member.variable).unit
+        unit = monitor.variable(member.variable).unit
         observed, expected = (f"{figure(x, 1e15)} {unit}".strip() for x in (member.observed, member.expected))
         facts = f"mean {observed}{' at first' if member.open else ''}, expected {expected}"
     return f"<b>{text.escape(name)}</b>: {text.escape(facts)}."
@@ -183,4 +183,4 @@ def _opinion(verdict: Verdict) -> str:
 
 
 def _gone(entry: Entry) -> Entry:
-    return replace(entry, tags=[], gist="")
+    return replace(entry, tags=[], digest="")

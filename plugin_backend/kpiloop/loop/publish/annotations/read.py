@@ -6,23 +6,24 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
-from kpiloop.domain.anomalies import Works
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, Unavailable, cause_of
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.verdicts import Opinion
+from kpiloop.domain.works import Works
 from kpiloop.grafana import annotations as grafana
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.client import GrafanaClient
-from kpiloop.loop.detect import works
-from kpiloop.loop.publish.annotations.cleanup import remove_twins, renew
-from kpiloop.loop.publish.annotations.content import draft_expiry
-from kpiloop.loop.publish.annotations.tag_verdicts import MEANINGS, Directory, Edit, Unclear
-from kpiloop.loop.publish.annotations.unclear import settle
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.publish.annotations.cleanup import remove_duplicates, renew
+from kpiloop.loop.publish.annotations.content import remove_expired
+from kpiloop.loop.publish.annotations.tag_verdicts import VERDICT_WORDS, Directory, Edit, Unclear
+from kpiloop.loop.publish.annotations.unclear import store_reading
 from kpiloop.loop.publish.annotations.write import changes, is_stored, reading_of
-from kpiloop.loop.watch import Loop, Watch
+from kpiloop.loop.review import works
 from kpiloop.store import annotations
-from kpiloop.store.annotations import DOUBTED, Entry, column
+from kpiloop.store.annotations import Entry
 
 log = logging.getLogger(__name__)
 LONGEST_RATIONALE = 4000
@@ -33,39 +34,39 @@ def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
     store = loop.store
     with store.read() as db:
         cursor = annotations.cursor(db)
-    searched, whole, ghosts = grafana.search(client)
+    searched, whole, false_hits = grafana.search(client)
     swept, moved = grafana.sweep(client, cursor)
     ours = {one.id: (key, one) for one in (*searched, *swept) if (key := one.key_for(store.identity))}
     with store.read() as db:
         entries = annotations.by_keys(db, [key for key, _ in ours.values()])
-        doubted = annotations.where(db, DOUBTED, column.due == 0) if whole else []
+        unclear = [one for one in annotations.unclear(db) if not one.due] if whole else []
 
-    directory, failures, outdated, twins, haunted = Directory(loop), [], [], [], []
+    directory, failures, outdated, duplicates, misindexed = Directory(loop), [], [], [], []
     for key, found in sorted(ours.values(), key=lambda pair: pair[1].updated):
         entry = entries.get(key)
         try:
             if found.words:
                 _read(loop, directory, key, found)
             elif entry and entry.annotation not in (None, found.id):
-                twins.append((entry, found))
+                duplicates.append((entry, found))
             elif entry and (entry.doubt or entry.annotation is None or changes(entry, found, store.identity)):
                 outdated.append((entry, found.id))
-            elif entry and found.id in ghosts:
-                haunted.append((entry, found))
+            elif entry and found.id in false_hits:
+                misindexed.append((entry, found))
         except Exception as error:
             log.exception("annotation %d could not be read", found.id)
             failures.append(f"annotation {found.id} could not be read: {cause_of(error)}")
-    outdated += [(entry, entry.annotation or 0) for entry in doubted if entry.annotation not in ours]
+    outdated += [(entry, entry.annotation or 0) for entry in unclear if entry.annotation not in ours]
 
     if outdated or moved != cursor:
         with store.write() as db:
             for entry, number in outdated:
-                annotations.note(db, entry, annotation=number, posted=None, doubt=None, due=column.due + 1)
+                annotations.mark_outdated(db, entry, number)
             annotations.move_cursor(db, moved)
     if not moved:
-        draft_expiry(store)
-    remove_twins(client, twins)
-    renew(store, client, haunted)
+        remove_expired(store)
+    remove_duplicates(client, duplicates)
+    renew(store, client, misindexed)
     if failures:
         raise Unavailable(failures[0])
 
@@ -80,9 +81,9 @@ def _read(loop: Loop, directory: Directory, key: str, found: Annotation) -> None
                 _store(db, loop, directory, entry, found)
     except (Unclear, InvalidInput) as error:
         if isinstance(error, InvalidInput):
-            error = Unclear("conflict", f"The tag cannot be taken: {error}.")
+            error = Unclear("conflict", f"This tag cannot be saved as a verdict: {error}.")
         with loop.store.write() as db:
-            _doubt(db, _entry(db, key, found), found, error)
+            _mark_unclear(db, _entry(db, key, found), found, error)
 
 
 def _entry(db: Connection, key: str, found: Annotation) -> Entry:
@@ -99,24 +100,24 @@ def _store(db: Connection, loop: Loop, directory: Directory, entry: Entry, found
     if before := entry.reading:
         # A browser that has not refreshed saves the tags that we read last time, beside any new one.
         stale = before["status"] == reading["status"] != tags.status_in(entry.tags)
-        if (stale or entry.unacknowledged) and words not in MEANINGS and words >= set(before["words"]):
+        if (stale or entry.unacknowledged) and words not in VERDICT_WORDS and words >= set(before["words"]):
             words -= set(before["words"])
         if before["typed"] == reading["typed"] and before["words"] != reading["words"] and entry.anomaly:
             rationale = ""  # it was written for the earlier verdict
-    meaning = Edit(db, directory, entry, found, words, rationale).meaning() if words else None
-    if isinstance(meaning, list):
-        _plan(db, entry, meaning)
-    settle(db, loop, entry, reading, meaning if isinstance(meaning, Opinion) else None, "")
+    request = Edit(db, directory, entry, found, words, rationale).request() if words else None
+    if isinstance(request, list):
+        _plan(db, entry, request, loop.clock())
+    store_reading(db, loop, entry, reading, request if isinstance(request, Opinion) else None, "")
 
 
-def _plan(db: Connection, entry: Entry, planned: Sequence[tuple[Watch, Works]]) -> None:
-    for watch, one in planned:
-        works.plan(db, watch, f"annotation:{entry.key}:{watch.name}", one)
+def _plan(db: Connection, entry: Entry, planned: Sequence[tuple[Monitor, Works]], now: int) -> None:
+    for monitor, one in planned:
+        works.plan(db, monitor, f"annotation:{entry.key}:{monitor.name}", one, now)
     if entry.anomaly is None:
         entry.tags = [tags.MARKER, tags.PLANNED]
 
 
-def _doubt(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) -> None:
+def _mark_unclear(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) -> None:
     entry.doubt = {
         "problem": unclear.problem,
         "message": unclear.message,

@@ -8,21 +8,23 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import Incident, Works
+from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.grid import Entity
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, LATEST
 from kpiloop.domain.verdicts import LONGEST_WINDOW, Opinion, Window
+from kpiloop.domain.works import Works
 from kpiloop.grafana import tags
 from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.tags import tag
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.annotations.content import LARGER
-from kpiloop.loop.watch import Loop, Watch
 from kpiloop.store import annotations, incidents, monitors, verdicts
 from kpiloop.store.annotations import Entry
 
 MOST_CHOICES = 20
 # Each set of words that makes sense together, with its kind and its reason.
-MEANINGS: dict[frozenset[str], tuple[str, str | None]] = {
+VERDICT_WORDS: dict[frozenset[str], tuple[str, str | None]] = {
     **{frozenset({x}): (x, None) for x in ("confirmed", "dismissed", "modified", "added", "works")},
     **{frozenset({x, "confirmed"}): (x, None) for x in ("modified", "added")},
     **{frozenset({x, y}): ("dismissed", x) for x in ("expected", "new_normal") for y in (x, "dismissed")},
@@ -40,7 +42,7 @@ class Unclear(Exception):
 class Named(NamedTuple):
     """What an annotation's tags leave of one monitor."""
 
-    watch: Watch
+    monitor: Monitor
     entities: list[Entity]
     variables: list[str]
 
@@ -54,7 +56,7 @@ class Directory:
     @cached_property
     def _entities(self) -> dict[str, list[tuple[Entity, set[str]]]]:
         with self.loop.store.read() as db:
-            found = {name: monitors.all_entities(db, name) for name in self.loop.watches}
+            found = {name: monitors.all_entities(db, name) for name in self.loop.monitors}
         return {
             name: [(x, {tag("entity", x.name), *tags.entity_tags(x)}) for x in some]
             for name, some in found.items()
@@ -75,13 +77,13 @@ class Directory:
 
     def named(self, db: Connection, found: Annotation) -> list[Named]:
         naming, fitting = self.naming(found), []
-        for name, watch in self.loop.watches.items():
+        for name, monitor in self.loop.monitors.items():
             entities = [entity for entity, own in self._entities[name] if naming["entity"] <= own]
             variables = [
                 x for x in monitors.state(db, name).variables or [] if naming["kpi"] <= {tag("kpi", x)}
             ]
             if entities and variables and naming["monitor"] <= {tag("monitor", name)}:
-                fitting.append(Named(watch, entities, variables))
+                fitting.append(Named(monitor, entities, variables))
         return fitting
 
 
@@ -96,20 +98,23 @@ class Edit:
     words: frozenset[str]
     rationale: str
 
-    def meaning(self) -> Opinion | list[tuple[Watch, Works]] | None:
+    def request(self) -> Opinion | list[tuple[Monitor, Works]] | None:
         """None if the store says so already. Raises Unclear."""
         if tags.SUMMARY in self.entry.tags:
-            raise Unclear("conflict", "A summary takes no verdict: it stands for many incidents.")
+            raise Unclear(
+                "conflict",
+                "This annotation is a summary of many incidents. Give verdicts on them in the panel.",
+            )
         number = annotations.incident_of(self.db, self.entry.anomaly)
         monitor, incident = incidents.get(self.db, number) if number else (None, None)
-        if self.words not in MEANINGS:
+        if self.words not in VERDICT_WORDS:
             fits = [incident.id] if incident else self._detections()
             listed = " and ".join(sorted(self.words))
             raise Unclear("conflict", f"The tags {listed} contradict each other.", monitor, fits)
-        kind, reason = MEANINGS[self.words]
+        kind, reason = VERDICT_WORDS[self.words]
         if kind == "works":
             return self._works()
-        if kind == "added" and (incident is None or incident.shelf == "gone"):
+        if kind == "added" and (incident is None or incident.view == "gone"):
             return self._added()
         if incident is None:
             monitor, incident = incidents.get(self.db, self._detection(kind))
@@ -122,7 +127,7 @@ class Edit:
             )
         if kind != "modified" and self._stands(incident, kind, reason):
             return None
-        window = self._window(self.directory.loop.watch(monitor or "")) if kind == "modified" else None
+        window = self._window(self.directory.loop.monitors[monitor or ""]) if kind == "modified" else None
         return self._opinion(kind=kind, incident=incident.id, reason=reason, window=window)
 
     def _opinion(self, **fields: object) -> Opinion:
@@ -140,19 +145,21 @@ class Edit:
             standing.rationale,
         )
 
-    def _window(self, watch: Watch) -> Window:
+    def _window(self, monitor: Monitor) -> Window:
         # A panel draws each sample at its stamp, and we go by the start of its period.
-        lag = watch.monitor.step if watch.monitor.stamped == "end" else 0
+        lag = monitor.step if monitor.stamped == "end" else 0
         start, end = self.found.start - lag, self.found.end - lag
         if not 0 <= start <= end <= min(start + LONGEST_WINDOW, LATEST):
-            raise Unclear("conflict", f"A region may last at most {LONGEST_WINDOW // DAY} days.", watch.name)
+            raise Unclear(
+                "conflict", f"A region may last at most {LONGEST_WINDOW // DAY} days.", monitor.name
+            )
         return Window(start=start, end=end)
 
     def _detections(self) -> list[int]:
         fits: dict[int, None] = {}
-        for watch, entities, variables in self.directory.named(self.db, self.found):
-            names, since = {entity.name for entity in entities}, self.found.start - watch.monitor.step + 1
-            for number, entity, variable in annotations.shown(self.db, watch.name, since, self.found.end):
+        for monitor, entities, variables in self.directory.named(self.db, self.found):
+            names, since = {entity.name for entity in entities}, self.found.start - monitor.step + 1
+            for number, entity, variable in annotations.shown(self.db, monitor.name, since, self.found.end):
                 if entity in names and variable in ("", *variables):
                     fits[number] = None
         return list(fits)[:MOST_CHOICES]
@@ -171,33 +178,31 @@ class Edit:
         named = self.directory.named(self.db, self.found)
         if not named:
             raise Unclear("which_series", f"No series has the tags {self._naming()}. Which one is meant?")
-        watch, entities, variables = named[0]
-        if len(named) > 1 or len(entities) > 1 or (len(variables) > 1 and watch.monitor.kind == "kpi"):
-            monitor = watch.name if len(named) == 1 else None
-            raise Unclear(
-                "which_series", "The region's tags fit several series. Which one is meant?", monitor
-            )
-        series = {"monitor": watch.name, "entity": entities[0].name, "variable": variables[0]}
-        return self._opinion(kind="added", window=self._window(watch), **series)
+        monitor, entities, variables = named[0]
+        if len(named) > 1 or len(entities) > 1 or (len(variables) > 1 and monitor.kind == "kpi"):
+            only = monitor.name if len(named) == 1 else None
+            raise Unclear("which_series", "The region's tags fit several series. Which one is meant?", only)
+        series = {"monitor": monitor.name, "entity": entities[0].name, "variable": variables[0]}
+        return self._opinion(kind="added", window=self._window(monitor), **series)
 
-    def _works(self) -> list[tuple[Watch, Works]]:
+    def _works(self) -> list[tuple[Monitor, Works]]:
         naming, named = self.directory.naming(self.found), self.directory.named(self.db, self.found)
         # A forgotten or mistyped tag must not mute the whole network.
         if not named or not (naming["entity"] or naming["monitor"]):
             advice = "Tag the region in Grafana with a cell or a site, or with monitor: for all of one."
-            raise Unclear("conflict", f"These planned works name no entity that is known. {advice}")
+            raise Unclear("conflict", f"The tags of these planned works match no known entity. {advice}")
         if self.found.start == self.found.end:
             raise Unclear("conflict", "Planned works need a start and an end: Ctrl-drag a region.")
         planned = []
-        for watch, entities, _ in named:
-            self._window(watch)
+        for monitor, entities, _ in named:
+            self._window(monitor)
             whole = tag("entity", entities[0].name) in naming["entity"]
             own = {
                 k: v
                 for k, v in entities[0].tags.items()
                 if whole or tags.entity_tag(k, v) in naming["entity"]
             }
-            planned.append((watch, Works(own, self.found.start, self.found.end, self.rationale)))
+            planned.append((monitor, Works(own, self.found.start, self.found.end, self.rationale)))
         return planned
 
     def _naming(self) -> str:

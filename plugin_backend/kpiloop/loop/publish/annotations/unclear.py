@@ -1,4 +1,4 @@
-"""Tagged annotations that cannot be read without asking, and the step that settles any tagged annotation."""
+"""Annotations whose tags are unclear, so that the panel has to ask what was meant."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 from kpiloop.domain.errors import NotFound
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.grafana import tags
+from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item
 from kpiloop.loop.review.verdicts import record_in
 from kpiloop.loop.review.views import Doubt, Item
-from kpiloop.loop.watch import Loop
 from kpiloop.store import annotations, incidents, verdicts
-from kpiloop.store.annotations import DOUBTED, Entry, column
+from kpiloop.store.annotations import Entry
 
 LISTED, QUOTED = 100, 4000
 
@@ -21,24 +21,26 @@ LISTED, QUOTED = 100, 4000
 def doubts(loop: Loop) -> list[Doubt]:
     """The latest first."""
     with loop.store.read() as db:
-        entries = sorted(annotations.where(db, DOUBTED), key=lambda entry: -entry.end)[:LISTED]
+        entries = sorted(annotations.unclear(db), key=lambda entry: -entry.end)[:LISTED]
         return [_view(db, loop, entry, entry.doubt) for entry in entries if entry.doubt]
 
 
 def resolve(loop: Loop, annotation: int, opinion: Opinion | None, author: str) -> None:
     """With no opinion, the tags were no verdict. An answer that is sent twice counts once."""
     with loop.store.write() as db:
-        entry = next(iter(annotations.where(db, DOUBTED, column.annotation == annotation)), None)
+        entry = next((one for one in annotations.unclear(db) if one.annotation == annotation), None)
         if entry is None or entry.doubt is None:
             if opinion and not verdicts.by_key(db, opinion.key):
-                raise NotFound(f"annotation {annotation} is not in doubt; it may have been settled just now")
+                raise NotFound(
+                    f"annotation {annotation} has no unclear tags; somebody may have just answered it"
+                )
             return
         if opinion is None and entry.drawn and not tags.status_in(entry.tags):
             entry.tags = [tags.MARKER, tags.IGNORED]
-        settle(db, loop, entry, entry.doubt["reading"], opinion, author)
+        store_reading(db, loop, entry, entry.doubt["reading"], opinion, author)
 
 
-def settle(
+def store_reading(
     db: Connection, loop: Loop, entry: Entry, reading: dict[str, Any], opinion: Opinion | None, author: str
 ) -> None:
     """The verdict and the fact that its tags were read are stored together, so it counts exactly once."""
@@ -50,7 +52,7 @@ def settle(
             first = min(
                 x.id for x in members if x.series == members[0].series and x.alerted >= members[0].alerted
             )
-            others = annotations.where(db, column.anomaly == first, column.key != entry.key, ~column.drawn)
+            others = [x for x in annotations.of_anomaly(db, first) if x.key != entry.key and not x.drawn]
             entry.monitor, entry.anomaly = verdict.monitor, first
             entry.drawn = opinion.kind != "added" or bool(others)
     entry.reading, entry.unacknowledged, entry.doubt, entry.due = reading, True, None, entry.due + 1
@@ -62,7 +64,7 @@ def _view(db: Connection, loop: Loop, entry: Entry, doubt: dict[str, Any]) -> Do
     for number in doubt["choices"]:
         with suppress(NotFound):  # it has expired, or its monitor has been removed
             monitor, incident = incidents.get(db, number)
-            choices[incident.id] = item(loop.watch(monitor), incident)
+            choices[incident.id] = item(loop.monitors[monitor], incident)
     return Doubt(
         annotation=entry.annotation or 0,
         problem=doubt["problem"],

@@ -1,19 +1,20 @@
-"""Making Grafana's annotations agree with the ledger. Any step may be cut short and taken again."""
+"""Making Grafana's annotations agree with the store. Any step may be cut short and taken again."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from kpiloop.config import Grafana
 from kpiloop.domain.errors import Unavailable
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR
 from kpiloop.grafana import annotations as grafana
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.client import GrafanaClient, Refused
-from kpiloop.loop.publish.annotations.content import REVIEWED, draft, draft_summary
-from kpiloop.loop.watch import Loop, Watch
+from kpiloop.loop.monitors import Loop
+from kpiloop.loop.publish.annotations.content import REVIEWED, refresh, refresh_summary
 from kpiloop.store import annotations, monitors
-from kpiloop.store.annotations import Entry, column
+from kpiloop.store.annotations import Entry
 
 # In one poll. Bursts of writes starve Grafana's database.
 MOST_CHANGES, MOST_NEW, MOST_REFUSALS = 200, 200, 10
@@ -21,8 +22,8 @@ MOST_CHANGES, MOST_NEW, MOST_REFUSALS = 200, 200, 10
 
 def publish(loop: Loop, client: GrafanaClient, settings: Grafana) -> int:
     """Says how many annotations are still to be made or changed."""
-    for watch in loop.watches.values():
-        draft(watch, settings)
+    for monitor in loop.monitors.values():
+        refresh(loop, monitor, settings)
     refusals = []
     for entry in _due(loop, settings):
         try:
@@ -34,12 +35,12 @@ def publish(loop: Loop, client: GrafanaClient, settings: Grafana) -> int:
             refusals.append(error)
             with loop.store.write() as db:
                 annotations.note(db, entry, failures=entry.failures + 1)
-        if len(refusals) == MOST_REFUSALS or any(x.stopping.is_set() for x in loop.watches.values()):
+        if len(refusals) == MOST_REFUSALS or loop.stopping.is_set():
             break
     if refusals:
         raise Unavailable(f"{len(refusals)} of the annotations could not be written: {refusals[0]}")
     with loop.store.read() as db:
-        return annotations.backlog(db, list(loop.watches))
+        return annotations.backlog(db, list(loop.monitors))
 
 
 def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
@@ -81,25 +82,25 @@ def _due(loop: Loop, settings: Grafana) -> Iterator[Entry]:
         outdated = annotations.outdated(db, MOST_CHANGES)
     # Those that failed before go last, or they could stall the rest.
     yield from (entry for entry in outdated if not entry.failures)
-    for watch in loop.watches.values():
-        yield from _new(watch, settings)
+    for monitor in loop.monitors.values():
+        yield from _new(loop, monitor, settings)
     yield from (entry for entry in outdated if entry.failures)
 
 
-def _new(watch: Watch, settings: Grafana) -> Iterator[Entry]:
-    now, monitor, cap = watch.clock(), watch.monitor, settings.max_annotations
-    current = (column.end > now - monitor.gap - HOUR) | (column.rank == REVIEWED)
-    with watch.store.read() as db:
-        if monitors.state(db, watch.name).progress is not None:
+def _new(loop: Loop, monitor: Monitor, settings: Grafana) -> Iterator[Entry]:
+    now, cap = loop.clock(), settings.max_annotations
+    recent = now - monitor.gap - HOUR
+    with loop.store.read() as db:
+        if monitors.state(db, monitor.name).progress is not None:
             return  # history is being read, and its oldest anomalies would use up the hour
-        room = cap - annotations.made_since(db, watch.name, now - HOUR)
-        chosen = annotations.waiting(db, watch.name, min(room, MOST_NEW), current, column.anomaly > 0)
+        room = cap - annotations.made_since(db, monitor.name, now - HOUR)
+        chosen = annotations.waiting(db, monitor.name, min(room, MOST_NEW), recent, REVIEWED, urgent=True)
         # A backlog of old anomalies leaves a fifth of the hour to those that have yet to come.
         room -= cap // 5
         most = min(room, MOST_NEW) - len(chosen)
-        chosen += annotations.waiting(db, watch.name, most, ~current, column.anomaly > 0)
+        chosen += annotations.waiting(db, monitor.name, most, recent, REVIEWED, urgent=False)
     yield from chosen
-    summary = draft_summary(watch, settings, capped=len(chosen) >= room)
+    summary = refresh_summary(loop, monitor, settings, capped=len(chosen) >= room)
     if summary.due:
         yield summary
 

@@ -1,0 +1,51 @@
+"""Planned works from the panel or from an annotation."""
+
+from sqlalchemy import Connection
+
+from kpiloop.domain.anomalies import switch_off
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY
+from kpiloop.domain.works import Works, under_works
+from kpiloop.loop.review.views import WorksView
+from kpiloop.store import incidents, monitors, works
+from kpiloop.store.database import batches
+
+LISTED_FOR = 30 * DAY
+
+
+def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -> WorksView:
+    """Unreviewed anomalies that began during the works are withdrawn: they were explained after all."""
+    covered = {one.name: one for one in monitors.all_entities(db, monitor.name) if planned.cover(one)}
+    if planned.tags and not covered:
+        wanted = ", ".join(f"{tag}:{value}" for tag, value in planned.tags.items())
+        raise InvalidInput(f"tags: no entity of {monitor.name} has {wanted}")
+    number = works.add(db, monitor.name, key, planned)
+    step = monitor.step
+    for groups in batches(sorted({monitor.group_of(entity) for entity in covered.values()})):
+        changed, explained = [], []
+        for incident in incidents.recent(db, monitor.name, groups, planned.start - step, planned.end):
+            inside = [
+                x
+                for x in incident.members
+                if x.entity in covered
+                and under_works([planned], [covered[x.entity]], [x.start, x.end], step).all()
+            ]
+            if inside and not incident.verdict:
+                incidents.log(db, monitor.name, now, switch_off(inside))
+                for member in inside:
+                    member.withdrawn, member.open = True, False
+                incident.summarise()
+                changed.append(incident)
+                explained += inside
+        incidents.save(db, monitor.name, changed, explained)
+    return WorksView.model_validate(vars(planned) | {"id": number, "monitor": monitor.name})
+
+
+def cancel(db: Connection, number: int) -> None:
+    works.cancel(db, number)
+
+
+def listed(db: Connection, monitor: Monitor, now: int) -> list[WorksView]:
+    planned = works.planned(db, monitor, now - LISTED_FOR)
+    return [WorksView.model_validate(vars(one) | {"monitor": monitor.name}) for one in planned]
