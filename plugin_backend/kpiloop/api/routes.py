@@ -10,7 +10,6 @@ from kpiloop.domain.works import Works
 from kpiloop.learning.rationales import parser
 from kpiloop.loop.publish.annotations import unclear
 from kpiloop.loop.review import charts, details, queue, verdicts, views, works
-from kpiloop.loop.update import versions
 from kpiloop.service import status
 from kpiloop.store import monitors
 from kpiloop.store.listing import Filter
@@ -57,7 +56,9 @@ def chart(query: messages.ChartQuery) -> views.Chart:
 def entities(query: messages.EntityQuery) -> messages.Entities:
     """Entities whose name holds some text."""
     with call.loop.store.read() as db:
-        found = monitors.all_entities(db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES)
+        found = monitors.all_entities(
+            db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES
+        )
     return messages.Entities(entities=[views.EntityView(name=one.name, tags=dict(one.tags)) for one in found])
 
 

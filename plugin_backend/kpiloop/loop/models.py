@@ -1,6 +1,5 @@
 """The model version in force for a monitor. Detection applies it, and updates replace it."""
 
-from kpiloop.domain.thresholds import Thresholds
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -10,6 +9,7 @@ from kpiloop.detectors.contract import Detector
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import Now
 from kpiloop.learning.model import Model
 from kpiloop.store import monitors, versions

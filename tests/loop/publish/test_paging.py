@@ -7,7 +7,7 @@ from kpiloop.config import Config, Grafana
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.grafana.provisioning.rules import rules
-from kpiloop.loop.publish.alerts.paging import STORM, page
+from kpiloop.loop.publish.alerts.paging import STORM, Pager
 from kpiloop.loop.publish.expected import export_expected
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import restored
@@ -265,7 +265,7 @@ def test_a_monitor_that_leaves_the_config_is_not_missed(pager):
 
 @pytest.mark.parametrize("server", ["influxdb", "influxdb_v2"])
 def test_old_alert_state_is_deleted_and_nothing_else_is(network, request, server, caplog):
-    noc = Pager(network(), request.getfixturevalue(server)).run()
+    noc = Noc(network(), request.getfixturevalue(server)).run()
     database = noc.config.influxdb.alerts_database
     noc.client.write(["theirs value=1 1000"], database)
     noc.net.scale(0.05, SITE, range(2))

@@ -19,13 +19,11 @@ from kpiloop.loop.detect.stream import Stream
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 2  # a checkpoint of another format is rebuilt from history
-FORMAT = 2  # a checkpoint of another format is rebuilt
+FORMAT = 3  # a checkpoint of another format is rebuilt from history
 
 
 def save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
     header = {
-        "format": FORMAT,
         "fingerprint": fingerprint,
         "settled": stream.settled,
         "applied": stream.applied,
@@ -57,9 +55,7 @@ def restore(path: Path, fingerprint: str, stream: Stream, latest: int) -> State 
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
             header = orjson.loads(saved["header"].tobytes())
-            if (header.get("format"), header["fingerprint"]) != (FORMAT, fingerprint) or header[
-                "settled"
-            ] > latest:
+            if header["fingerprint"] != fingerprint or header["settled"] > latest:
                 return None
             arrays = dict(saved)
     except FileNotFoundError:

@@ -39,7 +39,9 @@ class Questions:
                 if self._basis is None or self._basis[0] != state.cycles:
                     self._renew_shortlist(db, current.layout)
                 waiting = listing.askable(db, [instance.incident for instance in self._shortlist.values()])
-                shortlist = [instance for instance in self._shortlist.values() if instance.incident in waiting]
+                shortlist = [
+                    instance for instance in self._shortlist.values() if instance.incident in waiting
+                ]
                 left = max(self.settings.budget - verdicts.answered(db, self.name, self.clock() - DAY), 0)
                 self._questions = []
                 if left and shortlist:

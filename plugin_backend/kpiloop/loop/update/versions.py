@@ -1,6 +1,5 @@
 """Scheduled and on-demand updates, each of which makes a model version, and rollback."""
 
-from kpiloop.learning.model import Model
 import logging
 from dataclasses import replace
 from threading import Lock
@@ -8,6 +7,7 @@ from threading import Lock
 from sqlalchemy import Connection
 
 from kpiloop.learning import update as learning
+from kpiloop.learning.model import Model
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.update import evidence
 from kpiloop.loop.update.examples import Examples
