@@ -18,6 +18,7 @@ from tests.network import Network
 
 HOUR_SAVED = 422
 KEPT = "verdicts", "works", "versions", "annotations"
+RENAMED = {'"gist"': '"digest"'}
 
 
 def rows(folder, columns):
@@ -34,6 +35,8 @@ def released(tmp_path):
         db.executescript((tmp_path / "store.sql").read_text(encoding="utf-8"))
         columns = {x: ", ".join(f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({x})")) for x in KEPT}
     before = rows(tmp_path, columns)
+    for old, new in RENAMED.items():
+        columns = {table: names.replace(old, new) for table, names in columns.items()}
     net = Network(tmp_path, hour=HOUR_SAVED)
     net.values = np.load(tmp_path / "samples.npy")
     yield net, before, lambda: rows(tmp_path, columns)

@@ -377,10 +377,6 @@ export interface components {
         Item: {
             /** Id */
             id: number;
-            /** Monitor */
-            monitor: string;
-            /** Group */
-            group: string;
             /** Entity */
             entity: string;
             /**
@@ -408,6 +404,15 @@ export interface components {
              * @enum {string}
              */
             severity: "low" | "medium" | "high";
+            /**
+             * Alerted
+             * @description False if held back
+             */
+            alerted: boolean;
+            /** Monitor */
+            monitor: string;
+            /** Group */
+            group: string;
             /** Members */
             members: number;
             /**
@@ -415,11 +420,6 @@ export interface components {
              * @description Up to 1,000, to send back with a dismissal
              */
             member_ids: number[];
-            /**
-             * Alerted
-             * @description False if held back
-             */
-            alerted: boolean;
             /**
              * Firing
              * @description Its alert is on now
@@ -478,7 +478,10 @@ export interface components {
             id: number;
             /** Entity */
             entity: string;
-            /** Variable */
+            /**
+             * Variable
+             * @description Empty for telemetry and for missing data
+             */
             variable: string;
             /**
              * Cause
@@ -500,7 +503,10 @@ export interface components {
              * @enum {string}
              */
             severity: "low" | "medium" | "high";
-            /** Alerted */
+            /**
+             * Alerted
+             * @description False if held back
+             */
             alerted: boolean;
             /**
              * Contributions

@@ -52,10 +52,7 @@ class Store:
                 )
             except ImportError:
                 raise InvalidInput("store: PostgreSQL needs kpiloop's postgres extra; install it") from None
-        self._writing, self._turnstile = (
-            Lock(),
-            Lock(),
-        )  # our threads queue here, and do not poll the database
+        self._writing, self._turnstile = Lock(), Lock()  # our threads queue here, and do not poll
         self._electing, self._leader = Lock(), FileLock(data_dir / "jobs.lock", thread_local=False)
         self._session: Connection | None = None
         self._migrate()

@@ -153,14 +153,8 @@ def lacking_evidence(
 def save_evidence(
     db: Connection, verdict: Verdict, layout: str, context: bytes | None, around: bytes | None
 ) -> None:
-    row = {
-        "verdict": verdict.id,
-        "monitor": verdict.monitor,
-        "layout": layout,
-        "context": context,
-        "around": around,
-    }
-    upsert(db, evidence, [row])
+    row = {"verdict": verdict.id, "monitor": verdict.monitor, "layout": layout}
+    upsert(db, evidence, [row | {"context": context, "around": around}])
 
 
 def answered(db: Connection, monitor: str, since: int) -> int:

@@ -51,16 +51,8 @@ class Scan:
         )
         severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
         chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
-        facts = (
-            start,
-            end,
-            severity,
-            np.nan_to_num(peak),
-            _known(expected),
-            _known(observed),
-            alerted,
-            self.ongoing,
-        )
+        means = _known(expected), _known(observed)
+        facts = start, end, severity, np.nan_to_num(peak), *means, alerted, self.ongoing
         columns = (
             x[chosen].tolist() for x in (traces.times[traces.first], *facts, traces.times[traces.last])
         )

@@ -15,6 +15,7 @@ from kpiloop.store.database import Store
 # A transaction stays short, so that a verdict never waits long for it.
 MOST_GROUPS, MOST_FINDINGS = 300, 60
 LONGEST_TRACE = 1000  # rows that are stored
+REVISED = "end", "reach", "open", "peak", "severity", "expected", "observed"  # by each scan that finds it
 
 
 @dataclass(frozen=True)
@@ -136,13 +137,8 @@ class _Changes:
         # What began before this scan may have been rebuilt from less history than it was found with.
         if anomaly.start >= self.cycle.scan.start or finding.onset <= anomaly.start:
             anomaly.start = found.start
-        anomaly.end, anomaly.reach, anomaly.open, anomaly.peak = (
-            found.end,
-            found.reach,
-            found.open,
-            found.peak,
-        )
-        anomaly.severity, anomaly.expected, anomaly.observed = found.severity, found.expected, found.observed
+        for name in REVISED:
+            setattr(anomaly, name, getattr(found, name))
         first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
         anomaly.alerted |= found.alerted
         switches = finding.switches

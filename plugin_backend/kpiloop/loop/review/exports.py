@@ -49,13 +49,5 @@ def label_rows(db: Connection) -> Iterator[tuple[object, ...]]:
         for series, start, end in dict.fromkeys(
             (member.series, span.start, span.end) for member, span in spans
         ):
-            label = int(incident.status != "dismissed")
-            yield (
-                *series,
-                iso(start),
-                iso(end),
-                label,
-                monitors[incident.verdict or 0],
-                incident.id,
-                incident.status,
-            )
+            label, monitor = int(incident.status != "dismissed"), monitors[incident.verdict or 0]
+            yield *series, iso(start), iso(end), label, monitor, incident.id, incident.status

@@ -33,12 +33,8 @@ class EntityView(View):
     tags: dict[str, str]
 
 
-class Item(View):
-    """An incident in a list. The entity, variable and means are its strongest member's."""
-
+class AnomalyView(View):
     id: int
-    monitor: str
-    group: str
     entity: str
     variable: str = Field(description="Empty for telemetry and for missing data")
     cause: Cause
@@ -48,9 +44,16 @@ class Item(View):
     expected: float | None
     observed: float | None
     severity: Severity
+    alerted: bool = Field(description="False if held back")
+
+
+class Item(AnomalyView):
+    """An incident in a list. The entity, variable and means are its strongest member's."""
+
+    monitor: str
+    group: str
     members: int
     member_ids: list[int] = Field(description="Up to 1,000, to send back with a dismissal")
-    alerted: bool = Field(description="False if held back")
     firing: bool = Field(description="Its alert is on now")
     status: Status
     disputed: bool = Field(description="Experts disagree, so it is asked again")
@@ -72,18 +75,7 @@ class Contribution(View):
     observed: float | None
 
 
-class Member(View):
-    id: int
-    entity: str
-    variable: str
-    cause: Cause
-    unit: str
-    start: int
-    end: int
-    expected: float | None
-    observed: float | None
-    severity: Severity
-    alerted: bool
+class Member(AnomalyView):
     contributions: list[Contribution] = Field(description="Telemetry only, greatest first")
 
 

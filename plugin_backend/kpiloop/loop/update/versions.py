@@ -55,23 +55,12 @@ class Updater:
             with self.store.read() as db:
                 current = self.models.current(db)
                 examples = [
-                    example
-                    for example in self.examples.standing(db, current.layout, most)
-                    if example.verdict <= through
+                    x for x in self.examples.standing(db, current.layout, most) if x.verdict <= through
                 ]
             proposal = learning.update(current.model, examples, since, self.settings)
             thresholds = list(proposal.model.thresholds)
-            version = Version(
-                self.clock(),
-                author,
-                proposal.outcome,
-                proposal.why,
-                thresholds,
-                current.layout,
-                since,
-                through,
-                len(new),
-            )
+            result = proposal.outcome, proposal.why, thresholds
+            version = Version(self.clock(), author, *result, current.layout, since, through, len(new))
             with self.store.write() as db:
                 state = monitors.state(db, self.name)
                 if (state.version, state.learnt or 0) != (current.number, since):
@@ -94,11 +83,7 @@ class Updater:
             model = Model(thresholds=self.scorer.detector.thresholds)
             self.gather()
             with self.store.read() as db:
-                its = [
-                    example
-                    for example in self.examples.standing(db, layout)
-                    if example.verdict <= version.through
-                ]
+                its = [x for x in self.examples.standing(db, layout) if x.verdict <= version.through]
             model = learning.update(model, its, 0, self.settings).model
         restored = Version(
             self.clock(), author, "restored", why, list(model.thresholds), layout, 0, version.through
