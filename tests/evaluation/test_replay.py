@@ -51,6 +51,8 @@ def test_metrics_count_samples_events_and_false_alarms():
     assert (quality.events, quality.delays, quality.false_alarms) == (3, (1,), 2)
     assert (quality.precision, quality.recall) == (2 / 5, 2 / 6)
     assert quality.composite_f1 == pytest.approx(2 * 0.4 * (1 / 3) / (0.4 + 1 / 3))
+    assert quality.event_f1 == pytest.approx(2 / (3 + 3 / 0.5))
+    assert Quality.of(labels | True, labels).event_f1 == 0
     assert Quality.total([quality, quality]).delays == (1, 1)
 
 

@@ -103,6 +103,7 @@ def _summarise(result: "Result", budget: int) -> None:
     )
     rows = [
         ("Composite F1", f"{quality.composite_f1:.3f}"),
+        ("Event F1", f"{quality.event_f1:.3f}"),
         ("Sample F1", f"{quality.sample_f1:.3f}"),
         ("Event recall", f"{quality.event_recall:.3f}"),
         ("Events found", f"{len(quality.delays):,} of {quality.events:,}"),

@@ -93,5 +93,15 @@ class Quality:
         return _harmonic(self.precision, self.event_recall)
 
     @property
+    def event_precision(self) -> float:
+        """The last factor keeps an alert that is always on at zero."""
+        found = len(self.delays)
+        return _ratio(found, found + self.false_alarms) * (1 - self.false_positive_rate)
+
+    @property
+    def event_f1(self) -> float:
+        return _harmonic(self.event_precision, self.event_recall)
+
+    @property
     def median_delay(self) -> float | None:
         return median(self.delays) if self.delays else None
