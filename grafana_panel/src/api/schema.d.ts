@@ -388,7 +388,7 @@ export interface components {
              * Cause
              * @enum {string}
              */
-            cause: "deviation" | "silent" | "dead_feed";
+            cause: "deviation" | "slide" | "chronic" | "silent" | "dead_feed";
             /** Unit */
             unit: string;
             /** Start */
@@ -405,6 +405,16 @@ export interface components {
              */
             severity: "low" | "medium" | "high";
             /**
+             * Impact
+             * @description Comparable between cells and KPIs: hours of a typical cell's service
+             */
+            impact: number;
+            /**
+             * Impact Text
+             * @description What it cost, in its KPI's own terms. Empty if unknown.
+             */
+            impact_text: string;
+            /**
              * Alerted
              * @description False if held back
              */
@@ -413,6 +423,16 @@ export interface components {
             monitor: string;
             /** Group */
             group: string;
+            /**
+             * Episodes
+             * @description More than one if it is recurring
+             */
+            episodes: number;
+            /**
+             * Extent
+             * @description How many groups, such as sites, it spans
+             */
+            extent: number;
             /** Members */
             members: number;
             /**
@@ -487,7 +507,7 @@ export interface components {
              * Cause
              * @enum {string}
              */
-            cause: "deviation" | "silent" | "dead_feed";
+            cause: "deviation" | "slide" | "chronic" | "silent" | "dead_feed";
             /** Unit */
             unit: string;
             /** Start */
@@ -504,10 +524,25 @@ export interface components {
              */
             severity: "low" | "medium" | "high";
             /**
+             * Impact
+             * @description Comparable between cells and KPIs: hours of a typical cell's service
+             */
+            impact: number;
+            /**
+             * Impact Text
+             * @description What it cost, in its KPI's own terms. Empty if unknown.
+             */
+            impact_text: string;
+            /**
              * Alerted
              * @description False if held back
              */
             alerted: boolean;
+            /**
+             * Core
+             * @description False for a bystander, which a verdict's labels leave out
+             */
+            core: boolean;
             /**
              * Contributions
              * @description Telemetry only, greatest first

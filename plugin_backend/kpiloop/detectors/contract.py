@@ -10,11 +10,13 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Kind, Settings
 from kpiloop.domain.thresholds import Thresholds
 
@@ -33,6 +35,12 @@ class Samples:
     values: Floats  # float32, entities x time x variables; NaN is missing
     marks: Ints  # uint8, the same shape
     clock: Clock
+    volumes: Floats | None = None  # as in a Grid
+
+    @staticmethod
+    def of(grid: Grid, marks: Ints, clock: Clock) -> "Samples":
+        grid = grid.mapped(np.ascontiguousarray)
+        return Samples(grid.values, np.ascontiguousarray(marks), clock, grid.volumes)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import VerdictKind
 
-Cause = Literal["deviation", "silent", "dead_feed"]
+Cause = Literal["deviation", "slide", "chronic", "silent", "dead_feed"]
 Status = Literal["unreviewed"] | VerdictKind
 View = Literal["queue", "held_back", "reviewed", "gone"]  # the list that an incident is in
 
@@ -33,6 +33,9 @@ class Anomaly:
     alerted: bool  # the model called for an alert at some time; else it is held back
     open: bool
     reach: int = 0  # the last sample of its trace, which may trail on faintly after its end
+    impact: float = 0.0  # domain/impact.py explains these three
+    loss: float = 0.0
+    measure: str = ""
     id: int = 0
     incident: int = 0
     firing: bool = False  # the last word of the decision log
@@ -50,8 +53,8 @@ class Anomaly:
         return Series(self.entity, self.variable)
 
     @property
-    def strength(self) -> tuple[bool, int, float]:
-        return self.alerted, self.severity, self.peak
+    def strength(self) -> tuple[bool, int, float, float]:
+        return self.alerted, self.severity, self.impact, self.peak
 
 
 class Decision(NamedTuple):
@@ -100,6 +103,11 @@ class Incident:
     peak: float = 0.0
     expected: float | None = None
     observed: float | None = None
+    impact: float = 0.0
+    loss: float = 0.0
+    measure: str = ""
+    episodes: int = 1  # more if it is recurring
+    extent: int = 1  # how many groups it spans
     size: int = 0
     alerted: bool = False
     firing: bool = False
@@ -112,6 +120,11 @@ class Incident:
     def present(self) -> list[Anomaly]:
         return [member for member in self.members if not member.withdrawn]
 
+    @property
+    def core(self) -> list[Anomaly]:
+        """The members that it is about, and that a verdict covers. The others are bystanders."""
+        return [member for member in self.present if member.alerted == self.alerted]
+
     def summarise(self) -> None:
         present = self.present
         self.size = len(present)
@@ -121,7 +134,8 @@ class Incident:
             return
         lead = max(present, key=lambda member: member.strength)
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
-        self.alerted, self.severity, self.peak = lead.strength
+        self.alerted, self.severity, self.impact, self.peak = lead.strength
+        self.loss, self.measure = lead.loss, lead.measure
         self.expected, self.observed = lead.expected, lead.observed
         self.reach = max(member.reach for member in present)
         # Held-back members do not stretch an alert: they are common enough to chain for ever.

@@ -1,8 +1,8 @@
 """Samples on a regular grid, and the sources that give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Grid:
     start: int
     step: int
     values: Floats  # float32, entities x time x variables; NaN is missing, never zero
+    volumes: Floats | None = None  # the same shape: the traffic behind each rate, and NaN for other variables
 
     @property
     def length(self) -> int:
@@ -51,7 +52,17 @@ class Grid:
 
     def between(self, start: int, end: int) -> Self:
         first, last = self.index(start), self.index(end)
-        return replace(self, start=self.start + first * self.step, values=self.values[:, first:last])
+        return self.mapped(lambda array: array[:, first:last], start=self.start + first * self.step)
+
+    def of(self, rows: Ints | slice) -> Self:
+        """Only these entities."""
+        entities = self.entities[rows] if isinstance(rows, slice) else [self.entities[row] for row in rows]
+        return self.mapped(lambda array: array[rows], entities=entities)
+
+    def mapped(self, change: Callable[[Floats], Floats], **fields: Any) -> Self:
+        """With the same change to its values and its volumes."""
+        volumes = None if self.volumes is None else change(self.volumes)
+        return replace(self, values=change(self.values), volumes=volumes, **fields)
 
 
 class Source(Protocol):
@@ -75,12 +86,11 @@ class Recording:
 
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
         part = self.grid.between(start, end)
-        rows = np.flatnonzero([entity in (None, known) for known in part.entities])
-        values = part.values if entity is None else part.values[rows]
+        if entity is not None:
+            part = part.of(np.flatnonzero([entity == known for known in part.entities]))
         if (part.start, part.end) != (start, end):
             before = min(max(part.start - start, 0), end - start) // part.step
-            after = (end - start) // part.step - before - part.length
-            values = np.pad(values, ((0, 0), (before, after), (0, 0)), constant_values=np.nan)
-        present = ~np.isnan(values).all(axis=(1, 2))
-        entities = [part.entities[row] for row in rows[present]]
-        return Grid(entities, part.variables, start, part.step, values if present.all() else values[present])
+            padding = (0, 0), (before, (end - start) // part.step - before - part.length), (0, 0)
+            part = part.mapped(lambda array: np.pad(array, padding, constant_values=np.nan), start=start)
+        present = ~np.isnan(part.values).all(axis=(1, 2))
+        return part if present.all() else part.of(np.flatnonzero(present))

@@ -34,6 +34,20 @@ class Variable(Settings):
     numerator: str | None = None
     denominator: str | None = None
     min_volume: float = Field(20, ge=0)  # a ratio with a smaller denominator is missing
+    volume: str | None = None  # the variable or field that counts the traffic behind a ready-made rate
+    min_change: float = Field(0, ge=0, allow_inf_nan=False)  # the least change worth an alert
+    alert_below: float | None = Field(None, allow_inf_nan=False)  # hard limits
+    alert_above: float | None = Field(None, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _room_between_limits(self) -> Self:
+        if (
+            self.alert_below is not None
+            and self.alert_above is not None
+            and self.alert_below > self.alert_above
+        ):
+            raise ValueError("alert_below is over alert_above, so every value would alert; swap them")
+        return self
 
     @model_validator(mode="after")
     def _whole_ratio(self) -> Self:

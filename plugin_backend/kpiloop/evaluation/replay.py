@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -141,7 +141,7 @@ def replay(
     monitor = _for_replay(monitor, warmup, budget, seed)
     truths = {
         entity.name: Truth(
-            replace(grid, entities=[entity], values=grid.values[row : row + 1]),
+            grid.of(slice(row, row + 1)),
             labels[row].reshape(grid.length, -1),
             grid.start - start,
             grid.start + warmup,

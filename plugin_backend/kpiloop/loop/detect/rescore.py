@@ -60,12 +60,15 @@ def history(scorer: Scorer, feed: Feed, entity: Entity, variable: str, start: in
         start, end = (min(max(moment, feed.extent[0]), feed.extent[1]) for moment in (start, end))
     variables = (variable,) if variable else scorer.detector.variables
     values = np.full((1, max(end - start, 0) // scorer.monitor.step, len(variables)), np.nan, np.float32)
+    volumes = values.copy()
     if start < end:
         grid = feed.source.read(start, end, entity)
         for column, name in enumerate(variables):
             if entity in grid.entities and name in grid.variables:
-                values[0, :, column] = grid.values[grid.entities.index(entity), :, grid.variables.index(name)]
-    return Grid([entity], variables, start, scorer.monitor.step, values)
+                at = grid.entities.index(entity), slice(None), grid.variables.index(name)
+                values[0, :, column] = grid.values[at]
+                volumes[0, :, column] = np.nan if grid.volumes is None else grid.volumes[at]
+    return Grid([entity], variables, start, scorer.monitor.step, values, volumes)
 
 
 def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> tuple[Scores, State]:
@@ -83,9 +86,10 @@ def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> tuple[Scores, State]:
 
 
 def _samples(scorer: Scorer, grid: Grid, feedback: Feedback) -> Samples:
-    values = feedback.without_works(grid)[0].values
     marks = feedback.marks(grid, {grid.entities[0].name: 0})
-    return Samples(np.ascontiguousarray(values), marks, scorer.monitor.calendar.clock(grid.times, grid.step))
+    return Samples.of(
+        feedback.without_works(grid)[0], marks, scorer.monitor.calendar.clock(grid.times, grid.step)
+    )
 
 
 def rebuild(scorer: Scorer, feed: Feed, stream: Stream) -> None:

@@ -98,11 +98,13 @@ def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) 
         if first == last:
             return before
         moved, part = before.copy(), slice(first, last)
-        values, times = np.ascontiguousarray(grid.values[:, part]), grid.times[part]
-        samples = Samples(values, np.ascontiguousarray(marks[:, part]), scoring.clock[part])
+        times = grid.times[part]
+        stretch = grid.between(times[0], times[-1] + 1)
+        samples = Samples.of(stretch, marks[:, part], scoring.clock[part])
+        values = samples.values
         scores = scoring.detector.score(moved.state, samples, thresholds)
         if scoring.with_bands:
-            bands.append((grid.between(times[0], times[-1] + 1), scores.expected, scores.spread))
+            bands.append((stretch, scores.expected, scores.spread))
         deviation = values, scores.expected, scores.spread, scoring.directions
         joins = _runs(moved.latest, times, scores.score, scores.level, *deviation, scoring.gap)
         entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
@@ -125,7 +127,7 @@ def _exclude_ongoing(
             row, first = shard.rows[span.series.entity], grid.index(span.end + 1)
             trial = marks[[row]]
             trial[0, first:, columns] = EXCLUDE
-            samples = Samples(grid.values[[row]], trial, scoring.clock)
+            samples = Samples.of(grid.of(slice(row, row + 1)), trial, scoring.clock)
             scores = scoring.detector.score(take(shard.state, [row]), samples, thresholds[[row]])
             series = columns.start or 0
             over = (scores.level[0, first:, series] == NORMAL) & ~np.isnan(scores.score[0, first:, series])

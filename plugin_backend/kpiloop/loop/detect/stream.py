@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate, compress, product
+from itertools import accumulate, product
 
 import numpy as np
 from joblib import cpu_count
@@ -146,18 +146,21 @@ class Stream:
             else []
         )
         if not all(judged):
-            grid = replace(grid, entities=list(compress(grid.entities, judged)), values=grid.values[judged])
+            grid = grid.of(np.flatnonzero(judged))
         self._forget({entity.name for entity in grid.entities})
         self._admit([entity for entity in grid.entities if entity.name not in self.rows])
         rows = [self.rows[entity.name] for entity in grid.entities]
-        if rows == list(range(len(self.entities))):
-            values = grid.values
-        else:
-            values = np.full((len(self.entities), *grid.values.shape[1:]), np.nan, np.float32)
-            values[rows] = grid.values
+
+        def spread(array: Floats) -> Floats:
+            if rows == list(range(len(self.entities))):
+                return array
+            whole = np.full((len(self.entities), *array.shape[1:]), np.nan, np.float32)
+            whole[rows] = array
+            return whole
+
         for row, entity in zip(rows, grid.entities, strict=True):
             self.entities[row] = entity  # its tags may have changed
-        return replace(grid, entities=self.entities, values=values)
+        return grid.mapped(spread, entities=self.entities)
 
     def _admit(self, entities: Sequence[Entity]) -> None:
         if not entities:
@@ -198,7 +201,7 @@ class Stream:
             """Each new shard takes the old one's place at once, so that memory never holds both sets."""
             part = slice(firsts[number], firsts[number + 1])
             present[part] = ~np.isnan(grid.values[part]).all(axis=2)
-            own = replace(grid, entities=grid.entities[part], values=grid.values[part])
+            own = grid.of(part)
             self.shards[number], scored = score_shard(self.shards[number], own, thresholds[part], scoring)
             for listener, band in product(listeners, scored.bands):
                 listener(*band)

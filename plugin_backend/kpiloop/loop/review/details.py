@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Anomaly, Incident
+from kpiloop.domain.impact import impact_text
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration
@@ -26,14 +27,18 @@ def tag_keys(db: Connection, monitor: Monitor) -> list[str]:
 
 
 def _shared(monitor: Monitor, one: Incident | Anomaly) -> dict[str, object]:
-    names = "id", "entity", "variable", "cause", "start", "end", "expected", "observed", "alerted"
+    names = "id", "entity", "variable", "cause", "start", "end", "expected", "observed", "impact", "alerted"
     unit, severity = monitor.variable(one.variable).unit, SEVERITIES[one.severity]
-    return {name: getattr(one, name) for name in names} | {"unit": unit, "severity": severity}
+    words = {"unit": unit, "severity": severity, "impact_text": impact_text(one)}
+    return {name: getattr(one, name) for name in names} | words
 
 
 def item(monitor: Monitor, incident: Incident, why_asked: str = "") -> Item:
     ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
-    own = {name: getattr(incident, name) for name in ("group", "firing", "status", "disputed")}
+    own = {
+        name: getattr(incident, name)
+        for name in ("group", "episodes", "extent", "firing", "status", "disputed")
+    }
     facts = {"monitor": monitor.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
     return Item.model_validate(_shared(monitor, incident) | own | facts)
 
@@ -63,11 +68,13 @@ def detail(loop: Loop, number: int) -> Detail:
                 if given := verdicts.by_id(db, example.verdict):
                     other = item(monitor, incidents.get(db, given.incident)[1])
                     alike.append(Similar(item=other, verdict=verdict_view(given), similarity=similarity))
+    core = {member.id for member in incident.core}
     return Detail(
         item=item(monitor, incident),
         members=[
             Member.model_validate(
-                _shared(monitor, x) | {"contributions": _contributions(monitor, traces.get(x.id))}
+                _shared(monitor, x)
+                | {"core": x.id in core, "contributions": _contributions(monitor, traces.get(x.id))}
             )
             for x in members
         ],

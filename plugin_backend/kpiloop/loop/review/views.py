@@ -44,6 +44,8 @@ class AnomalyView(View):
     expected: float | None
     observed: float | None
     severity: Severity
+    impact: float = Field(description="Comparable between cells and KPIs: hours of a typical cell's service")
+    impact_text: str = Field(description="What it cost, in its KPI's own terms. Empty if unknown.")
     alerted: bool = Field(description="False if held back")
 
 
@@ -52,6 +54,8 @@ class Item(AnomalyView):
 
     monitor: str
     group: str
+    episodes: int = Field(description="More than one if it is recurring")
+    extent: int = Field(description="How many groups, such as sites, it spans")
     members: int
     member_ids: list[int] = Field(description="Up to 1,000, to send back with a dismissal")
     firing: bool = Field(description="Its alert is on now")
@@ -76,6 +80,7 @@ class Contribution(View):
 
 
 class Member(AnomalyView):
+    core: bool = Field(description="False for a bystander, which a verdict's labels leave out")
     contributions: list[Contribution] = Field(description="Telemetry only, greatest first")
 
 

@@ -1,0 +1,66 @@
+"""Impact: what an anomaly cost.
+
+Its `impact` compares between cells and KPIs: it counts hours of a typical cell's whole service.
+Its `loss` is in the KPI's own terms, which its `measure` names, as in 340 "user-hours lost".
+"""
+
+from typing import Protocol
+
+from kpiloop.domain.words import figure
+
+MEDIUM, HIGH = 0.3, 3.0  # the impact from which an anomaly has each severity
+FAILURES = "failures beyond the usual"
+HOURS = "hours "  # a measure that starts so is a time
+UNUSUAL = HOURS + "unlike the usual"
+MAGNITUDES = ((1e12, " trillion"), (1e9, " billion"), (1e6, " million"), (0, ""))
+
+
+class Measured(Protocol):
+    """An anomaly or an incident."""
+
+    loss: float
+    measure: str
+    expected: float | None
+    observed: float | None
+
+
+def severity_of(impact: float) -> int:
+    """An index into SEVERITIES."""
+    return (impact >= MEDIUM) + (impact >= HIGH)
+
+
+def impact_text(one: Measured) -> str:
+    """Such as "about 1,900 failures beyond the usual". Empty if nothing was measured."""
+    if not one.measure:
+        return _change(one)
+    if not one.measure.startswith(HOURS):
+        return f"about {_rounded(one.loss)} {one.measure}"
+    if one.measure == UNUSUAL and (change := _change(one)):
+        return f"{change} for {_duration(one.loss)}"
+    return f"{_duration(one.loss)} {one.measure.removeprefix(HOURS)}"
+
+
+def _change(one: Measured) -> str:
+    expected, observed = one.expected, one.observed
+    if expected is None or observed is None or expected == observed:
+        return ""
+    side = "above" if observed > expected else "below"
+    if expected <= 0 or observed < 0:
+        return f"{figure(abs(observed - expected))} {side} the usual"
+    if observed >= 2 * expected:
+        return f"{_rounded(observed / expected)} times the usual"
+    return f"{_rounded(100 * abs(observed / expected - 1))}% {side} the usual"
+
+
+def _rounded(value: float) -> str:
+    """Two digits: a loss is an estimate."""
+    value = float(f"{value:.2g}")
+    size, name = next(magnitude for magnitude in MAGNITUDES if abs(value) >= magnitude[0])
+    return figure(value / (size or 1)) + name
+
+
+def _duration(hours: float) -> str:
+    for unit, size, least in (("days", 24, 48), ("h", 1, 1), ("min", 1 / 60, 1 / 60)):
+        if hours >= 0.999 * least:
+            return f"{_rounded(hours / size)} {unit}"
+    return f"{_rounded(3600 * hours)} s"
