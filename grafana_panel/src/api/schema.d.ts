@@ -419,6 +419,16 @@ export interface components {
              * @description False if held back
              */
             alerted: boolean;
+            /**
+             * Open
+             * @description It has not ended
+             */
+            open: boolean;
+            /**
+             * Ending
+             * @description How it ended, if it has and that is known
+             */
+            ending: ("recovered" | "level_changed" | "no_data" | "muted" | "dismissed" | "new_normal") | null;
             /** Monitor */
             monitor: string;
             /** Group */
@@ -538,6 +548,16 @@ export interface components {
              * @description False if held back
              */
             alerted: boolean;
+            /**
+             * Open
+             * @description It has not ended
+             */
+            open: boolean;
+            /**
+             * Ending
+             * @description How it ended, if it has and that is known
+             */
+            ending: ("recovered" | "level_changed" | "no_data" | "muted" | "dismissed" | "new_normal") | null;
             /**
              * Core
              * @description False for a bystander, which a verdict's labels leave out
@@ -965,6 +985,11 @@ export interface components {
             note: string;
             /** Author */
             author: string;
+            /**
+             * Variable
+             * @description Empty means every variable
+             */
+            variable: string;
         };
         /** NewWorks */
         NewWorks: {

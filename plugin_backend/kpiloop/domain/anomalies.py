@@ -12,6 +12,17 @@ from kpiloop.domain.verdicts import VerdictKind
 Cause = Literal["deviation", "slide", "chronic", "silent", "dead_feed"]
 Status = Literal["unreviewed"] | VerdictKind
 View = Literal["queue", "held_back", "reviewed", "gone"]  # the list that an incident is in
+Ending = Literal["recovered", "level_changed", "no_data", "muted", "dismissed", "new_normal"]
+# Only the first may read as a recovery.
+ENDINGS: dict[Ending | None, str] = {
+    "recovered": "Recovered",
+    "level_changed": "Not recovered: the level changed",
+    "no_data": "Not known to have recovered: its samples stopped",
+    "muted": "Muted by planned works",
+    "dismissed": "Dismissed",
+    "new_normal": "Accepted as the new normal",
+    None: "No longer reported",
+}
 
 # Stands for the entity of a dead feed, which is about all of them.
 FEED = "(all)"
@@ -44,6 +55,7 @@ class Anomaly:
     merged_into: int | None = None
     reviewed_end: int | None = None  # how it stood when its verdict was given
     reviewed_peak: float | None = None
+    ending: Ending | None = None  # none while it is open, or if it is not known
 
     def __post_init__(self) -> None:
         self.reach = max(self.reach, self.end)
@@ -111,6 +123,8 @@ class Incident:
     size: int = 0
     alerted: bool = False
     firing: bool = False
+    open: bool = False  # it is an alert, or a confirmed anomaly, that has not ended
+    ending: Ending | None = None
     view: View = "gone"
     seen: int = 0  # `reach` by the loop's clock, which a replay sets apart from the data's
 
@@ -130,7 +144,8 @@ class Incident:
         self.size = len(present)
         self.firing = any(member.firing for member in present)
         if not present:
-            self.view = "gone"
+            self.view, self.open = "gone", False
+            self.ending = "muted" if any(x.ending == "muted" for x in self.members) else None
             return
         lead = max(present, key=lambda member: member.strength)
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
@@ -146,10 +161,25 @@ class Incident:
             self.start = self.window_start
             self.end = self.window_end if self.muted else max([self.window_end, *grown])
             self.reach = max(self.reach, self.end)
+        self._follow_end(lead, core)
         if self.status == "unreviewed":
             self.view = "queue" if self.alerted else "held_back"
         else:
             self.view = "queue" if self.disputed else "reviewed"
+
+    def _follow_end(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
+        """It has recovered only if both its strongest member and its last one have."""
+        going = any(member.open for member in core) and not self.muted
+        self.open = going and (self.alerted or self.verdict is not None)
+        if going:
+            self.ending = None
+        elif self.status == "dismissed":
+            self.ending = "dismissed" if self.reset_at is None else "new_normal"
+        elif self.muted:
+            self.ending = "recovered"  # the expert said when
+        else:
+            last = max(core, key=lambda member: member.end)
+            self.ending = last.ending if lead.ending in ("recovered", None) else lead.ending
 
     def takes(self, other: "Incident") -> bool:
         """With a verdict, only what is new: an incident that stands beside it was set apart."""

@@ -119,11 +119,14 @@ incidents = Table(
     required("firing", Boolean),
     required("view", Text),
     required("seen", Whole),
+    required("open", Boolean),
+    Column("ending", Text),
     required("unpublished", Integer),  # changes that Grafana's annotations do not show yet
     Index("incidents_by_group", "monitor", "group", "reach"),
     Index("incidents_by_view", "monitor", "view", "seen"),
     Index("incidents_by_impact", "monitor", "view", "impact"),
     partial("incidents_firing", "monitor", "firing", "view", "severity", "peak", where="firing"),
+    partial("incidents_open", "monitor", "open", where="open"),
     partial("incidents_disputed", "monitor", "disputed", where="disputed"),
     partial("incidents_reviewed", "monitor", "reach", where="verdict IS NOT NULL"),
     partial("incidents_by_verdict", "monitor", "view", "verdict", where="verdict IS NOT NULL"),
@@ -157,6 +160,7 @@ anomalies = Table(
     Column("merged_into", Whole),
     Column("reviewed_end", Whole),
     Column("reviewed_peak", Double),
+    Column("ending", Text),
     Index("anomalies_by_incident", "incident"),
 )
 
@@ -257,5 +261,6 @@ works = Table(
     required("note", Text),
     required("author", Text),
     required("cancelled", Boolean),
+    required("variable", Text),
     Index("works_by_key", "key", unique=True),
 )

@@ -1,5 +1,7 @@
 """Planned works."""
 
+from dataclasses import fields
+
 from sqlalchemy import Connection, bindparam, select, update
 
 from kpiloop.domain.errors import NotFound
@@ -8,7 +10,7 @@ from kpiloop.domain.works import Works
 from kpiloop.store.database import new_ids, upsert
 from kpiloop.store.tables import works
 
-STANDING = select(works.c.tags, works.c.start, works.c.end, works.c.note, works.c.author, works.c.id).where(
+STANDING = select(*(works.c[field.name] for field in fields(Works))).where(
     works.c.monitor == bindparam("monitor"), works.c.end > bindparam("since"), ~works.c.cancelled
 )
 

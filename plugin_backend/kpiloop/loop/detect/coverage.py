@@ -24,7 +24,7 @@ def unscored(stream: Stream, planned: Sequence[Works], since: int) -> tuple[int,
             stream.latest[row, column, SEEN],
         )
         settings = stream.monitor.variable(variable)
-        if under_works(planned, [entity], since, stream.monitor.gap).any():
+        if under_works(planned, [entity], since, stream.monitor.gap, [variable]).any():
             why = "under planned works"
         elif seen >= since:
             why = f"too little history or too few samples: the detector first trains on {training}"

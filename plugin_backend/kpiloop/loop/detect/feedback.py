@@ -48,9 +48,15 @@ class Feedback:
     def without_works(self, grid: Grid) -> tuple[Grid, Flags]:
         """The grid with the samples under planned works missing, and which those are, entities x time."""
         muted = under_works(self.works, grid.entities, grid.times, grid.step)
-        if muted.any():
-            grid = replace(grid, values=np.where(muted[:, :, None], np.float32(np.nan), grid.values))
-        return grid, muted
+        single = {works.variable for works in self.works}.intersection(grid.variables)
+        if not (single or muted.any()):
+            return grid, muted
+        values = np.where(muted[:, :, None], np.float32(np.nan), grid.values)
+        for name in single:
+            under = under_works(self.works, grid.entities, grid.times, grid.step, [name] * len(values))
+            values[under, grid.variables.index(name)] = np.nan
+            muted |= under & np.isnan(values).all(axis=2) & ~np.isnan(grid.values).all(axis=2)
+        return replace(grid, values=values), muted
 
     def marks(self, grid: Grid, rows: Mapping[str, int]) -> Ints:
         marks = np.zeros(grid.values.shape, np.uint8)

@@ -34,6 +34,7 @@ class Scan:
     settled: int  # samples before this time will not be scored again
     traces: Traces
     ongoing: Flags  # for each trace
+    endings: NDArray[np.object_]  # for each trace
     thresholds: Floats  # for each trace
     silences: Sequence[Finding]
 
@@ -60,6 +61,7 @@ class Scan:
         for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
             entity, variable = traces.series[index]
             anomaly = Anomaly(entity, variable, "deviation", *row)
+            anomaly.ending = self.endings[index]
             found.append(Finding(anomaly, switches.get(index, ()), onset, index))
         return [*found, *self.silences]
 

@@ -15,7 +15,16 @@ from kpiloop.store.database import Store
 # A transaction stays short, so that a verdict never waits long for it.
 MOST_GROUPS, MOST_FINDINGS = 300, 60
 LONGEST_TRACE = 1000  # rows that are stored
-REVISED = "end", "reach", "open", "peak", "severity", "expected", "observed"  # by each scan that finds it
+REVISED = (
+    "end",
+    "reach",
+    "open",
+    "ending",
+    "peak",
+    "severity",
+    "expected",
+    "observed",
+)  # by each scan that finds it
 
 
 @dataclass(frozen=True)
@@ -162,7 +171,8 @@ class _Changes:
     def _end(self, anomaly: Anomaly, incident: Incident, successor: Anomaly | None = None) -> bool:
         """It is no longer found. One that was reviewed stays, and so does a dead feed that came back."""
         before = stored.anomaly_row(anomaly)
-        anomaly.open = False
+        if anomaly.open:
+            anomaly.open, anomaly.ending = False, "recovered" if anomaly.cause == "dead_feed" else None
         self._decide(anomaly, ())
         if not incident.verdict:
             if successor is not None:

@@ -111,7 +111,7 @@ def rebuild(scorer: Scorer, feed: Feed, stream: Stream) -> None:
     }
     for one in planned:
         if one.start < stream.settled:
-            names.update(entity.name for entity in stream.entities if one.cover(entity))
+            names.update(entity.name for entity in stream.entities if one.cover(entity, one.variable))
     applied.stale = sorted(names.union(applied.stale) & stream.rows.keys())
     applied.verdict = max([latest, *(verdict.id for verdict in given)])
     applied.works = max([applied.works, *(one.id or 0 for one in planned)])

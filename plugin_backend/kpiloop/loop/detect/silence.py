@@ -69,7 +69,20 @@ def silent_entities(entities: Sequence[Entity], grid: Grid, runs: Ints, grace: i
         end = grid.start + (column - 1) * grid.step
         start, still = end - (int(runs[row, column]) - 1) * grid.step, column == grid.length
         found.append(
-            Anomaly(entities[row].name, "", "silent", start, end, MEDIUM, 0, None, None, True, still)
+            Anomaly(
+                entities[row].name,
+                "",
+                "silent",
+                start,
+                end,
+                MEDIUM,
+                0,
+                None,
+                None,
+                True,
+                still,
+                ending=None if still else "recovered",
+            )
         )
     return found
 

@@ -7,6 +7,7 @@ from itertools import accumulate, product
 
 import numpy as np
 from joblib import cpu_count
+from numpy.typing import NDArray
 
 from kpiloop.detectors.contract import Detector, State
 from kpiloop.domain.anomalies import FEED
@@ -118,15 +119,18 @@ class Stream:
         )
         ends = traces.times[traces.last]
         ongoing = (self.latest.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
-        owners = [self.entities[key // width] for key in keys[ongoing]]
-        ongoing[ongoing] = ~under_works(feedback.works, owners, now, grid.step)[:, 0]
+        going = np.flatnonzero(ongoing)
+        ongoing[going] = ~self._under(feedback.works, [series[at] for at in going.tolist()], now)
+        endings = self._endings(grid, traces, keys, ongoing, now, feedback.works)
         silences = (
             [] if self.monitor.runs else self._silences(grid, present, muted, scoring, now if live else None)
         )
 
         self._carry(traces, keys, settle)
         self.settled, self.frontier = settle, grid.end
-        return Scan(grid.start, grid.end, settle, traces, ongoing, thresholds.reshape(-1, 3)[keys], silences)
+        return Scan(
+            grid.start, grid.end, settle, traces, ongoing, endings, thresholds.reshape(-1, 3)[keys], silences
+        )
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:
@@ -226,12 +230,37 @@ class Stream:
         carried = self.carried
         if not planned:
             return carried
-        owners = [
-            self.entities[self.rows[x.entity]] if x.entity in self.rows else Entity("")
-            for x in carried.series
-        ]
-        each = [owners[owner] for owner in carried.owner.tolist()]
-        return carried.keep(~under_works(planned, each, carried.times[:, None], self.monitor.step)[:, 0])
+        each = [carried.series[owner] for owner in carried.owner.tolist()]
+        return carried.keep(~self._under(planned, each, carried.times[:, None]))
+
+    def _under(self, planned: Sequence[Works], series: Sequence[Series], times: Ints | int) -> Flags:
+        """Whether each series is under works, at one time or at its own."""
+        if not planned:
+            return np.zeros(len(series), bool)
+        owners = [self.entities[self.rows[x.entity]] if x.entity in self.rows else Entity("") for x in series]
+        return under_works(planned, owners, times, self.monitor.step, [x.variable for x in series])[:, 0]
+
+    def _endings(
+        self, grid: Grid, traces: Traces, keys: Ints, ongoing: Flags, now: int, planned: Sequence[Works]
+    ) -> NDArray[np.object_]:
+        """An anomaly has recovered only if a sample that is not in one followed it."""
+        ends, (entity, column) = traces.times[traces.last], np.divmod(keys, len(self.variables))
+        endings = np.where(ongoing, np.array(None), "recovered")
+        values = grid.values if self.monitor.kind == "kpi" else np.fmax.reduce(grid.values, 2, keepdims=True)
+        after = (ends - grid.start) // grid.step + 1
+        followed = (after >= 0) & (after < grid.length)
+        followed[followed] = ~np.isnan(values[entity[followed], after[followed], column[followed]])
+        for at in np.flatnonzero(~ongoing & ~followed).tolist():
+            within = slice(max(after[at], 0), grid.index(ends[at] + self.gap + 1))
+            if np.isnan(values[entity[at], within, column[at]]).all():
+                until = min(ends[at] + self.gap, now)
+                muted = any(
+                    self._under(planned, [traces.series[at]], x) for x in (ends[at] + grid.step, until)
+                )
+                endings[at] = "muted" if muted else "no_data"
+        continued = (keys[:-1] == keys[1:]) & (traces.times[traces.first[1:]] == ends[:-1] + grid.step)
+        endings[:-1][continued] = None  # by another anomaly, which its expert had not seen
+        return endings
 
     def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
         active = np.concatenate([self.latest[:0], *(shard.latest for shard in self.shards)])

@@ -27,7 +27,20 @@ def tag_keys(db: Connection, monitor: Monitor) -> list[str]:
 
 
 def _shared(monitor: Monitor, one: Incident | Anomaly) -> dict[str, object]:
-    names = "id", "entity", "variable", "cause", "start", "end", "expected", "observed", "impact", "alerted"
+    names = (
+        "id",
+        "entity",
+        "variable",
+        "cause",
+        "start",
+        "end",
+        "expected",
+        "observed",
+        "impact",
+        "alerted",
+        "open",
+        "ending",
+    )
     unit, severity = monitor.variable(one.variable).unit, SEVERITIES[one.severity]
     words = {"unit": unit, "severity": severity, "impact_text": impact_text(one)}
     return {name: getattr(one, name) for name in names} | words

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kpiloop.domain.anomalies import Cause, Status
+from kpiloop.domain.anomalies import Cause, Ending, Status
 from kpiloop.domain.monitor import Kind
 from kpiloop.domain.thresholds import Severity
 from kpiloop.domain.verdicts import Reason, VerdictKind, Window
@@ -47,6 +47,8 @@ class AnomalyView(View):
     impact: float = Field(description="Comparable between cells and KPIs: hours of a typical cell's service")
     impact_text: str = Field(description="What it cost, in its KPI's own terms. Empty if unknown.")
     alerted: bool = Field(description="False if held back")
+    open: bool = Field(description="It has not ended")
+    ending: Ending | None = Field(description="How it ended, if it has and that is known")
 
 
 class Item(AnomalyView):
@@ -210,6 +212,7 @@ class WorksView(View):
     end: int
     note: str
     author: str
+    variable: str = Field(description="Empty means every variable")
 
 
 class Doubt(View):

@@ -16,10 +16,16 @@ LISTED_FOR = 30 * DAY
 
 def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -> WorksView:
     """Unreviewed anomalies that began during the works are withdrawn: they were explained after all."""
-    covered = {one.name: one for one in monitors.all_entities(db, monitor.name) if planned.cover(one)}
+    covered = {
+        one.name: one
+        for one in monitors.all_entities(db, monitor.name)
+        if planned.cover(one, planned.variable)
+    }
     if planned.tags and not covered:
         wanted = ", ".join(f"{tag}:{value}" for tag, value in planned.tags.items())
         raise InvalidInput(f"tags: no entity of {monitor.name} has {wanted}")
+    if planned.variable:
+        monitors.check_variable(db, monitor.name, planned.variable)
     number = works.add(db, monitor.name, key, planned)
     step = monitor.step
     for groups in batches(sorted({monitor.group_of(entity) for entity in covered.values()})):
@@ -29,12 +35,12 @@ def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -
                 x
                 for x in incident.members
                 if x.entity in covered
-                and under_works([planned], [covered[x.entity]], [x.start, x.end], step).all()
+                and under_works([planned], [covered[x.entity]], [x.start, x.end], step, [x.variable]).all()
             ]
             if inside and not incident.verdict:
                 incidents.log(db, monitor.name, now, switch_off(inside))
                 for member in inside:
-                    member.withdrawn, member.open = True, False
+                    member.withdrawn, member.open, member.ending = True, False, "muted"
                 incident.summarise()
                 changed.append(incident)
                 explained += inside

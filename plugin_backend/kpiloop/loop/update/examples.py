@@ -61,10 +61,11 @@ class Examples:
         """Verdicts on what turned out to be planned works teach nothing."""
         if not (planned := works.planned(db, self.monitor, 0)):
             return examples
-        names = [example.instance.traces.series[0].entity for example in examples]
-        entities = monitors.named(db, self.monitor.name, names)
+        leads = [example.instance.traces.series[0] for example in examples]
+        entities = monitors.named(db, self.monitor.name, (lead.entity for lead in leads))
         starts = np.array([example.instance.traces.times[0] for example in examples])[:, None]
-        muted = under_works(planned, [entities[name] for name in names], starts, self.monitor.step)
+        owners, variables = [entities[x.entity] for x in leads], [x.variable for x in leads]
+        muted = under_works(planned, owners, starts, self.monitor.step, variables)
         return list(compress(examples, ~muted[:, 0]))
 
 
