@@ -85,7 +85,7 @@ class Config(Settings):
         for index, monitor in enumerate(self.monitors):
             if monitor.name in names[:index]:
                 raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice; rename one")
-            if monitor.measurement is None and not isinstance(monitor.flux, str):
+            if not monitor.measurements and not isinstance(monitor.flux, str):
                 raise ValueError(f"monitors[{index}].measurement: required, unless `flux` is a query")
             if monitor.runs and monitor.nominal is None:
                 raise ValueError(

@@ -44,7 +44,7 @@ def simulate(
 
     settings = load(config)
     chosen = target(settings, monitor)
-    if kind != "kpi" or not (chosen.measurement or "").startswith("simulated"):
+    if kind != "kpi" or not chosen.measurements[0].startswith("simulated"):
         raise InvalidInput(
             "to protect real data, --config needs --kind kpi and a measurement named `simulated...`"
         )

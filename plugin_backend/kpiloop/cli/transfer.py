@@ -27,9 +27,10 @@ def target(settings: "Config", name: str | None) -> "Monitor":
     if len(found) != 1:
         raise InvalidInput(f"choose a monitor with --monitor: {', '.join(x.name for x in settings.monitors)}")
     (monitor,) = found
-    if monitor.measurement is None or len(monitor.entity) > 1 or monitor.where:
+    if len(monitor.measurements) != 1 or len(monitor.entity) > 1 or monitor.where or monitor.variable_tag:
         raise InvalidInput(
-            f"cannot write for {monitor.name}: give it a measurement, at most one entity tag and no `where`"
+            f"cannot write for {monitor.name}: it needs one measurement, at most one entity tag, "
+            "and no `where` or `variable_tag`"
         )
     return monitor
 
@@ -50,9 +51,7 @@ def ingest(
     chosen, sheets = target(settings, monitor), read_sheets(paths, files)
     tags = (*chosen.entity, sheets[0].entity_tag)[0], chosen.group if files.group_column else None
     with progress("Writing") as report:
-        points = loader.ingest(
-            sheets, InfluxClient(settings.influxdb), chosen.measurement or "", *tags, report
-        )
+        points = loader.ingest(sheets, InfluxClient(settings.influxdb), chosen.measurements[0], *tags, report)
     print(f"Wrote {counted(points, 'point')} to {chosen.measurement} in {settings.influxdb.database}.")
     times = [sheet.frame["time"].to_numpy() for sheet in sheets]
     oldest, newest = min(one.min() for one in times), max(one.max() for one in times)

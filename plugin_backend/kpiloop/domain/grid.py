@@ -74,6 +74,9 @@ class Source(Protocol):
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
         """The grid from `start` up to `end`, both on the grid, of the entities that have a sample in it."""
 
+    def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
+        """The entities with a sample in that time, and the periods of their first and last."""
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -94,3 +97,8 @@ class Recording:
             part = part.mapped(lambda array: np.pad(array, padding, constant_values=np.nan), start=start)
         present = ~np.isnan(part.values).all(axis=(1, 2))
         return part if present.all() else part.of(np.flatnonzero(present))
+
+    def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
+        grid = self.read(start, end)
+        times = (grid.times[~np.isnan(values).all(axis=1)] for values in grid.values)
+        return {entity: (int(at[0]), int(at[-1])) for entity, at in zip(grid.entities, times, strict=True)}

@@ -1,5 +1,6 @@
 """A monitor: what to read, how to judge it and how to learn. These are the keys of kpiloop.yaml."""
 
+import operator
 import re
 from datetime import date, datetime
 from fnmatch import fnmatchcase
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from kpiloop.domain.calendar import Calendar
+from kpiloop.domain.formula import Formula, Operation
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.time import DAY, HOUR, MINUTE, SECOND, from_datetime, parse_duration
 
@@ -18,6 +20,7 @@ Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 ]
 Kind = Literal["kpi", "telemetry"]
+Aggregate = Literal["mean", "sum", "count", "min", "max", "last"]
 
 
 class Settings(BaseModel):
@@ -27,10 +30,12 @@ class Settings(BaseModel):
 
 
 class Variable(Settings):
-    """A KPI or channel: a field of that name, or the ratio of two."""
+    """A KPI or channel: a field of that name, the ratio of two, or a formula over several."""
 
     bad: Literal["up", "down", "both"] = "both"
     unit: str = ""
+    formula: str | None = None
+    aggregate: Aggregate | None = None  # if absent, the mean of one series; a ratio's fields are summed
     numerator: str | None = None
     denominator: str | None = None
     min_volume: float = Field(20, ge=0)  # a ratio with a smaller denominator is missing
@@ -53,7 +58,23 @@ class Variable(Settings):
     def _whole_ratio(self) -> Self:
         if (self.numerator is None) != (self.denominator is None):
             raise ValueError("a ratio needs both a numerator and a denominator")
+        if self.formula is not None and self.numerator is not None:
+            raise ValueError("give either a formula, or a numerator and a denominator")
         return self
+
+    @field_validator("formula")
+    @classmethod
+    def _readable_formula(cls, text: str | None) -> str | None:
+        if text is not None:
+            Formula.parse(text)
+        return text
+
+    @cached_property
+    def expression(self) -> Formula | None:
+        """The formula or the ratio, if it has one."""
+        if self.numerator and self.denominator:
+            return Formula(Operation("/", self.numerator, self.denominator))
+        return Formula.parse(self.formula) if self.formula else None
 
 
 class Period(Settings):
@@ -67,12 +88,6 @@ class Period(Settings):
             at if at.tzinfo else at.replace(tzinfo=ZoneInfo(timezone)) for at in (self.start, self.end)
         )
         return from_datetime(start), from_datetime(end)
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.end.replace(tzinfo=None) <= self.start.replace(tzinfo=None):
-            raise ValueError("the end must be after the start")
-        return self
 
 
 class PlannedWorks(Period):
@@ -107,12 +122,14 @@ class Monitor(Settings):
     kind: Kind = "kpi"
     step: Duration = Field(gt=0, le=DAY)
 
-    measurement: str | None = None
+    measurement: str | tuple[str, ...] | None = None
     flux: bool | str = False  # read through Flux: true, or a query of one's own
     where: dict[str, str] = {}
     entity: Names = ()  # the tags that tell entities apart
     group: str | None = None  # entities that share this tag share incidents
-    variables: dict[str, Variable] = {}  # none means every numeric field
+    variable_tag: str | None = None  # the tag that names the KPI
+    variables: dict[str, Variable] = {}  # names or patterns; none means every numeric and boolean field
+    exclude: Names = ()  # patterns
     stamped: Literal["start", "end"] = "start"
     late: Duration | None = None
     history: Duration | None = None
@@ -179,7 +196,19 @@ class Monitor(Settings):
         for key in ("nominal_runs", "anomalous_runs"):
             if getattr(self, key) and not self.runs:
                 raise ValueError(f"{key} needs runs: true")
+        if self.variable_tag in (*self.entity, self.group or ""):
+            raise ValueError(
+                f"variable_tag: {self.variable_tag} is also the entity or group; use another tag"
+            )
+        for index, period in enumerate((self.nominal, *self.works), -1):
+            if period and operator.ge(*period.span(self.timezone)):
+                key = "nominal" if index < 0 else f"works[{index}]"
+                raise ValueError(f"{key}: the end must be after the start")
         return self
+
+    @property
+    def measurements(self) -> tuple[str, ...]:
+        return (self.measurement,) if isinstance(self.measurement, str) else self.measurement or ()
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -209,11 +238,21 @@ class Monitor(Settings):
         return moment - (moment + self.calendar.seasons[1]) % self.step
 
     def variable(self, name: str) -> Variable:
-        return self.variables.get(name, PLAIN)
+        """Its own settings, else its field's if it is a state such as `mode=locked`, else a pattern's."""
+        for key in (name, name.partition("=")[0]):
+            if key in self.variables:
+                return self.variables[key]
+        return next((self.variables[key] for key in self.patterns if matches(name, key)), PLAIN)
 
-    def entity_of(self, tags: dict[str, str]) -> Entity:
+    @cached_property
+    def patterns(self) -> tuple[str, ...]:
+        """The keys of `variables` that stand for several fields."""
+        return tuple(key for key, one in self.variables.items() if {"*", "?"} & {*key} and not one.expression)
+
+    def entity_of(self, tags: dict[str, str], with_group: bool = False) -> Entity:
         """The entity with these source tags. Different tag values never give one name."""
-        values = [tags.get(key, "") for key in self.entity]
+        keys = (self.group or "", *self.entity) if with_group else self.entity
+        values = [tags.get(key, "") for key in keys]
         if len(values) > 1:
             values = [value.replace("%", "%25").replace("/", "%2F") for value in values]
         return Entity(
@@ -230,3 +269,8 @@ class Monitor(Settings):
 
 
 PLAIN = Variable()
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only * and ? are wildcards, since a KPI may be called `Throughput [Mbps]`."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

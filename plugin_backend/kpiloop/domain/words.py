@@ -8,3 +8,8 @@ def counted(count: int, noun: str) -> str:
 
 def figure(value: float, spelt_out_below: float = 1e9) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < spelt_out_below else f"{value:.4g}"
+
+
+def some(names: list[str], most: int = 20) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest or "none"

@@ -14,6 +14,7 @@ from kpiloop.config import Config
 from kpiloop.domain.errors import KpiloopError, Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso, now
+from kpiloop.domain.words import some
 from kpiloop.grafana import check as grafana
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.grafana.provisioning import Level, Results, startup
@@ -98,10 +99,11 @@ def _influxdb(config: Config) -> Results:
 def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
     detector = detectors.build(monitor, source.variables())
-    for text in source.problems():
-        yield "problem" if text.startswith("there is no") else "warning", text
     closed = monitor.floor(now())
     recent = source.read(closed - monitor.gap, closed)
+    yield from (("problem", text) for text in source.problems())
+    if left_out := source.left_out():
+        yield "ok", f"fields that are not monitored: {some(left_out, 200)}; to add one, name it in variables"
     if not recent.entities:
         silence = f"no sample in the last {format_duration(monitor.gap)}"
         if monitor.runs:

@@ -7,6 +7,7 @@ from functools import partial
 from kpiloop import detectors
 from kpiloop.config import Config
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import SECOND
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.loop.detect.feeds import Feed
@@ -18,6 +19,7 @@ from kpiloop.loop.publish.expected import export_expected
 from kpiloop.service.schedule import Schedule
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store import monitors
 from kpiloop.store.database import Store
 
 PAGING_INTERVAL = 5 * SECOND
@@ -49,8 +51,14 @@ def api_token(config: Config) -> str:
 def open_loop(config: Config) -> Loop:
     for monitor in config.monitors:
         detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
-    monitors = [(monitor, [Feed(open_source(monitor, config.influxdb))]) for monitor in config.monitors]
-    return Loop(open_store(config), monitors)
+    store = open_store(config)
+    return Loop(store, [(monitor, [_live_feed(monitor, config, store)]) for monitor in config.monitors])
+
+
+def _live_feed(monitor: Monitor, config: Config, store: Store) -> Feed:
+    with store.read() as db:
+        source = open_source(monitor, config.influxdb, monitors.registered(db, monitor.name))
+    return Feed(source, problems=source.problems)
 
 
 def schedule_for(loop: Loop, config: Config) -> Schedule:

@@ -58,7 +58,7 @@ def feed(client: InfluxClient, monitor: Monitor, cells: int, days: int, seed: in
         end = (now() // SEASON + 1) * SEASON
         grid = simulate_network(seed, SEASON // DAY + days + 7, cells, monitor.step, end).grid
         while (closed := monitor.floor(now())) < end:
-            yield write_grid(client, monitor.measurement or "", grid.between(written, closed))
+            yield write_grid(client, monitor.measurements[0], grid.between(written, closed))
             written = closed
 
 

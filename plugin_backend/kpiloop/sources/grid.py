@@ -1,11 +1,12 @@
 """Samples at any times, put onto a regular grid. Files, InfluxQL and Flux all come through here."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
 
 from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Aggregate
 
 MOST_SERIES = 2_000_000
 MOST_VALUES = 1_000_000_000  # in one grid: 4 GB
@@ -25,12 +26,11 @@ def check_size(entities: int, length: int, variables: int) -> None:
 
 
 def place(
-    rows: Ints, periods: Ints, samples: Floats, shape: tuple[int, int], summed: Collection[int] = ()
+    rows: Ints, periods: Ints, samples: Floats, shape: tuple[int, int], aggregates: Sequence[Aggregate] = ()
 ) -> Floats:
-    """Entities x time x columns, from each sample's entity row and period.
+    """Entities x time x columns, from each sample's entity row and period. What is not finite is missing.
 
-    Samples that share a period are averaged, or added up in the `summed` columns. What is not finite
-    is missing.
+    Samples that share a period are averaged, unless each column has an aggregate. `last` goes by order.
     """
     width, size = samples.shape[1], shape[0] * shape[1]
     check_size(*shape, width)
@@ -39,13 +39,25 @@ def place(
     taken = np.zeros(size, np.bool_)
     taken[slots] = True
     with np.errstate(invalid="ignore", over="ignore"):
-        if np.count_nonzero(taken) == len(slots):
+        if np.count_nonzero(taken) == len(slots) and "count" not in aggregates:
             placed[slots] = samples
         else:
             for index, column in enumerate(samples.T):
                 known = np.isfinite(column)
-                total = np.bincount(slots[known], column[known], size)
-                count = np.bincount(slots[known], minlength=size)
-                placed[:, index] = total / (np.minimum(count, 1) if index in summed else count)
+                how = aggregates[index] if aggregates else "mean"
+                placed[:, index] = _aggregated(slots[known], column[known], size, how)
     placed[np.isinf(placed)] = np.nan
     return placed.reshape(*shape, width)
+
+
+def _aggregated(slots: Ints, values: Floats, size: int, how: Aggregate) -> Floats:
+    result = np.full(size, np.nan)
+    if how == "last":
+        result[slots] = values
+    elif how in ("min", "max"):
+        (np.fmin if how == "min" else np.fmax).at(result, slots, values.astype(np.float64))
+    else:
+        count = np.bincount(slots, minlength=size)
+        total = count if how == "count" else np.bincount(slots, values, size)
+        result = total / (count if how == "mean" else np.minimum(count, 1))
+    return result

@@ -92,6 +92,12 @@ def all_entities(db: Connection, monitor: str, search: str = "", most: int | Non
     return [Entity(*row) for row in db.execute(query)]
 
 
+def registered(db: Connection, monitor: str) -> list[tuple[Entity, int]]:
+    """Every entity, with a time by which it had reported."""
+    rows = db.execute(select(entities).where(entities.c.monitor == monitor))
+    return [(Entity(row.name, row.tags), row.last) for row in rows]
+
+
 def note_delivery(db: Connection, name: str, **values: object) -> None:
     upsert(db, deliveries, [{"name": name, "backlog": 0, "error": ""}], replace=False)
     db.execute(update(deliveries).filter_by(name=name).values(values))

@@ -160,7 +160,7 @@ def test_files_from_an_older_config_are_a_warning(restart):
     ("monitor", "said"),
     [
         ({}, None),
-        ({"measurement": "cels"}, "found no numeric field in cels"),
+        ({"measurement": "cels"}, "found no points in cels"),
         ({"variables": ["trafic"]}, "there is no field 'trafic'; there are traffic"),
         ({"step": "15m"}, "samples come every 1h; set step to that"),
         ({"where": {"cell": "b"}}, "no sample in the last 5h"),

@@ -60,7 +60,13 @@ class StandIn(ThreadingHTTPServer):
         self.replies = list(replies)
         monitor = Monitor(name="m", step="1h", measurement="kpi", entity="cell", variables=["x"], flux=flux)
         source = open_source(monitor, self.settings(**settings))
-        source.field_types = lambda: {"x": "float"}
+        source.client.field_keys, source.client.tag_keys = lambda _: [("x", "float")], lambda _: ["cell"]
+        if flux:
+            source.catalog.field_keys, source.catalog.tag_keys = (
+                source.client.field_keys,
+                source.client.tag_keys,
+            )
+            source.catalog._sample = list
         return source.read(0, hours * HOUR)
 
 

@@ -65,7 +65,7 @@ def test_whole_numbers_go_into_an_integer_field(client, sheets):
     client.write([line("kpi", {"cell": "old"}, {"users": 1}, START)])
     ingest(sheets, client, "kpi", "cell")
     assert client.query('SELECT sum("users") FROM "kpi"')[0]["values"] == [[0, 13]]
-    assert client.field_types("kpi")["users"] == "integer"
+    assert dict(client.field_keys("kpi"))["users"] == "integer"
 
 
 @pytest.mark.parametrize(("value", "kind"), [(1, "integer"), ("up", "string")])

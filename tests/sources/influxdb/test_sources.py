@@ -7,15 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity
-from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.sources import grid as gridding
-from kpiloop.sources import open_source
 from kpiloop.sources.influxdb import client as influx
-from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import line
+from tests.sources.influxdb.network import START, A, B
 
-START = 1_704_067_200_000  # 2024-01-01
 NAMES = [
     *(
         "a b",
@@ -55,45 +52,9 @@ NAMES = [
 ]
 
 
-class Network:
-    def __init__(self, settings, flux):
-        self.settings, self.flux, self.client = settings, flux, InfluxClient(settings)
-
-    def write(self, *points, measurement="kpi"):
-        self.client.write(line(measurement, tags, fields, START + at) for tags, at, fields in points)
-
-    def source(self, **keys):
-        keys = {
-            "name": "lte",
-            "step": "1h",
-            "measurement": "kpi",
-            "entity": "cell",
-            "flux": self.flux,
-            **keys,
-        }
-        return open_source(Monitor(**keys), self.settings)
-
-    def read(self, hours=3, **keys):
-        return self.source(**keys).read(START, START + hours * HOUR)
-
-
-@pytest.fixture(params=["influxql on 1", "influxql on 2", "flux on 2"])
-def network(request):
-    settings = request.getfixturevalue("influxdb" if request.param.endswith("1") else "influxdb_v2")
-    return Network(settings, request.param.startswith("flux"))
-
-
-@pytest.fixture
-def flux(influxdb_v2):
-    return Network(influxdb_v2, True)
-
-
-A, B = {"cell": "a"}, {"cell": "b"}
-
-
 def test_every_numeric_field_but_the_label_is_read_and_missing_is_never_zero(network):
     network.write(
-        (B, 0, {"users": 7, "drop": 0.5, "label": 1, "state": "up", "barred": False}),
+        (B, 0, {"users": 7, "drop": 0.5, "label": 1, "state": "up"}),
         (A, 2 * HOUR, {"drop": 0.0}),
         ({"cell": "later"}, 3 * HOUR, {"drop": 9.0}),
     )
@@ -115,7 +76,7 @@ def test_a_time_without_samples_is_a_grid_without_entities(network):
     assert network.read().values.shape == (0, 3, 1)
 
 
-def test_counters_are_summed_before_dividing_and_the_rest_averaged(network):
+def test_counters_are_summed_before_dividing(network):
     network.write(
         ({**A, "carrier": "1"}, 0, {"ok": 10, "tries": 10, "load": 1.0}),
         ({**A, "carrier": "2"}, 0, {"ok": 0, "tries": 5, "load": 2.0}),
@@ -125,8 +86,9 @@ def test_counters_are_summed_before_dividing_and_the_rest_averaged(network):
         (A, 2 * HOUR, {"ok": 0, "tries": 0}),
     )
     ratio = {"numerator": "ok", "denominator": "tries"}
-    grid = network.read(variables={"rate": ratio, "load": {}, "any": {**ratio, "min_volume": 0}, "ok": {}})
-    assert_allclose(grid.values[0], [[0.75, 3, 0.75, 10], [nan, nan, 0.5, 1], [nan, nan, nan, 0]])
+    grid = network.read(variables={"rate": ratio, "load": {"aggregate": "mean"}, "ok": {"aggregate": "max"}})
+    assert_allclose(grid.values[0], [[0.75, 3, 20], [0.5, nan, 1], [nan, nan, 0]])
+    assert_array_equal(grid.volumes[0, :, 0], [40, 2, 0])
 
 
 def test_a_stamp_at_the_end_belongs_to_the_period_before(network):
@@ -178,27 +140,18 @@ def test_awkward_names_serve_as_measurement_tag_and_field(network):
         assert (grid.variables, grid.entities, grid.values.tolist()) == ((name,), [Entity(name)], [[[1.5]]])
 
 
-def test_with_no_entity_named_series_are_averaged_and_the_source_says_so(network):
-    network.write((A, 0, {"x": 1.0}), (B, 0, {"x": 3.0}))
-    source = network.source(entity=(), variables=["x", "typo"])
-    grid = source.read(START, START + HOUR)
-    assert grid.entities == [Entity("lte")]
-    assert_array_equal(grid.values, [[[2, nan]]])
-    assert source.tag_keys() == ("cell",)
-    missing, averaged = source.problems()
-    assert "no field 'typo'" in missing
-    assert "entity: [cell]" in averaged
-    assert network.source().problems() == []
-
-
 def test_mistakes_in_a_monitor_are_named(network):
     network.write((A, 0, {"x": 1.0, "state": "up", "barred": True}))
     with pytest.raises(InvalidInput, match=r"no series has the tag Cell.* the tags are cell"):
         network.read(entity="Cell")
-    for field, kind in (("state", "string"), ("barred", "boolean")):
-        with pytest.raises(InvalidInput, match=f"{field} is a {kind}"):
-            network.read(variables=["x", field])
-    with pytest.raises(Unavailable, match="no numeric field in kpis"):
+    source = network.source(variables={"x": {}, "typo": {}, "y": {"formula": "x / state"}}, group="sight")
+    assert_array_equal(source.read(START, START + HOUR).values, [[[1, nan, nan]]])
+    assert [text.partition(";")[0] for text in source.problems()] == [
+        "there is no tag 'sight'",
+        "there is no field 'typo'",
+        "the field 'state' holds text, not numbers",
+    ]
+    with pytest.raises(Unavailable, match="no points in kpis"):
         network.read(measurement="kpis")
     network.settings = network.settings.model_copy(update={"database": "absent"})
     with pytest.raises(Unavailable, match="absent"):
@@ -248,12 +201,12 @@ def test_a_flux_query_of_ones_own_gives_the_grid_that_influxql_does(flux, ending
         ({**A, "carrier": "2"}, 0, {"x": 3.0, "y": 4.0}),
         (B, HOUR, {"y": 5.0}),
     )
-    source = flux.source(flux=OWN.format(flux.settings.database) + ending, measurement=None)
-    own, expected = source.read(START, START + 3 * HOUR), flux.read(flux=False)
+    mean = {"*": {"aggregate": "mean"}}
+    source = flux.source(flux=OWN.format(flux.settings.database) + ending, measurement=None, variables=mean)
+    own, expected = source.read(START, START + 3 * HOUR), flux.read(flux=False, variables=mean)
     assert (own.entities, own.variables) == (expected.entities, expected.variables)
     assert_array_equal(own.values, expected.values)
     assert_array_equal(source.read(START, START + 3 * HOUR, own.entities[1]).values, expected.values[1:])
-    assert "cell" in source.tag_keys()
 
 
 def test_mistakes_in_a_flux_query_are_named(flux):

@@ -80,7 +80,7 @@ def monitor_for(config: Config, dashboard: Json, name: str | None) -> Monitor:
     found = [monitor for monitor in config.monitors if name in (None, monitor.name)]
     if len(found) > 1:
         text = as_json(dashboard).decode()
-        found = [x for x in found if x.measurement and re.search(rf"\b{re.escape(x.measurement)}\b", text)]
+        found = [x for x in found if any(re.search(rf"\b{re.escape(one)}\b", text) for one in x.measurements)]
     if len(found) != 1:
         raise InvalidInput(f"choose the monitor with --monitor: {', '.join(x.name for x in config.monitors)}")
     return found[0]

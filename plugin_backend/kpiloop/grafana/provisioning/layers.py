@@ -147,7 +147,7 @@ def query_variable(name: str, query: str) -> Json:
 
 
 def measurement(monitor: Monitor) -> str:
-    return identifier(stored_measurement(monitor.measurement or ""))
+    return ", ".join(identifier(stored_measurement(one)) for one in monitor.measurements)
 
 
 def matching(monitor: Monitor, chosen: Mapping[str, str]) -> list[str]:

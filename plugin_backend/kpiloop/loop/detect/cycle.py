@@ -176,6 +176,7 @@ def _note_progress(scorer: Scorer, done: float) -> None:
 def _note_coverage(scorer: Scorer, seconds: float) -> None:
     monitor, streams = scorer.monitor, list(scorer.streams.values())
     newest = max((stream.frontier for stream in streams if stream.entities), default=None)
+    left_out = [("", "", problem) for feed in scorer.feeds.values() for problem in feed.problems()]
     with scorer.store.write() as db:
         planned = works.planned(db, monitor, (newest or 0) - monitor.gap)
         found = [
@@ -192,5 +193,5 @@ def _note_coverage(scorer: Scorer, seconds: float) -> None:
             error="",
             series=sum(stream.series for stream in streams),
             unscored_count=sum(count for count, _ in found),
-            unscored=[reason for _, reasons in found for reason in reasons][:LISTED],
+            unscored=[*left_out, *(reason for _, reasons in found for reason in reasons)][:LISTED],
         )

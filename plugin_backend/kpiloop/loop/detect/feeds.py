@@ -1,6 +1,6 @@
 """Reading a source up to now, in slices that fit in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from zlib import crc32
@@ -26,6 +26,7 @@ class Feed:
     name: str = "live"
     extent: tuple[int, int] | None = None  # of a recording
     offset: int = 0  # the data's time less the loop's, which a replay sets apart
+    problems: Callable[[], list[str]] = list  # what the source leaves out, and why
 
     @staticmethod
     def of(grid: Grid, offset: int = 0) -> "Feed":

@@ -1,7 +1,7 @@
 """Queries and writes on InfluxDB 1, 2 and 3. influxdb-client does all but InfluxQL, which it lacks."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -11,7 +11,8 @@ from influxdb_client.client.write_api import SYNCHRONOUS
 
 from kpiloop.config import InfluxDB
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.influxdb.line_protocol import restored, stored_measurement
+from kpiloop.domain.time import MINUTE
+from kpiloop.sources.influxdb.line_protocol import restored, stored, stored_forms, stored_measurement
 from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, WEB_PAGE, Failure, Transport, retried
 
 BLOCK = 2 << 20  # bytes of a reply that are parsed at once
@@ -33,6 +34,35 @@ def string(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
 
 
+def stored_name(key: str) -> str:
+    """A tag or field in InfluxQL."""
+    return identifier(stored(key))
+
+
+def source_name(measurement: str) -> str:
+    return identifier(stored_measurement(measurement))
+
+
+def selection(tags: Mapping[str, Iterable[str]], span: tuple[int, int] | None = None) -> str:
+    """A WHERE clause, if one is needed: each tag has one of its values, and the time is in the span."""
+    conditions = [f"time >= {span[0] * 1_000_000}", f"time < {span[1] * 1_000_000}"] if span else []
+    for key, values in tags.items():
+        either = " OR ".join(f"{stored_name(key)}::tag = {string(one)}" for one in stored_forms(values))
+        conditions.append(f"({either})")
+    return f" WHERE {' AND '.join(conditions)}" if conditions else ""
+
+
+def in_slices(ask: Callable[[int, int], list[T]], start: int, end: int) -> list[T]:
+    """InfluxDB 3 Core refuses a query over too many files, each of ten minutes. Such a range is halved."""
+    try:
+        return ask(start, end)
+    except Failure as error:
+        if "file limit" not in str(error) or end - start <= 10 * MINUTE:
+            raise
+    middle = (start + end) // 2
+    return in_slices(ask, start, middle) + in_slices(ask, middle, end)
+
+
 class InfluxClient:
     """Safe to share between threads. Whatever goes wrong with the server is raised as Unavailable."""
 
@@ -51,6 +81,12 @@ class InfluxClient:
             return version.removeprefix("v")
 
         return retried(attempt)
+
+    @cached_property
+    def major(self) -> int:
+        """1, 2 or 3. InfluxDB Cloud, which gives no number, counts as 2."""
+        version = self.version()
+        return int(version[0]) if version[:2] in ("1.", "3.") else 2
 
     def query(self, statement: str, database: str | None = None) -> list[dict[str, Any]]:
         """The series of a small reply, each with `columns`, `values` and any `tags`. Times are in ms."""
@@ -80,7 +116,7 @@ class InfluxClient:
                             yield self._checked(bytes(pending[:cut]), last=False)
                             del pending[:cut]
                 # Only InfluxDB 3 sends nothing at all when it finds nothing.
-                if not (pending or self.version().startswith("3")):
+                if not (pending or self.major == 3):
                     raise self.transport.failure(CUT_OFF, retry_after=0)
                 if pending:
                     yield self._checked(bytes(pending), last=True)
@@ -113,17 +149,15 @@ class InfluxClient:
             raise self.transport.failure(NOT_INFLUXDB)
         return results
 
-    def field_types(self, measurement: str) -> dict[str, str]:
-        """Each field's type: float, integer, unsigned, string or boolean. Of several, the first of these."""
-        order = ("float", "integer", "unsigned", "string", "boolean")
-        rows = sorted(self._keys("FIELD", measurement), key=lambda row: -order.index(row[1]))
-        return {restored(name): kind for name, kind in rows}
+    def field_keys(self, measurement: str) -> list[tuple[str, str]]:
+        """Each field and its type: float, integer, unsigned, string or boolean. A field may have several."""
+        return [(restored(name), kind) for name, kind in self._keys("FIELD", measurement)]
 
-    def tag_keys(self, measurement: str) -> tuple[str, ...]:
-        return tuple(sorted({restored(row[0]) for row in self._keys("TAG", measurement)}))
+    def tag_keys(self, measurement: str) -> list[str]:
+        return sorted({restored(row[0]) for row in self._keys("TAG", measurement)})
 
     def _keys(self, kind: str, measurement: str) -> list[list[str]]:
-        found = self.query(f"SHOW {kind} KEYS FROM {identifier(stored_measurement(measurement))}")
+        found = self.query(f"SHOW {kind} KEYS FROM {source_name(measurement)}")
         return [row for series in found for row in series.get("values", ())]
 
     def flux(self, query: str) -> bytes:
@@ -215,7 +249,7 @@ class InfluxClient:
 
     def _org(self, api: Any) -> str:
         """The organization that is named, else the one that owns the monitors' bucket."""
-        if self.settings.org or self.version().startswith("1"):
+        if self.settings.org or self.major == 1:
             return self.settings.org or "-"
         bucket = api.buckets_api().find_bucket_by_name(self.settings.database)
         owners = (

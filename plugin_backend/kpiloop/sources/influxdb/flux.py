@@ -1,18 +1,23 @@
-"""Rows through Flux: from the monitor's measurement, or from a query of one's own."""
+"""Points through Flux: from the monitor's measurements, or from the admin's own query."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso, now
 from kpiloop.sources.grid import check_size
-from kpiloop.sources.influxdb.line_protocol import restored, stored, stored_measurement
-from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, stored_forms
+from kpiloop.sources.influxdb.line_protocol import stored, stored_forms, stored_measurement
+from kpiloop.sources.influxdb.schema import Catalog, SampleCatalog
+from kpiloop.sources.influxdb.source import InfluxSource, Request
+from kpiloop.sources.points import Points
 
-TYPES = {"double": "float", "long": "integer", "unsignedLong": "unsigned"}
+NUMERIC = ("double", "long", "unsignedLong", "boolean")
 NOT_TAGS = ("", "result", "table", "_start", "_stop", "_time", "_field", "_value")
 FINAL_YIELD = re.compile(r"\|>\s*yield\s*\([^()]*\)(?:\s|//.*)*\Z")
 
@@ -36,16 +41,32 @@ def _either(tests: list[str]) -> str:
 
 
 class FluxSource(InfluxSource):
-    def fetch(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
-        query = self._query(start, end) + "".join(
-            _filter(stored(key), stored_forms(one)) for key, one in tags.items()
-        )
+    @cached_property
+    def catalog(self) -> Catalog:
         if self.monitor.flux is True:
-            query += _filter("_field", map(stored, self.fields))
+            return Catalog(self.monitor, self.client)
+        return SampleCatalog(self.monitor, self.client, self._sample)
+
+    def fetch(self, request: Request, start: int, end: int) -> list[Points]:
+        cuts = [start, end]
+        if any(self.catalog.is_mixed(request.measurement, key) for key in request.fields):
+            # Flux gives only the points of the type that it meets first. Shards begin at midnight.
+            cuts[1:1] = range(start - start % DAY + DAY, end, DAY)
+        return [points for span in pairwise(cuts) for points in self._fetch(request, *span)]
+
+    def _fetch(self, request: Request, start: int, end: int) -> list[Points]:
+        fields, query = [stored(key) for key in request.fields], self._query(request.measurement, start, end)
+        query += "".join(_filter(stored(key), stored_forms(values)) for key, values in request.where.items())
+        if self.monitor.flux is True:
+            query += _filter("_field", fields) + (f"\n|> {request.edge}()" if request.edge else "")
             query += '\n|> drop(columns: ["_start", "_stop", "_measurement"])'
-        fields = [stored(name) for name in self.fields]
-        parts = [self._long(table, types, fields) for table, types in self._tables(query)]
-        if not parts:
+        kinds = ("string",) if request.text else NUMERIC
+        parts = [
+            table.filter(pl.col("_field").is_in(fields)).with_columns(_value=_converted(kind))
+            for kind, table in self._long_tables(query)
+            if kind in kinds
+        ]
+        if not any(map(len, parts)):
             return []
         points = pl.concat(parts, how="diagonal")
         # A row is one series at one time, so that a ratio's two counters stay side by side.
@@ -56,49 +77,31 @@ class FluxSource(InfluxSource):
         wide = points.with_columns(table=repeat).pivot(
             "_field", fields, index=[*series, "_time", "table"], values="_value", column_naming="combine"
         )
-        tags_of_rows = pl.DataFrame(
-            {
-                key: wide[stored(key)] if stored(key) in series else pl.repeat("", len(wide), eager=True)
-                for key in self.keys or ("none",)
-            }
+        none = pl.repeat("", len(wide), eager=True)
+        tags = pl.DataFrame(
+            {key: wide[stored(key)] if stored(key) in series else none for key in request.tags}
         )
-        runs = tags_of_rows.to_struct().rle().struct.unnest()
-        check_size(runs["value"].n_unique(), 1, len(fields))
-        values = wide[:, -len(fields) :].to_numpy(order="c")
-        lengths = runs["len"].cast(pl.Int64).to_numpy()
-        return [Rows(runs["value"].struct.unnest(), lengths, wide["_time"].to_numpy(), values)]
+        runs = tags.to_struct().rle_id()
+        tags = tags.filter(runs.is_first_distinct())
+        check_size(tags.n_unique(), 1, len(fields))
+        times = wide["_time"].str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ms").dt.epoch("ms")
+        return [Points(tags, runs.to_numpy().astype(np.int32), times.to_numpy(), wide[:, -len(fields) :])]
 
-    def field_types(self) -> dict[str, str]:
-        if self.monitor.flux is True:
-            return super().field_types()
-        found: dict[str, str] = {}
-        for table, types in self._sample():
-            columns = dict.fromkeys(table["_field"], "_value") if "_field" in table else _value_columns(types)
-            found |= {
-                restored(name): TYPES.get(types[one], types[one]) for name, one in columns.items() if name
-            }
-        return found
-
-    def tag_keys(self) -> tuple[str, ...]:
-        if self.monitor.flux is True:
-            return super().tag_keys()
-        keys = {name for _, types in self._sample() for name in _tag_columns(types) if name != "_measurement"}
-        return tuple(sorted(map(restored, keys)))
-
-    def _sample(self) -> list[tuple[pl.DataFrame, Types]]:
-        """A little of what a query of one's own gives, looking further back only while there is nothing."""
+    def _sample(self) -> list[tuple[str, pl.DataFrame]]:
+        """A little of what the admin's query gives, looking further back only while there is nothing."""
         end = now()
         for start in (end - DAY, end - 30 * DAY, 0):
-            if tables := list(self._tables(self._query(start, end) + "\n|> limit(n: 100)")):
+            query = self._query("", start, end) + "\n|> tail(n: 100)"
+            if tables := list(self._long_tables(query)):
                 return tables
         return []
 
-    def _query(self, start: int, end: int) -> str:
+    def _query(self, measurement: str, start: int, end: int) -> str:
         own = self.monitor.flux
         if not isinstance(own, str):
             source = f"from(bucket: {string(self.client.settings.database)})"
-            measurement = _filter("_measurement", [stored_measurement(self.monitor.measurement or "")])
-            return f"{source}\n|> range(start: {iso(start)}, stop: {iso(end)}){measurement}"
+            chosen = _filter("_measurement", [stored_measurement(measurement)])
+            return f"{source}\n|> range(start: {iso(start)}, stop: {iso(end)}){chosen}"
         if "v.timeRangeStart" not in own or "v.timeRangeStop" not in own:
             raise InvalidInput(
                 "flux: the query must have range(start: v.timeRangeStart, stop: v.timeRangeStop)"
@@ -128,28 +131,25 @@ class FluxSource(InfluxSource):
                 raise self.client.transport.failure(f"could not run a query: {table['error'][0]}")
             yield table, types
 
-    def _long(self, table: pl.DataFrame, types: Types, fields: list[str]) -> pl.DataFrame:
-        """A table as tags, _time, _field and _value, whether or not the query has pivoted it."""
-        if "_time" not in table:
-            raise InvalidInput("flux: the query must keep the column _time")
-        tags = _tag_columns(types)
-        if "_field" not in table:
-            columns = [name for name in _value_columns(types) if name in fields]
-            table = table.unpivot(
-                columns, index=[*tags, "_time"], variable_name="_field", value_name="_value"
-            )
-        table = table.filter(pl.col("_field").is_in(fields))
-        return table.select(
-            *tags,
-            "_field",
-            pl.col("_time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ms").dt.epoch("ms"),
-            pl.col("_value").cast(pl.Float64, strict=False).cast(pl.Float32),
-        )
+    def _long_tables(self, query: str) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Tags, _time, _field and _value as text, with the type of the values, even if the query pivots."""
+        for table, types in self._tables(query):
+            if "_time" not in table:
+                raise InvalidInput("flux: the query must keep the column _time")
+            if "_field" in table:
+                tags = [name for name, kind in types.items() if kind == "string" and name not in NOT_TAGS]
+                yield types.get("_value", ""), table[[*tags, "_time", "_field", "_value"]]
+                continue
+            watched = {key.partition("=")[0] for key in self.monitor.variables}  # other strings are tags
+            strings = [name for name, kind in types.items() if kind == "string" and name not in NOT_TAGS]
+            index = [*(name for name in strings if name not in watched), "_time"]
+            for name, kind in types.items():
+                if (kind in NUMERIC and name != "table") or (name in strings and name in watched):
+                    yield kind, table[index].with_columns(_field=pl.lit(name), _value=table[name])
 
 
-def _tag_columns(types: Types) -> list[str]:
-    return [name for name, kind in types.items() if kind == "string" and name not in NOT_TAGS]
-
-
-def _value_columns(types: Types) -> dict[str, str]:
-    return {name: name for name, kind in types.items() if kind in TYPES and name != "table"}
+def _converted(kind: str) -> pl.Expr:
+    value = pl.col("_value")
+    if kind == "string":
+        return value
+    return (value == "true" if kind == "boolean" else value.cast(pl.Float64, strict=False)).cast(pl.Float32)

@@ -1,52 +1,56 @@
-"""Rows through InfluxQL. They are fetched raw: grouping by time costs the server several times as much."""
+"""Points through InfluxQL. They are fetched raw: grouping by time costs the server several times as much."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from kpiloop.sources.grid import check_size
-from kpiloop.sources.influxdb.client import identifier, string
-from kpiloop.sources.influxdb.line_protocol import stored, stored_measurement
-from kpiloop.sources.influxdb.measurement import InfluxSource, Rows, stored_forms
+from kpiloop.sources.influxdb.client import selection, source_name, stored_name
+from kpiloop.sources.influxdb.line_protocol import stored
+from kpiloop.sources.influxdb.source import InfluxSource, Request
+from kpiloop.sources.points import Points
+
+EDGES = {None: "", "first": " LIMIT 1", "last": " ORDER BY time DESC LIMIT 1"}  # of each series
 
 
 class InfluxQLSource(InfluxSource):
-    def fetch(self, start: int, end: int, tags: Mapping[str, str]) -> list[Rows]:
-        conditions = [f"time >= {start * 1_000_000}", f"time < {end * 1_000_000}"]
-        for key, value in tags.items():
-            either = " OR ".join(
-                f"{identifier(stored(key))}::tag = {string(one)}" for one in stored_forms(value)
-            )
-            conditions.append(f"({either})")
+    def fetch(self, request: Request, start: int, end: int) -> list[Points]:
         statement = (
-            f"SELECT {', '.join(f'{identifier(stored(name))}::field' for name in self.fields)} "
-            f"FROM {identifier(stored_measurement(self.monitor.measurement or ''))} "
-            f"WHERE {' AND '.join(conditions)}"
+            f"SELECT {', '.join(map(partial(self._typed, request), request.fields))} "
+            f"FROM {source_name(request.measurement)}{selection(request.where, (start, end))} "
+            f"GROUP BY {', '.join(map(stored_name, request.tags))}{EDGES[request.edge]}"
         )
-        if self.keys:
-            statement += f" GROUP BY {', '.join(identifier(stored(key)) for key in self.keys)}"
-        return self.client.stream(statement, self._parse_all)
+        return self.client.stream(statement, partial(self._parse_all, request))
 
-    def _parse_all(self, blocks: Iterator[bytes]) -> list[Rows]:
+    def _typed(self, request: Request, key: str) -> str:
+        """Asking for floats skips the shards in which a numeric field holds strings."""
+        mixed = not request.text and self.catalog.is_mixed(request.measurement, key)
+        return f"{stored_name(key)}::{'float' if mixed else 'field'}"
+
+    def _parse_all(self, request: Request, blocks: Iterator[bytes]) -> list[Points]:
         """Each block is parsed while the next is downloaded."""
-        parts: list[Future[Rows]] = []
+        parts: list[Future[Points]] = []
         series = rows = 0
         with ThreadPoolExecutor(1) as parser:
             for block in blocks:
                 if parts:
                     done = parts[-1].result()
                     series, rows = series + done.tags.n_unique() - 1, rows + len(done.times)
-                    check_size(series, rows // max(series, 1), len(self.fields))
-                parts.append(parser.submit(self._parse, block))
-        return [part.result() for part in parts]
+                    check_size(series, rows // max(series, 1), len(request.fields))
+                parts.append(parser.submit(self._parse, request, block))
+        return [points for part in parts if len((points := part.result()).times)]
 
-    def _parse(self, block: bytes) -> Rows:
+    def _parse(self, request: Request, block: bytes) -> Points:
         """All in Polars, so no Python object is made for a value and other threads run meanwhile."""
-        tags = pl.Struct({stored(key): pl.String for key in self.keys or ("none",)})
-        series = pl.Struct({"tags": tags, "values": pl.List(pl.List(pl.Float64))})
+        tags = pl.Struct({stored(key): pl.String for key in request.tags})
+        series = pl.Struct(
+            {"tags": tags, "values": pl.List(pl.List(pl.String if request.text else pl.Float64))}
+        )
         document = pl.Struct({"results": pl.List(pl.Struct({"series": pl.List(series)}))})
+        width = 1 + len(request.fields)
         try:
             runs = (
                 pl.LazyFrame({"block": [block]})
@@ -57,11 +61,15 @@ class InfluxQLSource(InfluxSource):
                 .filter(pl.col("values").list.len() > 0)
                 .collect(engine="in-memory")
             )
-            lengths = runs["values"].list.len().to_numpy().astype(np.int64)
-            table = runs["values"].explode().explode().to_numpy() if len(runs) else np.empty(0)
-            table = table.reshape(lengths.sum(), 1 + len(self.fields))
+            lengths, cells = runs["values"].list.len().to_numpy(), runs["values"].explode().explode()
+            if len(runs) and len(cells) != width * lengths.sum():
+                raise ValueError
+            times, *fields = (cells.gather_every(width, index).alias(str(index)) for index in range(width))
+            return Points(
+                runs["tags"].struct.unnest(),
+                np.repeat(np.arange(len(runs), dtype=np.int32), lengths),
+                times.cast(pl.Int64).to_numpy(),
+                pl.DataFrame([one if request.text else one.cast(pl.Float32) for one in fields]),
+            )
         except (pl.exceptions.PolarsError, ValueError):
             raise self.client.transport.failure("sent a reply that cannot be read", retry_after=0) from None
-        with np.errstate(over="ignore"):
-            values = table[:, 1:].astype(np.float32)
-        return Rows(runs["tags"].struct.unnest(), lengths, table[:, 0].astype(np.int64), values)

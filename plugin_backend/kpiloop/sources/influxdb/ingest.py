@@ -11,6 +11,7 @@ from kpiloop.sources.influxdb.client import InfluxClient
 
 VALUES_AT_ONCE = 200_000
 RESERVED = ("time", "_field", "_measurement")
+TYPES = ("float", "integer", "unsigned", "string", "boolean")  # of a field that has several, the first counts
 WHOLE = {"integer": pl.Int64, "unsigned": pl.UInt64}
 
 
@@ -29,7 +30,7 @@ def ingest(
     """
     _check_names(sheets, entity_tag, group_tag)
     client.ensure_database(client.settings.database)
-    types = client.field_types(measurement)
+    types = dict(sorted(client.field_keys(measurement), key=lambda one: -TYPES.index(one[1])))
     typed = [_as_stored(sheet, types) for sheet in sheets]  # every refusal comes before the first write
     total, done, points = sum(len(sheet.frame) for sheet in sheets), 0, 0
     for sheet, fields in zip(sheets, typed, strict=True):

@@ -6,7 +6,7 @@ escape, which `restored` undoes.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 import polars.selectors as cs
@@ -29,6 +29,11 @@ def stored(name: str) -> str:
 
 def stored_measurement(name: str) -> str:
     return re.sub("^#", f"{ESCAPE}23", stored(name))  # a line that starts with # is a comment
+
+
+def stored_forms(values: Iterable[str]) -> list[str]:
+    """How InfluxDB may hold these tag values: as kpiloop writes them, or as another writer got them in."""
+    return list(dict.fromkeys(form for one in values for form in [stored(one), *[one] * one.isprintable()]))
 
 
 def restored(name: str) -> str:

@@ -1,0 +1,172 @@
+"""The fields and tags that InfluxDB holds for a monitor, and the names that the monitor knows them by."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY, MINUTE, now
+from kpiloop.sources.influxdb.client import InfluxClient, in_slices, selection, source_name, stored_name
+from kpiloop.sources.influxdb.line_protocol import restored, stored
+from kpiloop.sources.variables import MOST_STATES, field_name
+
+FIRST_LOOK = 30 * DAY  # for what can be found only by reading points
+SAMPLE_INTERVAL = 5 * MINUTE
+
+Sample = list[
+    tuple[str, pl.DataFrame]
+]  # tables of tags, _time, _field and _value, each with its values' type
+
+
+class Location(NamedTuple):
+    measurement: str
+    kpi: str  # the value of `variable_tag`, if the monitor has one
+    key: str
+
+
+@dataclass
+class Schema:
+    locations: dict[str, Location] = field(default_factory=dict)
+    states: dict[str, list[str] | None] = field(default_factory=dict)  # None for numbers and booleans
+    now_text: set[str] = field(default_factory=set)  # numeric fields whose newest points are strings
+    tags: dict[str, list[str]] = field(default_factory=dict)  # of each measurement
+    empty: list[str] = field(default_factory=list)  # measurements with no field
+
+    @property
+    def all_tags(self) -> list[str]:
+        return sorted({key for keys in self.tags.values() for key in keys})
+
+
+class Catalog:
+    """Asks InfluxDB. It forgets nothing, so a variable does not vanish when its points stop."""
+
+    def __init__(self, monitor: Monitor, client: InfluxClient) -> None:
+        self.monitor, self.client = monitor, client
+        self._types: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._values: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._asked: dict[str, int] = {}
+
+    def schema(self) -> Schema:
+        monitor, schema = self.monitor, Schema()
+        for measurement in self.measurements():
+            types, schema.tags[measurement] = self._types[measurement], self.tag_keys(measurement)
+            for key, kind in self.field_keys(measurement):
+                types[key].add(kind)
+            numeric = [key for key, kinds in types.items() if kinds != {"string"}]
+            now_text = [x for x in numeric if self.is_mixed(measurement, x) and self.is_text(measurement, x)]
+            schema.empty += [measurement] * (not types)
+            kpis = [""]
+            if tag := monitor.variable_tag:
+                kpis = self._remembered(measurement, tag, self.tag_values(measurement, tag))
+            for kpi, key in ((kpi, key) for kpi in kpis for key in sorted(types)):
+                prefixes = [measurement] * (len(self.measurements()) > 1) + [kpi] * bool(kpi)
+                name = field_name(prefixes, key, numeric)
+                schema.locations[name] = Location(measurement, kpi, key)
+                schema.states[name] = None if key in numeric else self._states_of(name, measurement, key)
+                if key in now_text:
+                    schema.now_text.add(name)
+        return schema
+
+    def is_mixed(self, measurement: str, key: str) -> bool:
+        """Whether it has several types. A field may change its type where a new shard begins."""
+        return len(self._types[measurement][key]) > 1
+
+    def _states_of(self, name: str, measurement: str, key: str) -> list[str]:
+        if name not in self.monitor.variables or self.monitor.variable(name).aggregate == "count":
+            return []
+        full = len(self._values[measurement, key]) > MOST_STATES
+        return self._remembered(measurement, key, () if full else self.states(measurement, key))
+
+    def _remembered(self, measurement: str, key: str, found: Iterable[str]) -> list[str]:
+        self._values[measurement, key].update(found)
+        return sorted(self._values[measurement, key])
+
+    def measurements(self) -> tuple[str, ...]:
+        return self.monitor.measurements
+
+    def field_keys(self, measurement: str) -> Iterable[tuple[str, str]]:
+        return self.client.field_keys(measurement)
+
+    def tag_keys(self, measurement: str) -> list[str]:
+        return self.client.tag_keys(measurement)
+
+    def tag_values(self, measurement: str, key: str) -> Iterable[str]:
+        statement = f"SHOW TAG VALUES FROM {source_name(measurement)} WITH KEY = {stored_name(key)}"
+        if self.client.major == 3:  # it has no index, and looks at one day unless it is given a range
+            return map(restored, self._recent(statement))
+        return map(restored, self._column(statement + selection(self._where)))
+
+    def states(self, measurement: str, key: str) -> Iterable[str]:
+        statement = f"SELECT DISTINCT({stored_name(key)}) FROM {source_name(measurement)}"
+        return self._recent(statement, f" LIMIT {MOST_STATES + 1}")
+
+    def is_text(self, measurement: str, key: str) -> bool:
+        """Whether its newest point is a string."""
+        last = "; ".join(
+            f"SELECT {stored_name(key)}::{kind} FROM {source_name(measurement)} ORDER BY time DESC LIMIT 1"
+            for kind in ("float", "string")
+        )
+        points = [series["values"][0] for series in self.client.query(last)]
+        return bool(points) and isinstance(max(points, key=lambda point: point[0])[1], str)
+
+    def _recent(self, statement: str, ending: str = "") -> list[str]:
+        """From the points since it was last asked. At first it looks further back while it finds nothing."""
+
+        def ask(start: int, end: int) -> list[str]:
+            return self._column(statement + selection(self._where, (start, end)) + ending)
+
+        end = now()
+        if asked := self._asked.get(statement):
+            found = in_slices(ask, min(asked, end) - self.monitor.gap, end)
+        else:
+            found = in_slices(ask, end - FIRST_LOOK, end) or in_slices(ask, 0, end)
+        if asked or found:
+            self._asked[statement] = end
+        return found
+
+    @property
+    def _where(self) -> dict[str, list[str]]:
+        return {key: [value] for key, value in self.monitor.where.items()}
+
+    def _column(self, statement: str) -> list[str]:
+        return [str(row[1]) for series in self.client.query(statement) for row in series.get("values", ())]
+
+
+class SampleCatalog(Catalog):
+    """For the admin's own Flux query, which only a sample of its result can describe."""
+
+    def __init__(self, monitor: Monitor, client: InfluxClient, sample: Callable[[], Sample]) -> None:
+        super().__init__(monitor, client)
+        self._sample, self._sampled = sample, 0
+        self._tables: Sample = []
+
+    def schema(self) -> Schema:
+        if not (self._tables and 0 <= now() - self._sampled < SAMPLE_INTERVAL):
+            self._tables, self._sampled = self._sample(), now()
+        return super().schema()
+
+    def measurements(self) -> tuple[str, ...]:
+        return ("",)
+
+    def field_keys(self, measurement: str) -> Iterable[tuple[str, str]]:
+        return {
+            (restored(key), kind) for kind, table in self._tables for key in table["_field"].unique() if key
+        }
+
+    def tag_keys(self, measurement: str) -> list[str]:
+        keys = {key for _, table in self._tables for key in table.columns} - {"_time", "_field", "_value"}
+        return sorted(map(restored, keys))
+
+    def tag_values(self, measurement: str, key: str) -> Iterable[str]:
+        columns = (table[stored(key)] for _, table in self._tables if stored(key) in table)
+        return {restored(value) for column in columns for value in column.unique() if value}
+
+    def states(self, measurement: str, key: str) -> Iterable[str]:
+        strings = (table.filter(_field=stored(key)) for kind, table in self._tables if kind == "string")
+        return {state for table in strings for state in table["_value"].drop_nulls().unique()}
+
+    def is_text(self, measurement: str, key: str) -> bool:
+        return bool(self.states(measurement, key))

@@ -1,0 +1,168 @@
+"""A monitor's samples in InfluxDB, as a grid. InfluxQL and Flux differ only in how they fetch points."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from threading import Lock
+from typing import Literal, NamedTuple, get_args
+
+import polars as pl
+
+from kpiloop.domain.errors import InvalidInput, Unavailable
+from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import HOUR
+from kpiloop.domain.words import some
+from kpiloop.sources.grid import check_size
+from kpiloop.sources.influxdb.client import InfluxClient, in_slices
+from kpiloop.sources.influxdb.line_protocol import ESCAPE, restored
+from kpiloop.sources.influxdb.schema import Catalog, Location, Schema
+from kpiloop.sources.points import Gridder, Points
+from kpiloop.sources.variables import Variables
+
+MOST_FILTERED = 100  # values of variable_tag in one query; with more, all are fetched
+
+Edge = Literal["first", "last"]
+
+
+class Request(NamedTuple):
+    measurement: str
+    fields: Sequence[str]
+    text: bool  # the fields are strings, and not numbers or booleans
+    tags: Sequence[str]  # that tell series apart
+    where: Mapping[str, Sequence[str]]  # each tag has one of these values
+    edge: Edge | None = None  # only this point of each series is needed
+
+
+class _Plan(NamedTuple):
+    schema: Schema
+    variables: Variables
+
+
+class InfluxSource(ABC):
+    def __init__(
+        self, monitor: Monitor, client: InfluxClient, stored: Iterable[tuple[Entity, int]] = ()
+    ) -> None:
+        self.monitor, self.client = monitor, client
+        self._gridder, self._lock = Gridder(monitor, stored), Lock()
+        self._plan: _Plan | None = None
+
+    @abstractmethod
+    def fetch(self, request: Request, start: int, end: int) -> list[Points]:
+        """The raw points from `start` up to `end`, with their columns in the request's order."""
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.monitor, self.client)
+
+    def variables(self) -> tuple[str, ...]:
+        """Each call looks for new fields, which the reads after it include."""
+        return self._new_plan().variables.names
+
+    def _new_plan(self) -> _Plan:
+        schema = self.catalog.schema()
+        plan = _Plan(schema, Variables(self.monitor, schema.states))
+        if not plan.variables.names:
+            left = f"no variable is left to monitor among the fields {some([*schema.states])}"
+            raise Unavailable(next(self._mismatches(*plan), f"{left}; check variables and exclude"))
+        self._plan = plan
+        return plan
+
+    def problems(self) -> list[str]:
+        """What the config asks for and is not scored, as of the latest read."""
+        return [*self._mismatches(*self._plan or self._new_plan()), *filter(None, [self._gridder.problem])]
+
+    def _mismatches(self, schema: Schema, variables: Variables) -> Iterator[str]:
+        monitor, database = self.monitor, self.client.settings.database
+        for name in schema.empty:
+            yield f"found no points in {name or 'the Flux query'} of {database}; check both names"
+        if len(schema.empty) == len(schema.tags):
+            return
+        for key in dict.fromkeys([*monitor.entity, monitor.group, monitor.variable_tag, *monitor.where]):
+            if key and key not in schema.all_tags:
+                yield f"there is no tag {key!r}; the tags are {some(schema.all_tags)}"
+        yield from variables.problems
+        for name in filter(schema.now_text.__contains__, variables.fields):
+            yield f"the field {name!r} now holds text, so it is skipped; make its collector write numbers"
+
+    def left_out(self) -> list[str]:
+        """The fields that no variable uses."""
+        schema, variables = self._plan or self._new_plan()
+        return [name + " (text)" * (schema.states[name] is not None) for name in variables.left_out]
+
+    @cached_property
+    def _stamp_offset(self) -> int:
+        """How much later than a period its stamps lie. A stamp on the hour ends the hour before."""
+        if self.monitor.stamped == "start":
+            return 0
+        winter, summer = self.monitor.calendar.seasons
+        # Periods keep summer time, so in winter the local midnight that ends one comes an hour late.
+        return 1 + (summer - winter if self.monitor.step > HOUR else 0)
+
+    def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
+        monitor, plan = self.monitor, self._plan or self._new_plan()
+        length = max(end - start, 0) // monitor.step
+        check_size(1, length, len(plan.variables.fields))
+        own = {key: entity.tags[key] for key in monitor.entity if key in entity.tags} if entity else {}
+        requests = self._requests(plan, monitor.where | own) if length else ()
+        tables = self._points(plan, requests, start, start + length * monitor.step)
+        with self._lock:
+            return self._gridder.grid(plan.variables, tables, start, length, entity)
+
+    def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
+        plan = self._plan or self._new_plan()
+        requests = self._requests(plan, self.monitor.where)
+        edges = [request._replace(edge=edge) for request in requests for edge in get_args(Edge)]
+        tables = self._points(plan, edges, start, end)
+        with self._lock:
+            return self._gridder.spans(tables, start)
+
+    def _points(self, plan: _Plan, requests: Iterable[Request], start: int, end: int) -> list[Points]:
+        tables: list[Points] = []
+        offset, entity = self._stamp_offset, self.monitor.entity
+        for request in requests:
+            if parts := in_slices(partial(self.fetch, request), start + offset, end + offset):
+                points = Points.joined(parts)
+                points = replace(points, times=points.times - offset).between(start, end)
+                tables += self._named(plan, request, points)
+        if tables and entity and {*entity}.isdisjoint(tags := plan.schema.all_tags):
+            raise InvalidInput(
+                f"entity: no series has the tag {' or '.join(entity)}; the tags are {some(tags)}"
+            )
+        return tables
+
+    def _requests(self, plan: _Plan, where: Mapping[str, str]) -> Iterator[Request]:
+        """One for the numbers of each measurement, and one for its strings."""
+        (schema, variables), tag = plan, self.monitor.variable_tag
+        wanted = defaultdict(list)
+        for name in filter(schema.locations.__contains__, variables.fields):
+            wanted[schema.locations[name].measurement, schema.states[name] is not None].append(name)
+        for (measurement, text), names in wanted.items():
+            keys = list(dict.fromkeys(schema.locations[name].key for name in names))
+            kpis = list(dict.fromkeys(schema.locations[name].kpi for name in names))
+            # A tag may have a value for each event, so others are fetched only if they must not be merged.
+            others = schema.tags[measurement] if variables.unmergeable.intersection(names) else []
+            tags = list(dict.fromkeys([*self._gridder.entities.keys, *filter(None, [tag]), *others]))
+            chosen = {tag: kpis} if tag and len(kpis) <= MOST_FILTERED else {}
+            yield Request(
+                measurement, keys, text, tags or ["none"], chosen | {key: [x] for key, x in where.items()}
+            )
+
+    def _named(self, plan: _Plan, request: Request, points: Points) -> Iterator[Points]:
+        """The points of each KPI, under the monitor's names for their tags and fields."""
+        tags = [_restored(one).alias(key) for key, one in zip(request.tags, points.tags, strict=True)]
+        points, tag = replace(points, tags=pl.DataFrame(tags)), self.monitor.variable_tag
+        names = {plan.schema.locations.get(name): name for name in plan.variables.fields}
+        for kpi, part in points.split(tag) if tag else [("", points)]:
+            wanted = (names.get(Location(request.measurement, kpi, key)) for key in request.fields)
+            fields = [column.alias(name) for name, column in zip(wanted, part.fields, strict=True) if name]
+            if fields:
+                yield replace(part, fields=pl.DataFrame(fields))
+
+
+def _restored(values: pl.Series) -> pl.Series:
+    values = values.fill_null("")
+    escaped = values.filter(values.str.contains(ESCAPE, literal=True)).unique().to_list()
+    return values.replace(escaped, [restored(one) for one in escaped]) if escaped else values
