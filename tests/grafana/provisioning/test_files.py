@@ -161,7 +161,7 @@ def test_files_from_an_older_config_are_a_warning(restart):
     [
         ({}, None),
         ({"measurement": "cels"}, "found no points in cels"),
-        ({"variables": ["trafic"]}, "there is no field 'trafic'; there are traffic"),
+        ({"variables": ["trafic"]}, "there is no field 'trafic'; the fields are traffic"),
         ({"step": "15m"}, "samples come every 1h; set step to that"),
         ({"where": {"cell": "b"}}, "no sample in the last 5h"),
     ],
