@@ -1,4 +1,6 @@
-"""Counts and values as people read them."""
+"""Counts, values and names as people read them."""
+
+import re
 
 
 def counted(count: int, noun: str) -> str:
@@ -13,3 +15,9 @@ def figure(value: float, spelt_out_below: float = 1e9) -> str:
 def some(names: list[str], most: int = 20) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest or "none"
+
+
+def words(name: str) -> str:
+    """`eNodeBId` and `cell_id` as lower-case words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=Id$)", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.words import words
 from kpiloop.sources.files import times
 from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, listed, quoted
 
@@ -38,12 +39,6 @@ class Roles:
     variable: str | None  # in a long file, with `value`
     value: str | None
     rest: list[str]  # those that may hold numbers
-
-
-def words(name: str) -> str:
-    """`eNodeBId` and `cell_id` as lower-case words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=Id$)", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def shown(names: list[str]) -> list[str]:
