@@ -71,7 +71,7 @@ def river_with_hindsight(data: Sequence[Labelled]) -> Quality:
 
 
 def measure(folder: Path, seeds: int) -> dict[str, Figures]:
-    ((monitor, tables),) = read_monitors([folder], FileOptions(), align=True, late=None)
+    ((monitor, tables),) = read_monitors([folder], FileOptions(), align=True, on_time=False)
     data = [Labelled(table.grid, table.labels) for table in tables if table.labels is not None]
     paper = Monitor(name="paper", step=f"{monitor.step}ms", detector="paper")  # type: ignore[arg-type]
     print(f"\n{folder.name:36} composite F1  sample F1  event recall  false alarms  delay  CPU s")

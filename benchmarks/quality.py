@@ -21,6 +21,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from kpiloop.cli.files import read_monitors
+from kpiloop.cli.options import MonitorOptions
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, WEEK
 from kpiloop.evaluation.metrics import Quality
@@ -63,7 +64,7 @@ def heading(title: str) -> str:
 def load(data: Path, name: str, half: str = "both", quick: bool = False) -> tuple[Monitor, list[Labelled]]:
     kind = SETS[name][0]
     paths = sorted((data / kind / name).glob("*.csv*"))[HALVES[half]]
-    ((monitor, tables),) = read_monitors(paths, FileOptions(), align=True, late=None, kind=kind)
+    ((monitor, tables),) = read_monitors(paths, FileOptions(), True, MonitorOptions(kind=kind), on_time=False)
     most = QUICK_SAMPLES if quick else max(table.grid.length for table in tables)
     return monitor, [
         Labelled(

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import yaml
@@ -70,21 +70,39 @@ class Server(Settings):
     reviewers: Role = "Editor"  # the least Grafana role that may give verdicts
 
 
-class Config(Settings):
+class Monitors(Settings):
+    monitors: tuple[Monitor, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        names = [monitor.name for monitor in self.monitors]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise ValueError(f"monitors[{index}].name: {name} is used twice; rename one")
+        return self
+
+    def chosen(self, name: str | None) -> Monitor:
+        """The one that --monitor names, or the only one."""
+        found = [monitor for monitor in self.monitors if name in (None, monitor.name)]
+        if len(found) != 1:
+            raise InvalidInput(f"choose a monitor with --monitor: {', '.join(x.name for x in self.monitors)}")
+        return found[0]
+
+
+Section = TypeVar("Section", bound=Monitors)
+
+
+class Config(Monitors):
     influxdb: InfluxDB
     grafana: Grafana | None = None
     server: Server = Server()
     data_dir: Path = Path("kpiloop-data")
     store: SecretStr | None = None  # a PostgreSQL URL; if absent, SQLite in data_dir
     retention: Duration = Field(90 * DAY, ge=DAY)  # of unreviewed anomalies
-    monitors: tuple[Monitor, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _usable_monitors(self) -> Self:
-        names = [monitor.name for monitor in self.monitors]
         for index, monitor in enumerate(self.monitors):
-            if monitor.name in names[:index]:
-                raise ValueError(f"monitors[{index}].name: {monitor.name} is used twice; rename one")
             if not monitor.measurements and not isinstance(monitor.flux, str):
                 raise ValueError(f"monitors[{index}].measurement: required, unless `flux` is a query")
             if monitor.runs and monitor.nominal is None:
@@ -124,12 +142,16 @@ class _Loader(yaml.BaseLoader):
         return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", from_environment, text) or None
 
 
-def load(path: Path) -> Config:
+def _read(path: Path, model: type[Section], unread: Collection[str] = ()) -> Section:
+    """The sections in `unread` are not looked at, so their secrets need not be in the environment."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InvalidInput(f"{path} is over the limit of {MAX_BYTES:,} bytes; is it the config?")
-        document = yaml.load(path.read_text("utf-8-sig"), _Loader)
-        config = Config.model_validate(document or {})
+        loader = _Loader(path.read_text("utf-8-sig"))
+        root = loader.get_single_node()
+        if isinstance(root, yaml.MappingNode):
+            root.value = [(key, value) for key, value in root.value if str(key.value) not in unread]
+        return model.model_validate((loader.construct_document(root) if root else None) or {})
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}; name the config with --config") from None
     except UnicodeDecodeError:
@@ -143,7 +165,16 @@ def load(path: Path) -> Config:
     except yaml.YAMLError:
         raise InvalidInput(f"{path} holds characters that YAML does not allow; save it as UTF-8") from None
     except ValidationError as error:
-        raise InvalidInput(f"{path}: {explain(error, Config)}") from None
+        raise InvalidInput(f"{path}: {explain(error, model)}") from None
+
+
+def load_monitors(path: Path) -> Monitors:
+    """For files, which need no servers."""
+    return _read(path, Monitors, Config.model_fields.keys() - Monitors.model_fields.keys())
+
+
+def load(path: Path) -> Config:
+    config = _read(path, Config)
     # Relative to the file, so that the store is the same from any working directory.
     data_dir, grafana = path.parent / config.data_dir.expanduser(), config.grafana
     if grafana and grafana.token is None and (data_dir / GRAFANA_TOKEN).is_file():

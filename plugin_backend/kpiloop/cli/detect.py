@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from kpiloop.cli.options import Country, DetectorName, Kind, NominalRuns, Paths, option, reads_files
+from kpiloop.cli.options import MonitorOptions, Paths, option, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration, iso
@@ -23,12 +23,9 @@ SHOWN, SHOWN_OF_A_VARIABLE = 20, 4
 @reads_files
 def detect(
     paths: Paths,
+    scoring: MonitorOptions,
     files: "FileOptions",
     format: Annotated[Literal["table", "csv", "json"], option("csv and json list every anomaly.")] = "table",
-    kind: Kind = "kpi",
-    detector: DetectorName = None,
-    country: Country = None,
-    nominal_runs: NominalRuns = None,
 ) -> None:
     """Find anomalies in files."""
     from kpiloop.cli.files import read_monitors
@@ -36,9 +33,7 @@ def detect(
     from kpiloop.loop.detect import recordings
     from kpiloop.loop.detect.coverage import runs_hint
 
-    monitors = read_monitors(
-        paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
-    )
+    monitors = read_monitors(paths, files, scoring=scoring)
     total, done = sum(table.grid.values.size for _, tables in monitors for table in tables), 0
     with progress("Scoring") as report:
 

@@ -1,18 +1,22 @@
-"""From files to monitors, for the commands that need no config."""
+"""From files to monitors and their grids."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from kpiloop import detectors
+from kpiloop.cli.options import MonitorOptions
 from kpiloop.cli.output import progress, remark
-from kpiloop.config import explain
+from kpiloop.config import explain, load_monitors
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.words import counted
-from kpiloop.sources.files import FileOptions, Sheet, Table, grids, read
+from kpiloop.sources.files import FileOptions, Sheet, Table, fields_of, grids, read
+from kpiloop.sources.variables import Variables
 
 MAX_NOTES = 100
 
@@ -34,25 +38,82 @@ def read_monitors(
     paths: Sequence[Path],
     options: FileOptions,
     align: bool = False,
-    nominal_runs: list[str] | None = None,
-    **settings: object,
+    scoring: MonitorOptions | None = None,
+    on_time: bool = True,
 ) -> list[tuple[Monitor, list[Table]]]:
-    """A monitor for each step and set of variables that the files have."""
+    """The config's monitor; or with no config, one for each step and set of variables that the files have.
+
+    Nothing arrives late in a file. Unless `on_time` is true, the monitor still waits as a live one does.
+    """
+    scoring = scoring or MonitorOptions()
+    late = {"late": "0s"} if on_time else {}
+    if scoring.config:
+        configured = load_monitors(scoring.config).chosen(scoring.monitor)
+        return [_read_configured(paths, options, align, _adjusted(configured, options, scoring, late))]
+    if scoring.monitor:
+        raise InvalidInput("--monitor names a monitor in a config; pass --config too")
     sheets = read_sheets(paths, options)
     by_shape: dict[tuple[int, tuple[str, ...]], list[Table]] = {}
     for table in grids(sheets, align):
         by_shape.setdefault((table.grid.step, table.grid.variables), []).append(table)
-    # Nothing arrives late in a file.
-    shared = {"timezone": options.timezone, "group": sheets[0].group_tag, "late": "0s"} | settings
-    if nominal_runs:
-        shared |= {"kind": "telemetry", "runs": True, "nominal_runs": nominal_runs}
     monitors = []
     for number, ((step, _), tables) in enumerate(by_shape.items(), 1):
         name = "files" if number == 1 else f"files-{number}"
-        try:
-            monitors.append(
-                (Monitor.model_validate({"name": name, "step": format_duration(step), **shared}), tables)
-            )
-        except ValidationError as error:
-            raise InvalidInput(explain(error, Monitor)) from None
+        plain = Monitor.model_validate(
+            {"name": name, "step": format_duration(step), "group": sheets[0].group_tag}
+        )
+        monitors.append((_adjusted(plain, options, scoring, late), tables))
     return monitors
+
+
+def _read_configured(
+    paths: Sequence[Path], options: FileOptions, align: bool, monitor: Monitor
+) -> tuple[Monitor, list[Table]]:
+    variable_column = options.variable_column or monitor.variable_tag
+    sheets = read_sheets(
+        paths,
+        replace(
+            options,
+            monitor=monitor,
+            step=monitor.step,
+            exclude=monitor.exclude,
+            variable_column=variable_column,
+        ),
+    )
+    monitor = monitor.model_copy(update={"group": monitor.group or sheets[0].group_tag})
+    variables = Variables(monitor, fields_of(sheets))
+    for problem in variables.problems:
+        remark(f"{monitor.name}: {problem}")
+    if not variables.names:
+        raise InvalidInput(f"{monitor.name}: no variable is left to score; check `variables` and `exclude`")
+    return monitor, grids(sheets, align, monitor)
+
+
+def _adjusted(
+    monitor: Monitor, options: FileOptions, scoring: MonitorOptions, more: Mapping[str, str]
+) -> Monitor:
+    """With the options that were given in place of its own settings."""
+    given = {
+        "step": options.step and format_duration(options.step),
+        "timezone": options.timezone,
+        "exclude": (*monitor.exclude, *options.exclude),
+        **{key: getattr(scoring, key) for key in ("kind", "detector", "country", "nominal_runs")},
+        **({"kind": "telemetry", "runs": True} if scoring.nominal_runs else {}),
+        **more,
+    }
+    settings = {key: getattr(monitor, key) for key in monitor.model_fields_set}
+    settings |= {key: format_duration(one) for key, one in settings.items() if type(one) is int}  # durations
+    try:
+        monitor = Monitor.model_validate(settings | {key: one for key, one in given.items() if one})
+    except ValidationError as error:
+        raise InvalidInput(explain(error, Monitor)) from None
+    if scoring.training is None:
+        return monitor
+    choice = detectors.choice_of(monitor)
+    if "training" not in detectors.find(choice.name).Options.model_fields:
+        raise InvalidInput(
+            f"the detector {choice.name} has no --training; for short recordings, pass --kind telemetry"
+        )
+    return monitor.model_copy(
+        update={"detector": choice.model_copy(update={"training": format_duration(scoring.training)})}
+    )

@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from kpiloop.cli.options import (
-    Country,
-    DetectorName,
-    Kind,
-    NominalRuns,
-    Seed,
+    MonitorOptions,
     duration_option,
     option,
     reads_files,
@@ -29,20 +25,19 @@ Strategy = Literal["dynamic", "uncertain", "mlp", "random"]
 @reads_files
 def replay(
     folder: Annotated[Path, typer.Argument(help="Files with a label column: 1 where a sample is anomalous.")],
+    scoring: MonitorOptions,
     files: "FileOptions",
-    kind: Kind = "kpi",
     warmup: Annotated[
         int | None, duration_option("Time at the start to leave unmeasured. Default: 7d.")
     ] = None,
-    budget: Annotated[int, typer.Option(min=0, max=200, help="The simulated expert's verdicts a day.")] = 10,
-    seed: Seed = 0,
+    budget: Annotated[
+        int | None, typer.Option(min=0, max=200, help="The expert's verdicts a day. Default: 10.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The random seed. Default: 0.")] = None,
     mistakes: Annotated[float, typer.Option(min=0, max=1, help="The share of verdicts that are wrong.")] = 0,
-    detector: DetectorName = None,
-    update: Annotated[Literal["bounded", "paper"], option("How verdicts move thresholds.")] = "bounded",
-    classifier: Annotated[Literal["default", "svm", "none"], option("The false-alarm filter.")] = "default",
+    update: Annotated[Literal["bounded", "paper"] | None, option("How verdicts move thresholds.")] = None,
+    classifier: Annotated[Literal["default", "svm", "none"] | None, option("The false-alarm filter.")] = None,
     strategy: Annotated[Strategy | None, option("How questions for the expert are chosen.")] = None,
-    country: Country = None,
-    nominal_runs: NominalRuns = None,
     alerts: Annotated[Path | None, typer.Option(help="Write the alerts to this CSV file.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML file.")] = None,
 ) -> None:
@@ -54,10 +49,11 @@ def replay(
     for output in filter(None, (alerts, report)):
         if not output.parent.is_dir():
             raise InvalidInput(f"cannot write {output}: its folder does not exist")
-    learning = {"update": update, "classifier": classifier} | ({"strategy": strategy} if strategy else {})
     # With the late window of a live monitor, so that the figures hold for one.
-    settings = {"kind": kind, "detector": detector, "country": country, "learning": learning, "late": None}
-    (monitor, tables), *others = read_monitors([folder], files, True, nominal_runs, **settings)
+    (monitor, tables), *others = read_monitors([folder], files, True, scoring, on_time=False)
+    given = {"update": update, "classifier": classifier, "strategy": strategy, "budget": budget, "seed": seed}
+    learning = monitor.learning.model_copy(update={key: one for key, one in given.items() if one is not None})
+    monitor, budget, seed = monitor.model_copy(update={"learning": learning}), learning.budget, learning.seed
     if others:
         one, other = tables[0].grid, others[0][1][0].grid
         what = "step; pass --step" if one.step != other.step else "variables; replay them separately"
@@ -72,7 +68,7 @@ def replay(
             f"{name} has no label column, which the simulated expert needs; "
             "`kpiloop simulate` writes files with one"
         )
-    warmup = (0 if nominal_runs else WEEK) if warmup is None else warmup
+    warmup = (0 if monitor.runs else WEEK) if warmup is None else warmup
     with progress("Replaying") as done:
         result = evaluation.replay(
             monitor, data, warmup, budget, seed, mistakes, each_day=lambda _, day, days: done(day, days)

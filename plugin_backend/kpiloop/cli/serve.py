@@ -12,10 +12,7 @@ import typer
 from kpiloop.cli.options import (
     CONFIG,
     ConfigFile,
-    Country,
-    DetectorName,
-    Kind,
-    NominalRuns,
+    MonitorOptions,
     Paths,
     duration_option,
     option,
@@ -79,14 +76,11 @@ def demo(
 @reads_files
 def review(
     paths: Paths,
+    scoring: MonitorOptions,
     files: "FileOptions",
     port: Port = PORT,
     data_dir: Annotated[Path | None, option("Save verdicts in this folder. Default: kpiloop-data.")] = None,
     hold_back: Annotated[int | None, duration_option("Hide the last days, to step through them.")] = None,
-    kind: Kind = "kpi",
-    detector: DetectorName = None,
-    country: Country = None,
-    nominal_runs: NominalRuns = None,
 ) -> None:
     """Review the anomalies in your own files. Your verdicts are saved."""
     from kpiloop.cli.files import read_monitors
@@ -95,9 +89,7 @@ def review(
     from kpiloop.store.database import Store
 
     _need_page()
-    monitors = read_monitors(
-        paths, files, nominal_runs=nominal_runs, kind=kind, detector=detector, country=country
-    )
+    monitors = read_monitors(paths, files, scoring=scoring)
     # The same paths find their verdicts again, and other paths never see them.
     name = sha256(repr(sorted(str(path.resolve()) for path in paths)).encode()).hexdigest()[:8]
     folder = data_dir or Path("kpiloop-data", f"review-{name}")

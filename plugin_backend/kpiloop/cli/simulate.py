@@ -2,12 +2,12 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from kpiloop.cli.options import Kind, Seed, duration_option, option
-from kpiloop.cli.transfer import MonitorName, target
+from kpiloop.cli.options import MonitorName, Seed, duration_option, option
+from kpiloop.cli.transfer import target
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, SECOND
 from kpiloop.domain.words import counted
@@ -15,7 +15,7 @@ from kpiloop.domain.words import counted
 
 def simulate(
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")] = Path("simulated"),
-    kind: Kind = "kpi",
+    kind: Annotated[Literal["kpi", "telemetry"], option("kpi writes cells; telemetry, flights.")] = "kpi",
     entities: Annotated[int, typer.Option("--entities", "--cells", min=1, help="Cells or flights.")] = 13,
     days: Annotated[int, typer.Option(min=1, help="Days of history for each cell.")] = 28,
     step: Annotated[int | None, duration_option("The time between KPI samples. Default: 1h.")] = None,

@@ -2,12 +2,13 @@
 
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kpiloop.cli.options import CONFIG, ConfigFile, Paths, option, reads_files
+from kpiloop.cli.options import CONFIG, ConfigFile, MonitorName, Paths, option, reads_files
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 
@@ -18,15 +19,11 @@ if TYPE_CHECKING:
     from kpiloop.store.database import Store
 
 DataDir = Annotated[Path | None, option("Use the store in this folder (of a demo or a review).")]
-MonitorName = Annotated[str | None, option("The monitor to use, if the config has several.")]
 
 
 def target(settings: "Config", name: str | None) -> "Monitor":
     """The monitor that is to read what is written."""
-    found = [monitor for monitor in settings.monitors if name in (None, monitor.name)]
-    if len(found) != 1:
-        raise InvalidInput(f"choose a monitor with --monitor: {', '.join(x.name for x in settings.monitors)}")
-    (monitor,) = found
+    monitor = settings.chosen(name)
     if len(monitor.measurements) != 1 or len(monitor.entity) > 1 or monitor.where or monitor.variable_tag:
         raise InvalidInput(
             f"cannot write for {monitor.name}: it needs one measurement, at most one entity tag, "
@@ -43,13 +40,22 @@ def ingest(
     from kpiloop.cli.files import read_sheets
     from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
+    from kpiloop.domain.monitor import Monitor
     from kpiloop.domain.time import DAY, iso, now
     from kpiloop.sources.influxdb import ingest as loader
     from kpiloop.sources.influxdb.client import InfluxClient
 
     settings = load(config)
-    chosen, sheets = target(settings, monitor), read_sheets(paths, files)
-    tags = (*chosen.entity, sheets[0].entity_tag)[0], chosen.group if files.group_column else None
+    chosen = target(settings, monitor)
+    if not files.entity_column:  # columns that are named like the monitor's tags stand for them
+        tags_only = Monitor.model_validate(
+            {"name": chosen.name, "step": "1h", "entity": chosen.entity, "group": chosen.group}
+        )
+        files = replace(files, monitor=tags_only)
+    sheets = read_sheets(paths, files)
+    group = chosen.group if all(sheet.group_tag for sheet in sheets) else None
+    sheets = [sheet.for_influxdb(chosen.stamped == "end", bool(group)) for sheet in sheets]
+    tags = (*chosen.entity, sheets[0].entity_tag)[0], group
     with progress("Writing") as report:
         points = loader.ingest(sheets, InfluxClient(settings.influxdb), chosen.measurements[0], *tags, report)
     print(f"Wrote {counted(points, 'point')} to {chosen.measurement} in {settings.influxdb.database}.")

@@ -11,7 +11,8 @@ from polars.testing import assert_frame_equal
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, MINUTE, from_datetime, iso
-from kpiloop.sources.files import FileOptions, formats, read
+from kpiloop.sources.files import FileOptions, paths, read
+from kpiloop.sources.files.formats import parquet, workbook
 
 FIRST = datetime(2024, 3, 12, 10)
 ROWS = [
@@ -285,8 +286,8 @@ def test_a_small_file_that_unpacks_past_a_limit_is_refused(sheet, tmp_path, monk
         archive.writestr("xl/workbook.xml", " " * 200_000)
     (tmp_path / "big.gz").write_bytes(gzip.compress(b" " * 200_000))
     pl.DataFrame({"x": [0] * 200_000}).write_parquet(tmp_path / "big.parquet")
-    for limit in ("MAX_BYTES", "MAX_WORKBOOK_BYTES", "MAX_CELLS"):
-        monkeypatch.setattr(formats, limit, 100_000)
+    for module, limit in ((paths, "MAX_BYTES"), (workbook, "MAX_WORKBOOK_BYTES"), (parquet, "MAX_CELLS")):
+        monkeypatch.setattr(module, limit, 100_000)
     for name in ("far.xlsx", "big.xlsx", "big.gz", "big.parquet"):
         with pytest.raises(InvalidInput, match="over the limit"):
             sheet(None, name)

@@ -70,13 +70,14 @@ def test_an_entity_is_cut_at_a_gap_far_longer_than_its_samples(tables):
 
 def test_an_entity_is_joined_across_files_and_the_later_file_wins(tables):
     files = {
-        "1": hours(0, 2, cell="a", site="old", x=1.0),
+        "0": hours(-1, 0, cell="a", site="old", x=0.0),
+        "1": hours(0, 2, cell="a", site="new", x=1.0),
         "2": hours(1, 3, cell="a", site="new", x=2.0),
         "3": hours(4, 6, cell="a", site="new", y=3.0),
     }
     (table,) = tables(files, entity_column="cell", group_column="site")
     assert table.grid.entities[0].tags == {"cell": "a", "site": "new"}
-    assert_array_equal(table.grid.values[0].T, [[1, 2, 2, nan, nan, nan], [nan, nan, nan, nan, 3, 3]])
+    assert_array_equal(table.grid.values[0].T, [[0, 1, 2, 2, nan, nan, nan], [nan] * 5 + [3, 3]])
 
 
 def test_one_file_a_period_shows_its_step_between_the_files(tables):

@@ -1,118 +1,111 @@
 """KPI exports as people save them: `read` makes tidy sheets of files, and `grids` makes grids of sheets."""
 
-import os
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files import formats, spacing
-from kpiloop.sources.files.sheet import FileOptions, NotATable, Sheet, listed
-from kpiloop.sources.files.tables import Table, grids
+from kpiloop.domain.words import counted
+from kpiloop.sources.files import entities, formats, spacing
+from kpiloop.sources.files.formats import Cells, three_gpp
+from kpiloop.sources.files.paths import File, Finder, entity_names
+from kpiloop.sources.files.sheet import FileOptions, NotATable, Sheet, Unrelated, in_file, listed
+from kpiloop.sources.files.tables import Table, fields_of, grids
 from kpiloop.sources.files.tidy import tidy
 from kpiloop.sources.files.times import AmbiguousDates
 
-__all__ = ["FileOptions", "Sheet", "Table", "grids", "read"]
+__all__ = ["FileOptions", "Sheet", "Table", "fields_of", "grids", "read"]
 
-MAX_FILES = 100_000
-IN_FOLDERS = re.compile(r"(?i)\.(?:csv|tsv|xlsx|xlsm|parquet|pq)(?:\.gz)?$")
-EXTENSIONS = re.compile(r"(?i)(?<=.)(?:\.(?:csv|tsv|txt|dat|xlsx|xlsm|parquet|pq|gz))+$")
+
+@dataclass
+class _Opened:
+    """What one file gave."""
+
+    file: File
+    name: str
+    sheets: list[Sheet] = field(default_factory=list)
+    blocks: list[three_gpp.Block] = field(default_factory=list)
+    error: AmbiguousDates | Unrelated | None = None  # the other files may make it harmless
 
 
 def read(
     paths: Iterable[Path | str], options: FileOptions, progress: Callable[[int, int], None] | None = None
 ) -> list[Sheet]:
-    """Every table in these files and folders. `progress` is told the files done and their number."""
-    names = _entity_names(_files(map(Path, paths)))
-
-    def attempt(path: Path) -> list[Sheet] | AmbiguousDates:
-        try:
-            return _sheets(path, names[path], options)
-        except AmbiguousDates as error:
-            return error
-
-    results = []
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
-        for result in pool.map(attempt, names):
-            results.append(result)
-            if progress:
-                progress(len(results), len(names))
+    """Every table in these files, folders and archives. `progress` is told files done and total."""
+    finder = Finder()
+    files, opened = finder.files(map(Path, paths)), []
+    for one in _open_all(files, options):
+        opened.append(one)
+        if progress:
+            progress(len(opened), len(files))
 
     # An export of one file a day shows its date order only from the 13th on.
-    orders = {one.date_order for result in results if isinstance(result, list) for one in result} - {None}
-    sheets = []
-    for path, result in zip(names, results, strict=True):
-        if isinstance(result, list):
-            sheets += result
-        elif len(orders) == 1:
-            sheets += _sheets(path, names[path], replace(options, date_order=next(iter(orders))))
-        else:
-            raise result
-    return sheets if options.step else spacing.with_shared_step(sheets)
+    orders = {sheet.date_order for one in opened for sheet in one.sheets} - {None}
+    sheets, unrelated = [], []
+    for one in opened:
+        if isinstance(one.error, AmbiguousDates) and len(orders) == 1:
+            one = _open(one.file, one.name, replace(options, date_order=next(iter(orders))))
+        if isinstance(one.error, Unrelated) and not one.file.named:
+            unrelated.append(one)
+        elif one.error:
+            raise one.error
+        sheets += one.sheets
+    if measured := [one for one in opened if one.blocks]:
+        tables = three_gpp.joined([block for one in measured for block in one.blocks], len(measured))
+        with in_file(measured[0].file.path):
+            sheets += _tidied(measured[0].file.path, measured[0].name, tables, options)[0]
+    if not sheets:
+        raise next((x.error for x in unrelated if x.error), InvalidInput(f"{files[0].path}: has no samples"))
+
+    sheets = entities.across_files(spacing.with_shared_step(sheets, options.step))
+    if others := [str(path) for path in (*(one.file.path for one in unrelated), *finder.not_read)]:
+        sheets[0] = sheets[0].noting(f"skipped {counted(len(others), 'other file')}: {listed(others, 3)}")
+    return sheets
 
 
-def _files(paths: Iterable[Path]) -> list[Path]:
-    files: dict[str, Path] = {}
-    for path in paths:
-        found = _in_folder(path) if path.is_dir() else [path]
-        if not found:
-            raise InvalidInput(f"{path}: the folder has no CSV, XLSX or Parquet file; check the path")
-        for one in found:
-            files.setdefault(os.path.abspath(one), one)  # noqa: PTH100 - a link keeps its own name
-    return list(files.values())
+def _open_all(files: list[File], options: FileOptions) -> Iterator[_Opened]:
+    named = list(zip(files, entity_names([file.path for file in files]), strict=True))
+    size = len(files) // 1000 + 1  # a task for each of very many small files would cost more than reading it
+    batches = (named[first : first + size] for first in range(0, len(named), size))
+    # Small XML files are read in Python, where threads only get in each other's way.
+    threads = 1 if ".xml" in files[0].path.name.lower() else min(pl.thread_pool_size(), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in pool.map(lambda batch: [_open(file, name, options) for file, name in batch], batches):
+            yield from batch
 
 
-def _in_folder(path: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise InvalidInput(f"{error.filename}: cannot be read: {error.strerror}")
-
-    found: list[Path] = []
-    for folder, inner, names in os.walk(path, onerror=refuse):
-        inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
-        found += [
-            Path(folder, one) for one in names if IN_FOLDERS.search(one) and not one.startswith((".", "~$"))
-        ]
-        if len(found) > MAX_FILES:
-            raise InvalidInput(f"{path}: is over the limit of {MAX_FILES:,} files; read fewer at a time")
-    return sorted(found)
-
-
-def _entity_names(files: list[Path]) -> dict[Path, str]:
-    """Each file's name without extensions, with enough of its path to make it unique."""
-    same_name = defaultdict(list)
-    for path in files:
-        same_name[EXTENSIONS.sub("", path.name)].append(path)
-    names: dict[Path, str] = {}
-    for stem, paths in same_name.items():
-        root = os.path.commonpath([path.absolute().parent for path in paths])
-        whole = [path.absolute().relative_to(root).as_posix() for path in paths]
-        short = [EXTENSIONS.sub("", one) for one in whole] if len(paths) > 1 else [stem]
-        names.update(zip(paths, short if len(set(short)) == len(paths) else whole, strict=True))
-    return {path: os.fsencode(names[path]).decode(errors="backslashreplace") for path in files}
-
-
-def _sheets(path: Path, name: str, options: FileOptions) -> list[Sheet]:
+def _open(file: File, name: str, options: FileOptions) -> _Opened:
     try:
-        tables, unused = formats.load(path, options)
-        found, refusals = [], []
-        for cells in tables:
-            entity = f"{name}/{cells.worksheet}" if len(tables) > 1 else name
-            try:
-                found.append(tidy(path, entity, cells, options))
-            except NotATable as error:
-                refusals.append(error)
-                unused.append(cells.worksheet or "")
-        if not found:
-            raise refusals[0]
-        if len(found) == 1 < len(tables) and found[0].frame["entity"][0].startswith(f"{name}/"):
-            found = [replace(found[0], frame=found[0].frame.with_columns(entity=pl.lit(name)))]
-    except InvalidInput as error:
-        raise type(error)(f"{path}: {error}") from None
-    if unused:
-        found[0] = replace(found[0], note=f"{found[0].note}; no samples in worksheet {listed(unused)}")
-    return found
+        with in_file(file.path):
+            content = file.content()
+            if three_gpp.matches(content):
+                return _Opened(file, name, blocks=three_gpp.blocks(content, file.path.name, options.encoding))
+            tables, empty = formats.load(content, options)
+            sheets, unused = _tidied(file.path, name, tables, options)
+    except (AmbiguousDates, Unrelated) as error:
+        return _Opened(file, name, error=error)
+    if len(sheets) == 1 < len(tables) and sheets[0].frame["entity"][0].startswith(f"{name}/"):
+        sheets = [replace(sheets[0], frame=sheets[0].frame.with_columns(entity=pl.lit(name)))]
+    if empty or unused:
+        sheets[0] = sheets[0].noting(f"no samples in worksheet {listed(empty + unused)}")
+    return _Opened(file, name, sheets)
+
+
+def _tidied(
+    path: Path, name: str, tables: list[Cells], options: FileOptions
+) -> tuple[list[Sheet], list[str]]:
+    """The tables that hold samples, and the worksheets that do not."""
+    sheets, errors, unused = [], [], []
+    for cells in tables:
+        entity = f"{name}/{cells.worksheet}" if cells.worksheet and len(tables) > 1 else name
+        try:
+            sheets.append(tidy(path, entity, cells, options))
+        except NotATable as error:
+            errors.append(error)
+            unused.append(cells.worksheet or "")
+    if not sheets:
+        raise errors[0] if errors else NotATable("has only results that are marked suspect")
+    return sheets, unused

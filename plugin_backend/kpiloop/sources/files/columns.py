@@ -4,12 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import DAY
 from kpiloop.domain.words import words
 from kpiloop.sources.files import times
-from kpiloop.sources.files.sheet import NAMELESS, FileOptions, NotATable, listed, quoted
+from kpiloop.sources.files.sheet import (
+    FIELD,
+    NAMELESS,
+    TEXT,
+    VALUE,
+    FileOptions,
+    NotATable,
+    Schema,
+    listed,
+    quoted,
+)
 
 ELEMENT = (
     r"(?:local|n?r|e?utran|lte)? ?(?:cell|site|sector|[eg] ?node ?b|[eg]nb|node ?b?|bts|bsc|rnc|ne|host"
@@ -18,14 +30,28 @@ ELEMENT = (
 IDENTIFIER = re.compile(
     rf"(?:.* )?(?:id|identity|identifier|uuid|name)|{ELEMENT} ?(?:id|no|nr|num|number|code|index|key)?"
     r"|pci|tac|lac|[en]?ci|[en]?cgi|plmn|mcc|mnc|(?:dl |ul )?[eu]?arfcn|index|row|no|nr|s no|unnamed \d+"
-    r"|(?:granularity|period)(?: period)?(?: min| minutes?| s)?|year|month|week|weekday|day|hour"
+    r"|(?:granularity|period)(?: period)?(?: min| minutes?| s)?|table"
 )
+ENTITY = re.compile(rf"{ELEMENT} ?(?:id|identity|name|no|nr|num|number|code)?")
+CALENDAR = re.compile(r"year|month|week|week ?day|day|hour|minute|dow|hod|(?:hour|time|day|week) of \w+")
+SHORT_HOUR = re.compile(r"h|hr|hh|hora|heure|stunde|(?:utc|local) hour|hour (?:utc|local)")
+CLOCK = re.compile(
+    r"time|stamp|epoch|clock|elapsed|boot|unix|\b(?:t|ts|tow|utc|millis|micros|ticks?|secs?|seconds)\b"
+)
+ROW_NUMBER = re.compile(
+    r"(?:row|line|record|sample|frame|serial|seq|sequence) ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
+)
+LABEL = re.compile(
+    r"(?:is |has )?(?:anomaly|anomalous|abnormal|outlier|attack|changepoint|ground ?truth)"
+    r"(?: label| flag)?|labels"
+)
+BINARY = {"0", "1", "0.0", "1.0", "0,0", "1,0", "", "true", "false", "yes", "no", "y", "n", "t", "f"}
 VARIABLE = re.compile(
     r"(?:kpi|variable|metric|counter|indicator|field|measure|parameter|channel)(?: name| id)?"
 )
-VALUE = re.compile(r"(?:(?:kpi|metric|counter) )?(?:value|val|reading)")
+VALUE_NAME = re.compile(r"(?:(?:kpi|metric|counter) )?(?:value|val|reading)")
 SECONDARY_TIME = re.compile(r"\b(?:end|stop|export|creat|updat|load|insert)")
-PLAIN_TIME = re.compile(r"(?:date ?)?time(?: ?stamp| s)?|date|t|ts")
+PLAIN_TIME = re.compile(r"(?:(?:date|up|elapsed|boot|flight) ?)?time(?: ?stamp)?|date|t|ts|elapsed|clock")
 HOURS, MINUTES = ("hour", "hr", "hh", "hour id", "time"), ("minute", "min")
 MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|")
@@ -39,48 +65,120 @@ class Roles:
     variable: str | None  # in a long file, with `value`
     value: str | None
     rest: list[str]  # those that may hold numbers
+    tags: list[str] | None = None  # those that do not, if the format says
 
 
 def shown(names: list[str]) -> list[str]:
     return [name for name in names if not name.startswith(NAMELESS)]
 
 
-def find(frame: pl.DataFrame, name: str, option: str) -> str:
-    """The column that an option names, in any case and spacing."""
+def present(frame: pl.DataFrame, name: str) -> str | None:
+    """The column of this name, in any case and spacing."""
     tidy = " ".join(name.split())
-    found = [one for one in frame.columns if one == tidy] or [
-        one for one in frame.columns if one.casefold() == tidy.casefold()
-    ]
-    if not found:
+    return (
+        tidy if tidy in frame else next((x for x in frame.columns if x.casefold() == tidy.casefold()), None)
+    )
+
+
+def find(frame: pl.DataFrame, name: str, option: str) -> str:
+    """The column that an option names."""
+    if (found := present(frame, name)) is None:
         raise NotATable(
             f"has no column {quoted(name)} for {option}; it has {listed(shown(frame.columns), 30)}"
         )
-    return found[0]
+    return found
 
 
-def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions) -> Roles:
-    given = options.entity_column or ("entity" if "entity" in frame else "")
-    entity = [
-        find(frame, one, "--entity-column")
-        for one in ([given] if given in frame else given.split(","))
-        if one
-    ]
-    group = find(frame, options.group_column, "--group-column") if options.group_column else None
+def _entity_and_group(
+    frame: pl.DataFrame, options: FileOptions, usual: list[str]
+) -> tuple[list[str], str | None]:
+    """An option's columns must be there. A monitor's tags need not be: its files may be one for each cell."""
+    monitor, given = options.monitor, options.entity_column
+    tags = [present(frame, tag) for tag in monitor.entity] if monitor else []
+    entity = [one for one in tags if one] if tags and all(tags) else usual
+    if given:
+        names = [given] if given in frame else given.split(",")
+        entity = [find(frame, one, "--entity-column") for one in names if one]
+    if options.group_column:
+        return entity, find(frame, options.group_column, "--group-column")
+    return entity, present(frame, monitor.group) if monitor and monitor.group else None
+
+
+def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions, schema: Schema | None) -> Roles:
+    entity, group = _entity_and_group(
+        frame, options, schema.entity if schema else ["entity"] * ("entity" in frame)
+    )
     rest = [name for name in frame.columns if name not in (*time_columns, *entity, group)]
-    label = next((name for name in rest if name.lower() == "label"), None)
+    if schema and FIELD in frame:
+        tags = [name for name in rest if name in schema.tags]
+        return Roles(entity, group, None, FIELD, VALUE, [*tags, VALUE, TEXT], tags)
+    if schema:
+        return Roles(entity, group, None, None, None, rest, schema.tags)
+    labels = [name for name in rest if name not in options.fields and is_label(frame[name])]
+    label = min(
+        (x for x in labels if not options.excludes(x)), key=lambda x: x.lower() != "label", default=None
+    )
 
     def long_column(given: str | None, option: str, pattern: re.Pattern[str]) -> str | None:
         usual = (name for name in rest if pattern.fullmatch(words(name)))
         return find(frame.select(rest), given, option) if given else next(usual, None)
 
     variable = long_column(options.variable_column, "--variable-column", VARIABLE)
-    value = long_column(options.value_column, "--value-column", VALUE)
+    value = long_column(options.value_column, "--value-column", VALUE_NAME)
     told = options.variable_column or options.value_column
     if told and not (variable and value and variable != value):
         raise InvalidInput("pass both --variable-column and --value-column, with different columns")
     if not told and not (variable and value and _holds_names(frame[variable])):
         variable = value = None
-    return Roles(entity, group, label, variable, value, [one for one in rest if one not in (label, variable)])
+    return Roles(entity, group, label, variable, value, [x for x in rest if x not in (*labels, variable)])
+
+
+def is_label(cells: pl.Series) -> bool:
+    """Under a heading such as `anomaly`, a score or a count is a variable like any other."""
+    return cells.name.lower() == "label" or (
+        bool(LABEL.fullmatch(words(cells.name)))
+        and cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(BINARY).not_().sum()
+        <= len(cells) / 20
+    )
+
+
+def names_entity(name: str) -> bool:
+    return bool(ENTITY.fullmatch(words(name)))
+
+
+def is_calendar(name: str) -> bool:
+    plain = words(name)
+    return bool(CALENDAR.fullmatch(plain) or SHORT_HOUR.fullmatch(plain) or times.NAME.search(name))
+
+
+def is_clock(cells: pl.Series, keys: pl.DataFrame) -> bool:
+    """A second clock, the hour of the day or a row number: it says when, and measures nothing."""
+    name, head = words(cells.name), cells.head(2000)
+    if head.dtype == pl.String:
+        head = head.str.strip_chars().str.replace(",", ".", literal=True)
+    numbers = head.cast(pl.Float64, strict=False).to_numpy()
+    known = np.isfinite(numbers)
+    numbers, moments = numbers[known], keys["time"].head(2000).to_numpy()[known]
+    if not len(numbers):
+        return False
+    if CALENDAR.fullmatch(name) or (SHORT_HOUR.fullmatch(name) and np.isin(numbers, range(25)).all()):
+        return True
+    if ROW_NUMBER.fullmatch(name) and len(numbers) > 2 and np.mean(np.abs(np.diff(numbers)) == 1) > 0.8:
+        return True
+    if moments[0] > times.EARLIEST and any(
+        abs(numbers[0] * unit - moments[0]) < DAY and (np.abs(numbers * unit - moments) < DAY).all()
+        for unit in times.UNITS.values()
+    ):
+        return True
+    if not (CLOCK.search(name) or ROW_NUMBER.fullmatch(name)):
+        return False
+    # It keeps pace with the time. A total of time spent on something does not.
+    entity = keys["entity"].head(2000).filter(known).rank("dense").to_numpy()
+    order = np.lexsort((moments, entity))
+    elapsed, counted = np.diff(moments[order]), np.diff(numbers[order])
+    steps = (np.diff(entity[order]) == 0) & (elapsed > 0)
+    pace = counted[steps] / elapsed[steps]
+    return len(pace) > 2 and bool(np.mean(np.abs(pace - np.median(pace)) < 0.2 * np.median(pace)) > 0.8)
 
 
 def _holds_names(cells: pl.Series) -> bool:
@@ -93,7 +191,12 @@ def is_plain_number(name: str, head: Sequence[str], options: FileOptions) -> boo
     return (
         all(map(PLAIN_NUMBER.fullmatch, head))
         and any(head)
-        and not (IDENTIFIER.fullmatch(plain) or VARIABLE.fullmatch(plain) or times.NAME.search(name))
+        and not (
+            IDENTIFIER.fullmatch(plain)
+            or CALENDAR.fullmatch(plain)
+            or VARIABLE.fullmatch(plain)
+            or times.NAME.search(name)
+        )
         and plain not in (*HOURS, *MINUTES)
         and not any(plain in words(one) for one in options.key_columns)
     )
@@ -111,7 +214,7 @@ def is_identifier(cells: pl.Series) -> bool:
 
 def time_of(frame: pl.DataFrame, given: str | None) -> tuple[pl.Series, list[str]]:
     """The times, with a date and a time of day joined if they are apart, and the columns that held them."""
-    heads = {one.name: _head(one) for one in frame if not one.dtype.is_float() or times.NAME.search(one.name)}
+    heads = {one.name: _head(one) for one in frame if not one.dtype.is_float() or _is_time_name(one.name)}
     clocks = [name for name, head in heads.items() if _mostly(head, times.CLOCK)]
     name = find(frame, given, "--time-column") if given else None
     if name in clocks:
@@ -123,7 +226,13 @@ def time_of(frame: pl.DataFrame, given: str | None) -> tuple[pl.Series, list[str
         )
     dates = [re.sub(MIDNIGHT, "", one) for one in _head(frame[name])]
     hours = [one for one in heads if words(one) in HOURS and _mostly(heads[one], r"(?:[01]?\d|2[0-4])$")]
-    if not clocks + hours or name in hours or any(":" in one for one in dates) or _mostly(dates, r"\d{9}"):
+    is_count = _mostly(dates, r"[\d.,]+$") and not _mostly(dates, r"(?:[3-6]\d{4}|(?:19|20)\d{6})(?:\.0)?$")
+    if (
+        not clocks + hours
+        or name in hours
+        or any(":" in one for one in dates)
+        or (is_count and not _mostly(dates, times.DATE))
+    ):
         return frame[name], [name]
     clock = min(clocks + hours, key=lambda one: bool(SECONDARY_TIME.search(words(one))))
     minute = [one for one in heads if words(one) in MINUTES and clock in hours][:1]
@@ -131,6 +240,10 @@ def time_of(frame: pl.DataFrame, given: str | None) -> tuple[pl.Series, list[str
     date = date.str.replace(MIDNIGHT, "").str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
     joined = date + " " + pl.concat_str(rest, separator=":").str.replace(times.CLOCK.pattern, "$1")
     return frame.select(joined).to_series(), [name, clock, *minute]
+
+
+def _is_time_name(name: str) -> bool:
+    return bool(times.NAME.search(name) or PLAIN_TIME.fullmatch(times.without_unit(name)))
 
 
 def _head(cells: pl.Series) -> list[str]:
@@ -148,7 +261,7 @@ def _time_column(heads: dict[str, list[str]]) -> str | None:
         named = bool(times.NAME.search(name))
         dated = _mostly(head, times.DATE) or (named and _mostly(head, times.COMPACT))
         epoch = named and _mostly(head, r"\d{9}|\d[.,]\d+[eE]\+?(?:0?9|1\d)$")
-        if dated or epoch or (PLAIN_TIME.fullmatch(words(name)) and _mostly(head, r"[\d.,]+$")):
+        if dated or epoch or (PLAIN_TIME.fullmatch(times.without_unit(name)) and _mostly(head, r"[\d.,]+$")):
             secondary = bool(SECONDARY_TIME.search(words(name)))
             ranks[name] = (not (dated or epoch), secondary, len(set(head)) == 1, not dated)
     return min(ranks, key=ranks.__getitem__, default=None)

@@ -6,9 +6,9 @@ import polars as pl
 from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
-from kpiloop.sources.files.formats import EXTRA_FIELDS, Cells
-from kpiloop.sources.files.sheet import FileOptions, NotATable, quoted
-from kpiloop.sources.files.spacing import ranks
+from kpiloop.sources.files.formats.cells import EXTRA_FIELDS, LINE, Cells
+from kpiloop.sources.files.sheet import SERIES, FileOptions, NotATable, quoted
+from kpiloop.sources.files.spacing import are_events, ranks
 
 MAX_BAD_SHARE = 1 / 20  # of a file's rows; more means that the file is read wrongly
 
@@ -20,14 +20,14 @@ def valid(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[st
         too_long = (known & (cells.frame[EXTRA_FIELDS].str.strip_chars() != "")).arg_true()
         if len(too_long):
             raise InvalidInput(
-                f"line {cells.first_line + too_long[0]} has more fields than the header; "
+                f"line {cells.line(too_long[0])} has more fields than the header; "
                 f"put quotation marks around values that hold {cells.separator!r}"
             )
     if len(known) and known.all():
         return known
     lost = (~known).arg_true()
     has_text = pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
-    lost = lost.filter(cells.frame[lost].select(has_text).to_series())
+    lost = lost.filter(cells.frame.drop(LINE, strict=False)[lost].select(has_text).to_series())
     # Totals and repeated headers have words where the time should be.
     is_text = written[lost].cast(pl.String).str.contains(r"^\s*[^\d\s]").fill_null(False)
     invalid = lost.filter(~is_text) if len(lost) < known.sum() else lost
@@ -41,12 +41,12 @@ def valid(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[st
                 f"the time {quoted(written[row])}, which is not valid; check --time-column and --timezone"
             )
         raise InvalidInput(
-            f"{counted(len(invalid), 'row')} cannot be read: line {cells.first_line + row} has {problem}"
+            f"{counted(len(invalid), 'row')} cannot be read: line {cells.line(row)} has {problem}"
         )
     if not known.any():
         raise NotATable("has no rows under its header")
     if len(lost):
-        first = cells.first_line + lost[0]
+        first = cells.line(lost[0])
         skipped.append(f"{counted(len(lost), 'row')} with no valid time or name (from line {first})")
     return known
 
@@ -76,10 +76,24 @@ def deduplicated(
     return rows.compress(last)
 
 
+def series(keys: pl.DataFrame, tags: pl.DataFrame) -> pl.Series:
+    """For rows that a monitor aggregates: a number that repeats at one time only where a row is corrected."""
+    tags = tags.select(one.name for one in tags if one.n_unique() <= len(one) / 2)
+    number = tags.hash_rows() // 2 if tags.width else pl.zeros(len(keys), pl.UInt64, eager=True)
+    if not are_events(keys.select("entity", "time").sort("entity", "time")):
+        return number
+    same = [name for name in ("entity", "time", "variable") if name in keys]
+    earlier = pl.int_range(pl.len(), dtype=pl.UInt64).over(*same, SERIES)  # two calls may share a second
+    return number + keys.with_columns(number.alias(SERIES)).select(earlier).to_series()
+
+
 def _identity(keys: pl.DataFrame) -> Ints:
     """A number for each row that sorts by entity, time and variable, and is the same only for repeats."""
     entity, times = ranks(keys["entity"]).astype(np.int64), keys["time"].to_numpy()
     variable = ranks(keys["variable"]).astype(np.int64) if "variable" in keys else np.zeros(1, np.int64)
+    if SERIES in keys:
+        nth = keys.select(pl.col(SERIES).rank("dense").over("entity", "time")).to_series().to_numpy()
+        variable = nth.astype(np.int64) * (variable.max() + 1) + variable
     variables, times = int(variable.max()) + 1, times - times.min()
     if (int(entity.max()) + 1) * (int(times.max()) + 1) * variables >= 1 << 61:
         times = np.unique(times, return_inverse=True)[1]
@@ -110,5 +124,9 @@ def _refuse_mixed(
         "name their column with --entity-column"
         + (f": likely {' or '.join(map(quoted, names[:5]))}" if names else "")
         + (" (separate several columns with commas)" if options.entity_column else "")
-        + ("; if it names variables, use --variable-column and --value-column" if values.width == 1 else "")
+        + (
+            "; if it names variables, use --variable-column and --value-column"
+            if values.width == 1 and not options.variable_column
+            else ""
+        )
     )

@@ -9,7 +9,7 @@ from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, SECOND, format_duration
-from kpiloop.sources.files.sheet import Sheet
+from kpiloop.sources.files.sheet import FileOptions, Sheet
 
 SIXTY = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
 USUAL_STEPS = (
@@ -32,12 +32,22 @@ def _mode(numbers: Ints) -> tuple[int, float]:
     return int(distinct[counts.argmax()]), float(counts.max() / len(numbers))
 
 
+def _gaps(frame: pl.DataFrame) -> Ints:
+    gap = pl.col("time").diff()
+    gaps = frame.select(gap.filter(gap > 0, entity=pl.col("entity").shift())).to_series().to_numpy()
+    return gaps[:: len(gaps) // SAMPLE_ROWS + 1]
+
+
+def are_events(frame: pl.DataFrame) -> bool:
+    """Whether the rows come at any time, and not once a period."""
+    gaps = _gaps(frame)
+    return len(gaps) > 0 and bool(np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.2) < 0.5)
+
+
 def own_step(frame: pl.DataFrame) -> int | None:
     """The usual time between an entity's rows, made to divide a day."""
-    gaps = frame.select(pl.col("time").diff().filter(entity=pl.col("entity").shift())).to_series().to_numpy()
-    if not len(gaps):
+    if not len(gaps := _gaps(frame)):
         return None
-    gaps = gaps[:: len(gaps) // SAMPLE_ROWS + 1]
     gap, share = _mode(gaps)
     if share > 0.5 and DAY % gap == 0:
         return gap
@@ -45,39 +55,39 @@ def own_step(frame: pl.DataFrame) -> int | None:
     return next((step for step in USUAL_STEPS if step >= 0.92 * typical), DAY)
 
 
-def step_of(frame: pl.DataFrame, given: int | None) -> int | None:
-    own = own_step(frame)
-    if given and own and own >= MAX_SPARSITY * given:
-        raise InvalidInput(f"--step is too short for rows that are {format_duration(own)} apart; remove it")
-    return given or own
+def step_of(own: int | None, options: FileOptions) -> int | None:
+    if options.step and own and own >= MAX_SPARSITY * options.step and not options.aggregates:
+        key, remedy = ("the step", "set a longer one") if options.monitor else ("--step", "remove it")
+        raise InvalidInput(f"{key} is too short for rows that are {format_duration(own)} apart; {remedy}")
+    return options.step or own
 
 
-def with_shared_step(sheets: list[Sheet]) -> list[Sheet]:
+def with_shared_step(sheets: list[Sheet], given: int | None) -> list[Sheet]:
     """An export of one file a period shows its step only between the files."""
-    lone = [len(sheet.frame) == sheet.frame["entity"].n_unique() for sheet in sheets]
-    if not any(lone):
+    if all(sheet.own_step for sheet in sheets):
         return sheets
     rows = pl.concat(sheet.frame.select("entity", "time") for sheet in sheets)
-    step = own_step(rows.unique().sort("entity", "time")) or HOUR
-    return [replace(sheet, step=step) if alone else sheet for sheet, alone in zip(sheets, lone, strict=True)]
+    own = own_step(rows.unique().sort("entity", "time"))
+    return [x if x.own_step else replace(x, step=given or own or HOUR, own_step=own) for x in sheets]
 
 
-def periods(sheet: Sheet) -> Ints:
+def periods(sheet: Sheet, monitor: Monitor | None) -> Ints:
     """The start of each row's period.
 
-    Rows at the sheet's own step go to the nearest tick of their most common phase, so jitter
-    leaves no holes. Finer rows are gathered into periods that count from local midnight.
+    Rows at the sheet's own step go to the nearest tick of their most common phase, so jitter leaves no
+    holes. Finer rows, and a monitor's events, are gathered into periods that count from local midnight.
     """
     times, step = sheet.frame["time"].to_numpy(), sheet.step
-    if step > (own_step(sheet.frame) or 0):
-        monitor = Monitor.model_validate({"name": "file", "step": f"{step}ms", "timezone": sheet.timezone})
-        return _floor(times, step, monitor.floor(0))
+    at_end = sheet.stamped_end or (monitor is not None and monitor.stamped == "end")
+    if step > (sheet.own_step or step) or (monitor and are_events(sheet.frame)):
+        local = Monitor.model_validate({"name": "file", "step": f"{step}ms", "timezone": sheet.timezone})
+        return _floor(times - at_end, step, local.floor(0))
     offsets = times[:: len(times) // SAMPLE_ROWS + 1] % step
     phase, share = _mode(offsets)
     if share < 0.4:
         turn = np.angle(np.exp(2j * np.pi * offsets / step).mean()) / (2 * np.pi)
         phase = round(turn * 4) * step // 4
-    return _floor(times + step // 2, step, phase)
+    return _floor(times + step // 2, step, phase) - at_end * (sheet.own_step or step)
 
 
 def _floor(times: Ints, step: int, phase: int) -> Ints:

@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from kpiloop.domain.arrays import Flags
+from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.monitor import Monitor
 from kpiloop.sources.files import spacing
-from kpiloop.sources.files.sheet import KEYS, Sheet
+from kpiloop.sources.files.sheet import KEYS, NAME, NAMELESS, SERIES, Sheet
 from kpiloop.sources.grid import place
+from kpiloop.sources.variables import Fields, Samples, Variables
 
+PERIOD = NAMELESS + "period"
 MAX_PADDING = 4  # a grid's size, over the time that its entities cover
 
 
@@ -65,14 +69,29 @@ class _GridPlan:
         self.segments.append(segment)
 
 
-def grids(sheets: Sequence[Sheet], align: bool = False) -> list[Table]:
-    """Entities of one step that overlap in time share a grid; with `align`, only if they start together."""
+def grids(sheets: Sequence[Sheet], align: bool = False, monitor: Monitor | None = None) -> list[Table]:
+    """Entities of one step that overlap in time share a grid; with `align`, only if they start together.
+
+    The variables are the monitor's, if there is one, and else the columns as they are.
+    """
     tables = []
-    for group in _sheet_groups(sheets):
-        frame = _joined(group.sheets)
-        plans = _plans(sorted(_segments(frame, group.step)), align)
-        tables += [_table(frame, plan, group.sheets[0]) for plan in plans]
+    variables = Variables(monitor, fields_of(sheets)) if monitor else None
+    for group in [list(sheets)] if monitor else [one.sheets for one in _sheet_groups(sheets)]:
+        frame = _joined(group, monitor)
+        plans = _plans(sorted(_segments(frame, group[0].step)), align)
+        tables += [_table(frame, plan, group[0], variables) for plan in plans]
     return tables
+
+
+def fields_of(sheets: Sequence[Sheet]) -> Fields:
+    states: dict[str, set[str]] = {}
+    for sheet in sheets:
+        for name in sheet.variables:
+            column = sheet.frame[name]
+            states.setdefault(name, set()).update(
+                column.drop_nulls().unique() if column.dtype == pl.String else ()
+            )
+    return {name: sorted(found) or None for name, found in states.items()}
 
 
 def _sheet_groups(sheets: Sequence[Sheet]) -> list[_SheetGroup]:
@@ -91,20 +110,25 @@ def _sheet_groups(sheets: Sequence[Sheet]) -> list[_SheetGroup]:
     return groups
 
 
-def _joined(sheets: list[Sheet]) -> pl.DataFrame:
+def _joined(sheets: list[Sheet], monitor: Monitor | None) -> pl.DataFrame:
     """One frame with each entity's rows together and in order. Where sheets overlap, the later one wins."""
     frames = [
-        sheet.frame.with_columns(cs.float().cast(pl.Float32), pl.Series("\0period", spacing.periods(sheet)))
+        sheet.frame.with_columns(
+            cs.float().cast(pl.Float32), pl.Series(PERIOD, spacing.periods(sheet, monitor))
+        )
         for sheet in sheets
     ]
-    frame = pl.concat(frames, how="diagonal")
+    frame = pl.concat(frames, how="diagonal_relaxed")
     if len(frames) > 1 and frame["entity"].n_unique() < sum(one["entity"].n_unique() for one in frames):
-        frame = frame.group_by("entity", "time").agg(pl.all().drop_nulls().last()).sort("entity", "\0period")
-    return frame.with_columns(time="\0period").drop("\0period")
+        keys = [key for key in ("entity", "time", SERIES) if key in frame]
+        if frame.n_unique(keys) < len(frame):
+            frame = frame.group_by(keys).agg(pl.all().last(ignore_nulls=True))
+        frame = frame.sort("entity", PERIOD, "time")
+    return frame
 
 
 def _segments(frame: pl.DataFrame, step: int) -> Iterator[_Segment]:
-    times, first = frame["time"].to_numpy(), 0
+    times, first = frame[PERIOD].to_numpy(), 0
     for length, entity in frame["entity"].rle().struct.unnest().iter_rows():
         cuts = first + spacing.split_points(times[first : first + length], step)
         for low, high in pairwise([first, *cuts.tolist(), first + length]):
@@ -126,24 +150,52 @@ def _plans(segments: list[_Segment], align: bool) -> list[_GridPlan]:
     return plans
 
 
-def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet) -> Table:
+def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet, variables: Variables | None) -> Table:
     segments = sorted(plan.segments, key=lambda one: one.rows.start)
     row_of = {name: row for row, name in enumerate(sorted(plan.entities))}
     rows = np.repeat([row_of[one.entity] for one in segments], [len(one.rows) for one in segments])
     if len(rows) < len(frame):
         frame = frame[np.concatenate([np.arange(one.rows.start, one.rows.stop) for one in segments])]
-    periods = (frame["time"].to_numpy() - plan.start) // like.step
+    periods = (frame[PERIOD].to_numpy() - plan.start) // like.step
     shape = len(row_of), int(periods.max()) + 1
-    samples = frame.drop(KEYS, strict=False)
-    values = place(rows, periods, samples.to_numpy(order="c"), shape)
-
-    tags = {name: {like.entity_tag: name} for name in row_of}
-    if like.group_tag:
-        for name, site in frame.select("entity", "group").drop_nulls().unique("entity", keep="last").rows():
-            tags[name][like.group_tag] = site
+    samples = frame.drop(*KEYS, PERIOD, strict=False)
+    if variables is None:
+        names, values, volumes = (
+            tuple(samples.columns),
+            place(rows, periods, samples.to_numpy(order="c"), shape),
+            None,
+        )
+    else:
+        live = _live(rows, periods, shape, frame) if variables.has_totals else None
+        points = Samples(rows, periods, frame["time"].to_numpy(), samples)
+        names, (values, volumes) = variables.names, variables.place([points], shape, live)
     labels = None
     if "label" in frame and frame["label"].count():
         labels, marked = np.zeros(shape, np.bool_), frame["label"].fill_null(False).to_numpy()
         labels[rows[marked], periods[marked]] = True
-    entities = [Entity(name, tags[name]) for name in row_of]
-    return Table(Grid(entities, tuple(samples.columns), plan.start, like.step, values), labels)
+    entities = _entities(frame, like, variables.monitor if variables else None)
+    return Table(Grid(entities, names, plan.start, like.step, values, volumes), labels)
+
+
+def _live(rows: Ints, periods: Ints, shape: tuple[int, int], frame: pl.DataFrame) -> Flags:
+    """Where no row means no event: after an entity's first row, unless all of several entities are silent."""
+    seen = np.zeros(shape, np.bool_)
+    seen[rows, periods] = True
+    feed = seen.any(axis=0) | (shape[0] == 1 and spacing.are_events(frame))
+    live: Flags = np.logical_or.accumulate(seen, axis=1) & feed
+    return live
+
+
+def _entities(frame: pl.DataFrame, like: Sheet, monitor: Monitor | None) -> list[Entity]:
+    """By name. Their tags have the monitor's keys, so that its planned works find them."""
+    keys = monitor.entity if monitor and monitor.entity else (like.entity_tag,)
+    group_key = (monitor and monitor.group) or like.group_tag or "group"
+    found = []
+    latest = frame.group_by("entity").agg(
+        pl.col(x).last(ignore_nulls=True) for x in (NAME, "group") if x in frame
+    )
+    for row in sorted(latest.iter_rows(named=True), key=lambda row: row["entity"]):
+        written = row.get(NAME) or row["entity"]
+        tags = dict(zip(keys, map(unquote, written.split("/")) if keys[1:] else [written], strict=False))
+        found.append(Entity(row["entity"], tags | ({group_key: row["group"]} if row.get("group") else {})))
+    return found

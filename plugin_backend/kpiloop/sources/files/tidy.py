@@ -1,5 +1,6 @@
 """A file's cells made into a sheet: one row for each entity and time."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,116 +8,162 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, format_duration
-from kpiloop.domain.words import counted
-from kpiloop.sources.files import columns, numbers, rows, spacing, times
-from kpiloop.sources.files.formats import MAX_CELLS, MAX_COLUMNS, Cells, literal
-from kpiloop.sources.files.sheet import KEYS, NAMELESS, FileOptions, NotATable, Sheet, listed, quoted
-
-YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal")
+from kpiloop.domain.words import counted, words
+from kpiloop.sources.files import columns, entities, rows, spacing, times, values
+from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, MAX_COLUMNS, Cells, literal
+from kpiloop.sources.files.paths import EXTENSIONS
+from kpiloop.sources.files.sheet import (
+    KEYS,
+    NAME,
+    SERIES,
+    FileOptions,
+    NotATable,
+    Sheet,
+    Unrelated,
+    listed,
+    quoted,
+)
+from kpiloop.sources.variables import Variables
 
 
 def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     """`name` is the entity's, unless a column names them."""
-    written, time_columns = columns.time_of(cells.frame, options.time_column)
-    roles = columns.roles(cells.frame, time_columns, options)
-    skipped: list[str] = []
+    schema, skipped = cells.schema, list(cells.skipped)
+    cells = _selected(path, cells, options, skipped)
+    written, time_columns = columns.time_of(cells.frame, schema.time if schema else options.time_column)
+    roles = columns.roles(cells.frame, time_columns, options, schema)
 
-    keys = pl.DataFrame({"entity": _entities(cells.frame, roles.entity, name)})
-    if roles.variable:
-        keys = keys.with_columns(variable=_text(cells.frame[roles.variable]))
+    keys = pl.DataFrame({"entity": entities.named(cells.frame, roles.entity, name, bool(schema))})
+    for key, column in (("variable", roles.variable), ("group", roles.group)):
+        keys = keys.with_columns(**{key: entities.text(cells.frame[column])} if column else {})
     clock = times.parse(written, options)
-    keys = keys.with_columns(time=times.to_utc(clock, keys.get_columns(), options.timezone))
-    valid = rows.valid(cells, keys, written, skipped)
-    if roles.group:
-        keys = keys.with_columns(group=_text(cells.frame[roles.group]))
+    keys = keys.with_columns(time=times.to_utc(clock, keys.get_columns(), options.zone))
+    valid = rows.valid(cells, keys.drop("group", strict=False), written, skipped)
     if roles.label:
-        keys = keys.with_columns(label=_labels(cells.frame[roles.label]))
+        keys = keys.with_columns(label=values.labels(cells.frame[roles.label]))
     rest = cells.frame.select(roles.rest)
     if not valid.all():
         keys, rest = keys.filter(valid), rest.filter(valid)
+    (keys,) = entities.with_groups([keys])
 
-    measures = [roles.value] if roles.value else [one.name for one in rest if not columns.is_identifier(one)]
-    parsed = numbers.parse(rest.select(measures), options.decimal, cells.separator)
-    if not any(one.count() for one in parsed.columns.values()):
+    found = values.read(keys, rest, roles, options, cells.separator)
+    if not any(one.count() for one in found.frame):
         raise NotATable(f"has no column of numbers among {listed(columns.shown(cells.frame.columns))}")
-    values = pl.DataFrame({_variable_name(one): column for one, column in parsed.columns.items()})
-    others = [one for one in columns.shown(roles.rest) if one not in parsed.columns]
-    if others:
-        skipped.append(f"{listed(others)} (text or IDs)")
-    skipped += parsed.unreadable
-
-    kept = rows.deduplicated(keys, values, rest.select(others), options, skipped)
-    if kept is not None:
-        keys, values = keys.rechunk()[kept], values.rechunk()[kept]  # several times quicker in one piece
-    frame = _widened(keys, values.to_series()) if roles.variable else keys.hstack(values)
-    step = spacing.step_of(frame, options.step)
+    skipped += found.skipped
+    frame = _one_row_each(found, bool(roles.entity), options, skipped)
+    own = schema.period if schema and schema.period else spacing.own_step(frame)
+    step = spacing.step_of(own, options)
     if step and (isolated := spacing.isolated(frame["time"], step)) is not None:
         skipped.append(f"{counted(int(isolated.sum()), 'row')} with a date far from the others")
         frame = frame.filter(~isolated)
 
     frame = frame.select(*(key for key in KEYS if key in frame), pl.exclude(KEYS))
     how = [
-        cells.how + (", decimal commas" if parsed.decimal_comma else ""),
+        cells.how + (", decimal commas" if found.decimal_comma else ""),
         f"time from {listed(columns.shown(time_columns)) or 'a column with no heading'}"
-        + clock.described(options.timezone)
+        + clock.described(options.zone)
         + (f", every {format_duration(step)}" if step else ""),
-        *_contents(frame, roles),
+        *_contents(frame, roles, options),
+        *found.units,
         *([f"skipped {', '.join(skipped)}"] if skipped else []),
     ]
-    tag = "/".join(roles.entity) or "entity"
-    return Sheet(path, frame, step or HOUR, "; ".join(how), tag, roles.group, options.timezone, clock.order)
+    tags = "/".join(roles.entity) or "entity", roles.group
+    ends = bool(schema and schema.period)
+    return Sheet(path, frame, step or HOUR, "; ".join(how), *tags, options.zone, clock.order, own, ends)
 
 
-def _contents(frame: pl.DataFrame, roles: columns.Roles) -> list[str]:
-    entities = f"{counted(frame['entity'].n_unique(), 'entity')} from {listed(roles.entity)}"
+def _selected(path: Path, cells: Cells, options: FileOptions, skipped: list[str]) -> Cells:
+    """The rows and columns that the options and the monitor ask for."""
+    frame, monitor = cells.frame, options.monitor
+    asked = [*(options.entity_column or "").split(","), options.group_column]
+    origin = {
+        "file": EXTENSIONS.sub("", path.name),
+        "folder": path.absolute().parent.name,
+        "worksheet": cells.worksheet,
+    }
+    for name, value in origin.items():
+        if name in asked and not columns.present(frame, name):
+            frame = frame.with_columns(pl.lit(value, pl.String).alias(name))
+    if monitor is None:
+        return replace(cells, frame=frame)
+    is_long = any(columns.VARIABLE.fullmatch(words(name)) for name in frame.columns)
+    if monitor.variables and not (is_long or options.variable_column):
+        wanted = {*options.fields, *Variables(monitor, dict.fromkeys(frame.columns)).fields}
+        if wanted.isdisjoint(frame.columns):
+            has = listed(columns.shown(frame.columns), 30)
+            raise Unrelated(f"has none of the fields of the monitor {monitor.name}; it has {has}")
+    for tag, value in monitor.where.items():
+        if column := columns.present(frame, tag):
+            frame = frame if LINE in frame else frame.with_row_index(LINE, cells.first_line)
+            frame = frame.filter(entities.text(frame[column]) == value)
+            skipped.append(f"rows in which {quoted(column)} is not {quoted(value)}")
+            if frame.is_empty():
+                raise Unrelated(f"has no row in which {quoted(column)} is {quoted(value)}; check `where`")
+    return replace(cells, frame=frame)
+
+
+def _one_row_each(
+    found: values.Values, by_column: bool, options: FileOptions, skipped: list[str]
+) -> pl.DataFrame:
+    keys, frame, others = found.keys, found.frame, found.others
+    if options.monitor and options.aggregates:
+        fields = keys["variable"].unique() if "variable" in keys else frame.columns
+        merge = not Variables(options.monitor, dict.fromkeys(fields)).unmergeable
+        keys = keys.with_columns(
+            rows.series(keys, others if merge else others.drop(others.columns)).alias(SERIES)
+        )
+        others = others.drop(others.columns) if merge else others
+    kept = rows.deduplicated(keys, frame, others, options, skipped)
+    entities.refuse_staggered(keys, others, by_column, options)
+    if kept is not None:
+        keys, frame = keys.rechunk()[kept], frame.rechunk()[kept]  # several times quicker in one piece
+    if "variable" in keys:
+        return _widened(keys, frame)
+    return keys.hstack(frame.rename(_variable_name))
+
+
+def _contents(frame: pl.DataFrame, roles: columns.Roles, options: FileOptions) -> list[str]:
+    found = (
+        [f"{counted(frame['entity'].n_unique(), 'entity')} from {listed(roles.entity)}"]
+        if roles.entity
+        else []
+    )
+    if NAME in frame:
+        found.append(f"names that repeat in {quoted(roles.group)} are written as GROUP/NAME")
+    if options.monitor and options.monitor.group and not roles.group:
+        found.append(f"no column {quoted(options.monitor.group)}, so no groups")
     variables = counted(len(set(frame.columns) - set(KEYS)), "variable")
     variables += f" from {quoted(roles.variable)}" if roles.variable else ""
-    return [*([entities] if roles.entity else []), variables, counted(len(frame), "row")]
+    return [*found, variables, counted(len(frame), "row")]
 
 
 def _variable_name(name: str) -> str:
     return f"{name} (2)" if name in KEYS else literal(name)
 
 
-def _text(cells: pl.Series) -> pl.Series:
-    """Names that look the same made the same. There are few, so each is tidied once."""
-    cells = cells.cast(pl.String)
-    names = cells.unique().drop_nulls()
-    tidied = names.str.replace_all("\N{NO-BREAK SPACE}", " ").str.normalize("NFC").str.strip_chars()
-    tidied = tidied.replace("", None)
-    return cells if tidied.equals(names) else cells.replace(names, tidied)
-
-
-def _labels(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_numeric():
-        return (cells.cast(pl.Float64).fill_nan(0) != 0).fill_null(False)
-    text = _text(cells).str.to_lowercase()
-    marks = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return _labels(marks) | text.is_in(YES).fill_null(False)
-
-
-def _entities(frame: pl.DataFrame, names: list[str], otherwise: str) -> pl.Series:
-    if len(names) < 2:
-        return _text(frame[names[0]]) if names else pl.repeat(otherwise, len(frame), eager=True)
-    parts = [_text(frame[one]).str.replace_many(["%", "/"], ["%25", "%2F"]) for one in names]
-    return pl.select(pl.concat_str(parts, separator="/")).to_series()
-
-
-def _widened(keys: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
+def _widened(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     """A long file's rows, which are in order of entity and time, as one column for each variable."""
-    names = keys["variable"].unique().sort()
-    row = keys.select(pl.struct("entity", "time").rle_id()).to_series().alias(NAMELESS)
-    frame = keys.group_by(row, maintain_order=True).agg(
-        pl.exclude("variable", "label").last(), pl.col("^label$").any()
+    names, column = keys["variable"].unique().sort(), spacing.ranks(keys["variable"])
+    row = (
+        keys.select(pl.struct(x for x in ("entity", "time", SERIES) if x in keys).rle_id())
+        .to_series()
+        .to_numpy()
     )
+    frame = keys.drop("variable")[np.flatnonzero(np.diff(row, append=row[-1] + 1))]
     if len(names) > MAX_COLUMNS or len(names) * len(frame) > MAX_CELLS:
         raise InvalidInput(f"has too many variables ({len(names):,}); check --variable-column")
+    if "label" in keys:
+        frame = frame.with_columns(label=np.bincount(row, keys["label"].to_numpy()) > 0)
     wide = np.full((len(names), len(frame)), np.nan)
-    wide[spacing.ranks(keys["variable"]), row.to_numpy()] = values.to_numpy()
-    added = [
-        _labels(pl.Series("label", column))
-        if name.lower() == "label"
-        else pl.Series(_variable_name(name), column, nan_to_null=True)
-        for name, column in zip(names, wide, strict=True)
-    ]
-    return frame.drop(NAMELESS).with_columns(**{one.name: one for one in added})
+    wide[column, row] = cells.to_series().to_numpy()
+    added = {name: pl.Series(numbers, nan_to_null=True) for name, numbers in zip(names, wide, strict=True)}
+    for states in cells.get_columns()[1:]:
+        for index in np.unique(column[(is_text := states.is_not_null().to_numpy())]):
+            own = np.flatnonzero(is_text & (column == index))
+            if not added[name := names[int(index)]].count():
+                added[name] = states.clear(len(frame)).scatter(row[own], states[own])
+    labels = [name for name, one in added.items() if columns.is_label(one.alias(name))]
+    frame = frame.with_columns(label=values.labels(added[labels[0]])) if labels else frame
+    return frame.hstack(
+        [one.alias(_variable_name(name)) for name, one in added.items() if name not in labels]
+    )

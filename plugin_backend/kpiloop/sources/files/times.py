@@ -7,7 +7,9 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND
-from kpiloop.sources.files.sheet import DateOrder, FileOptions, quoted
+from kpiloop.domain.words import words
+from kpiloop.sources.files.sheet import DateOrder, FileOptions, TimeUnit, quoted
+from kpiloop.sources.files.spacing import USUAL_STEPS
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]*"
@@ -26,7 +28,14 @@ CLOCK = re.compile(r"(?i)^(?:1899-12-3\d |1900-01-00 )?(\d\d?:\d\d.*?)(?:\s*[-~]
 NAME = re.compile(r"(?i)time|date|stamp|epoch|period|^(?:t|ts|ds|dt|day|index|start|begin|fecha|datum)$")
 COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T _]?([0-2]\d)?:?([0-5]\d)?:?([0-5]\d)?(Z?)$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3})?(Z?)")
-EPOCHS = (("seconds", 1e11, 1e3), ("milliseconds", 1e14, 1), ("microseconds", 1e17, 1e-3))
+UNITS: dict[TimeUnit, float] = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}  # in milliseconds
+UNIT_WORDS: dict[TimeUnit, str] = {
+    "s": "seconds|s|secs?",
+    "ms": "milliseconds|ms|msecs?|millis",
+    "us": "microseconds|[uµμ]s|[uµμ]secs?|micros",
+    "ns": "nanoseconds|ns|nsecs?|nanos",
+}
+EARLIEST, FURTHEST = 631_152_000_000, 4_102_444_800_000  # 1990 and 2100: other numbers are taken for no date
 EXCEL_1970 = 25_569
 
 
@@ -55,27 +64,62 @@ def parse(cells: pl.Series, options: FileOptions) -> Times:
         moments = cells.str.to_datetime(layout, time_unit="ms", strict=False, cache=False)
         if moments.null_count() == cells.null_count():
             return Times(moments.dt.epoch("ms"), not shape[3])
+    if cells.dtype.is_integer() and not cells.head(1000).cast(pl.String).str.contains(COMPACT).all():
+        return _from_numbers(cells, options)
     text = cells.cast(pl.String).str.strip_chars()
     head = text.drop_nulls().head(1000)
     numbers = head.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").sum()
     compact = head.str.contains(COMPACT).sum()
-    if compact and compact >= numbers:
+    if compact and compact >= numbers and not (options.time_unit or _unit_in(cells.name)):
         text = text.str.replace(COMPACT, "$1-$2-$3 0$4:0$5:0$6$7").str.replace_all(r"([ :])0(\d\d)", "$1$2")
     elif numbers > len(head) / 2:
-        return _from_numbers(text)
+        if text.str.contains(r"^\d[.,]\d{1,5}E\+\d+$").any():
+            raise InvalidInput("a spreadsheet has rounded the times to a few digits; export the file again")
+        return _from_numbers(text.str.replace(",", ".", literal=True), options)
     return _from_text(text, options)
 
 
-def _from_numbers(text: pl.Series) -> Times:
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if text.str.contains(r"^\d[.,]\d{1,5}E\+\d+$").any():
-        raise InvalidInput("a spreadsheet has rounded the times to a few digits; export the file again")
-    low, typical = numbers.quantile(0.01) or 0, numbers.quantile(0.5) or 0
-    if 30_000 < low <= typical < 70_000:
+def _unit_in(heading: str) -> TimeUnit | None:
+    return next(
+        (unit for unit, word in UNIT_WORDS.items() if re.search(rf"\b(?:{word})$", words(heading))), None
+    )
+
+
+def without_unit(heading: str) -> str:
+    """`time_boot_ms` as `time`. A unit alone, such as `seconds`, is a time too."""
+    plain = re.sub(
+        rf"(?: since)?(?: boot| start)?(?: in)?(?:^| )(?:{'|'.join(UNIT_WORDS.values())})$",
+        "",
+        words(heading),
+    )
+    return plain or ("time" if len(heading) > 2 and _unit_in(heading) else "")
+
+
+def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
+    numbers = cells.cast(pl.Float64, strict=False)
+    low, typical, high = (numbers.quantile(share) or 0 for share in (0.05, 0.5, 0.95))
+    gap = numbers.head(100_000).unique().sort().diff().quantile(0.5) or 0
+    unit = options.time_unit or _unit_in(cells.name)
+    if unit is None and low > 30_000 and high < 55_000 and (gap <= 1 or gap in (7, 30, 31)):
         seconds = ((numbers - EXCEL_1970) * (DAY / SECOND)).round()
         return Times(seconds.cast(pl.Int64, strict=False) * SECOND, True, "Excel day numbers")
-    unit, _, factor = next((one for one in EPOCHS if typical < one[1]), ("nanoseconds", 0, 1e-6))
-    return Times((numbers * factor).round().cast(pl.Int64, strict=False), False, f"epoch {unit}")
+    unit = unit or next(
+        (x for x, size in UNITS.items() if _are_dates(low * size, high * size, gap * size)), None
+    )
+    if unit is None:
+        raise InvalidInput(
+            f"cannot tell the unit of the times in {quoted(cells.name)}, such as {typical:.15g}; "
+            "pass --time-unit s, ms, us or ns"
+        )
+    word, moments = UNIT_WORDS[unit].partition("|")[0], (numbers * UNITS[unit]).round()
+    how = f"epoch {word}" if typical * UNITS[unit] > EARLIEST else f"{word} from zero, shown as 1970-01-01"
+    return Times(moments.cast(pl.Int64, strict=False), False, how)
+
+
+def _are_dates(first: float, last: float, gap: float) -> bool:
+    """Half an hour after boot, microseconds look like epoch seconds: years of them, at a strange step."""
+    usual = any(abs(gap / step - 1) < 0.02 for step in (*USUAL_STEPS, 7 * DAY, 30.5 * DAY))
+    return first > EARLIEST and last < FURTHEST and (usual or gap < 10 * MINUTE or last - first < 90 * DAY)
 
 
 def _from_text(text: pl.Series, options: FileOptions) -> Times:
@@ -85,7 +129,7 @@ def _from_text(text: pl.Series, options: FileOptions) -> Times:
     a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
     order = _order(parts.filter(a < 100, b.is_not_null()).with_columns(a, b, c), options.date_order)
     names = parts.filter(~pl.col("zone").is_in(["z", "utc", "gmt"]), pl.col("sign").is_null())
-    if len(names) and options.timezone == "UTC":
+    if len(names) and options.zone == "UTC":
         raise InvalidInput(
             f"the zone in {quoted(names['text'][0])} is an abbreviation with several meanings; "
             "name it with --timezone, such as Europe/Madrid"
