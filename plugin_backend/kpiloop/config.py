@@ -100,6 +100,12 @@ class Config(Monitors):
     store: SecretStr | None = None  # a PostgreSQL URL; if absent, SQLite in data_dir
     retention: Duration = Field(90 * DAY, ge=DAY)  # of unreviewed anomalies
 
+    @property
+    def alerts_retention(self) -> int | None:
+        """How long a new alerts database keeps points. There is no limit if it holds the KPIs too."""
+        shared = self.influxdb.alerts_database == self.influxdb.database
+        return None if shared else max(self.retention, 7 * DAY)
+
     @model_validator(mode="after")
     def _usable_monitors(self) -> Self:
         for index, monitor in enumerate(self.monitors):

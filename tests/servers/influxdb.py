@@ -7,7 +7,9 @@ import shutil
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ import pytest
 from kpiloop.config import InfluxDB
 from kpiloop.sources.influxdb.client import InfluxClient
 
-VARIABLES = {1: "KPILOOP_TEST_INFLUXD", 2: "KPILOOP_TEST_INFLUXD2"}
+VARIABLES = {1: "KPILOOP_TEST_INFLUXD", 2: "KPILOOP_TEST_INFLUXD2", 3: "KPILOOP_TEST_INFLUXD3"}
 ORG = "tests"
 CONFIG_1 = """
 # Debian's build has the first of these two keys, and the upstream build the second.
@@ -52,18 +54,19 @@ def free_port():
 class InfluxServer:
     """`with InfluxServer(folder) as server: settings = server.database()`.
 
-    It keeps its port and its data over `stop` and `start`. InfluxDB 2 always asks for a token, and
+    It keeps its port and its data over `stop` and `start`. InfluxDB 2 and 3 always ask for a token, and
     InfluxDB 1 for a password if `auth` is set.
     """
 
-    def __init__(self, folder, major=1, auth=False):
+    def __init__(self, folder, major=1, auth=False, flags=()):
         self.folder, self.major, self.auth = Path(folder), major, auth
+        self.flags = flags
         self.program = find_influxd(major)
         if not self.program:
             raise FileNotFoundError(f"no InfluxDB {major}: set {VARIABLES[major]} to its influxd")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.secret = secrets.token_hex(16)
+        self.secret = "apiv3_" * (major == 3) + secrets.token_hex(16)
         self.process = None
 
     def __enter__(self):
@@ -97,6 +100,8 @@ class InfluxServer:
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
                 return self._open(f"{self.url}/ping").close()
+            except urllib.error.HTTPError:
+                return None  # InfluxDB 3 wants the token
             except OSError:
                 time.sleep(0.05)
         self.stop()
@@ -112,7 +117,7 @@ class InfluxServer:
 
     def settings(self, database, **others):
         credentials = {}
-        if self.major == 2:
+        if self.major > 1:
             credentials = {"token": self.secret, "org": ORG}
         elif self.auth:
             credentials = {"username": "admin", "password": self.secret}
@@ -126,12 +131,13 @@ class InfluxServer:
         return settings
 
     def post(self, path, document):
-        """A call to InfluxDB 2's API, as its admin."""
+        return json.loads(self.call("POST", path, json.dumps(document).encode()))
+
+    def call(self, method, path, body=None):
+        """A call to the API of InfluxDB 2 or 3, as its admin."""
         headers = {"Authorization": f"Token {self.secret}", "Content-Type": "application/json"}
-        with self._open(
-            urllib.request.Request(self.url + path, json.dumps(document).encode(), headers)
-        ) as reply:
-            return json.load(reply)
+        with self._open(urllib.request.Request(self.url + path, body, headers, method=method)) as reply:
+            return reply.read()
 
     @staticmethod
     def _open(request):
@@ -146,6 +152,15 @@ class InfluxServer:
                 f"--engine-path={self.folder}/engine",
                 "--reporting-disabled",
                 "--log-level=error",
+            ]
+        if self.major == 3:
+            token = self.folder / "token.json"
+            token.write_text(json.dumps({"token": self.secret, "name": "_admin"}))
+            return [
+                *(self.program, "serve", "--node-id=test", "--disable-telemetry-upload"),
+                *(f"--http-bind=127.0.0.1:{self.port}", f"--admin-token-file={token}"),
+                *("--object-store=file", f"--data-dir={self.folder}/data", "--wal-flush-interval=10ms"),
+                *self.flags,
             ]
         config = self.folder / "influxdb.conf"
         config.write_text(
@@ -182,3 +197,18 @@ def influxdb(influxdb1):
 @pytest.fixture
 def influxdb_v2(influxdb2):
     return influxdb2.database()
+
+
+@pytest.fixture(scope="session")
+def influxdb3(tmp_path_factory):
+    with _serve(tmp_path_factory, 3) as server:
+        yield server
+
+
+@pytest.fixture
+def influxdb_v3(influxdb3):
+    settings = influxdb3.database()
+    yield settings
+    for name in (settings.database, settings.alerts_database):  # Core holds five databases at most
+        with suppress(urllib.error.HTTPError):
+            influxdb3.call("DELETE", f"/api/v3/configure/database?db={name}")

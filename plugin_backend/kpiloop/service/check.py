@@ -92,14 +92,22 @@ def _influxdb(config: Config) -> Results:
         yield "ok", f"alert state goes to {alerts}"
     else:
         yield "warning", f"{alerts} holds no alert state yet; `kpiloop serve` creates and writes it"
-    if version.startswith("3"):
+    if client.major == 3 and _keeps_for_ever(client, alerts):
         yield "warning", f"InfluxDB 3 cannot delete points, so give {alerts} a retention period"
+
+
+def _keeps_for_ever(client: InfluxClient, database: str) -> bool:
+    for series in client.query("SHOW RETENTION POLICIES", database):
+        for row in series["values"]:
+            if dict(zip(series["columns"], row, strict=True)).get("duration") in (None, 0, "0s"):
+                return True
+    return False
 
 
 def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
     detector = detectors.build(monitor, source.variables())
-    closed = monitor.floor(now())
+    closed = source.floor(now())
     recent = source.read(closed - monitor.gap, closed)
     yield from (("problem", text) for text in source.problems())
     if left_out := source.left_out():
@@ -115,7 +123,7 @@ def _monitor(config: Config, monitor: Monitor) -> Results:
     yield "ok", f"{size}, with samples up to {iso(recent.times[recent.reported][-1])}"
     if monitor.runs:
         return
-    past = source.read(monitor.floor(closed - detector.training) - monitor.gap, closed, recent.entities[0])
+    past = source.read(source.floor(closed - detector.training) - monitor.gap, closed, recent.entities[0])
     times = past.times[past.reported]
     if len(times) > 2 and (spacing := int(np.median(np.diff(times)))) > monitor.step:
         yield "problem", f"samples come every {format_duration(spacing)}; set step to that"

@@ -58,7 +58,7 @@ def open_loop(config: Config) -> Loop:
 def _live_feed(monitor: Monitor, config: Config, store: Store) -> Feed:
     with store.read() as db:
         source = open_source(monitor, config.influxdb, monitors.registered(db, monitor.name))
-    return Feed(source, problems=source.problems)
+    return Feed(source, problems=source.problems, period_start=source.floor)
 
 
 def schedule_for(loop: Loop, config: Config) -> Schedule:

@@ -3,9 +3,11 @@ import pytest
 from tests.sources.influxdb.network import Network
 
 
-@pytest.fixture(params=["influxql on 1", "influxql on 2", "flux on 2"])
+@pytest.fixture(params=["influxql on 1", "influxql on 2", "flux on 2", "influxql on 3"])
 def network(request):
-    settings = request.getfixturevalue("influxdb" if request.param.endswith("1") else "influxdb_v2")
+    settings = request.getfixturevalue(
+        {"1": "influxdb", "2": "influxdb_v2", "3": "influxdb_v3"}[request.param[-1]]
+    )
     return Network(settings, request.param.startswith("flux"))
 
 

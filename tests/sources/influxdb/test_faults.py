@@ -72,7 +72,10 @@ class StandIn(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.wfile.write(reply("{}", headers=f"X-Influxdb-Version: {self.server.version}\r\n").encode())
+        version = self.server.version
+        self.wfile.write(
+            reply("{}", 200 if version else 403, headers=f"X-Influxdb-Version: {version}\r\n").encode()
+        )
 
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"])).decode()
@@ -201,10 +204,17 @@ def test_version_3_is_read_without_newlines_in_slices_under_its_file_limit(serve
     ] * 2
 
 
-def test_version_3_is_not_asked_to_make_a_database(server):
-    server.version = "3.10.1"
+def test_a_token_that_may_not_ping_version_3_enterprise_still_reads_a_name_with_a_slash(server):
+    server.version = None
+    assert server.read(reply(), database="ran/week").values.shape == (0, 1, 1)
+    assert "db=ran%2Fweek&epoch" in server.asked[0][0]
+
+
+def test_version_3_gets_its_database_before_the_first_query(server):
+    server.version = "3.6.0"
+    server.replies = [reply('{"error":"query error: database not found: kpiloop"}', 404), reply()]
     InfluxClient(server.settings()).ensure_database("kpiloop")
-    assert not server.asked
+    assert server.asked[-1][0].startswith("/influx/api/v3/configure/database")
 
 
 def test_writes_use_the_v2_api_until_it_proves_not_to_know_the_database(server):

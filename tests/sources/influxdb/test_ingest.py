@@ -27,7 +27,7 @@ EXPORT = """time,cell,site,rate (%),users,label
 awkward = st.text(st.sampled_from(list('ab0A5C\\,= "#\n\t基' + line_protocol.ESCAPE)), max_size=6)
 
 
-@pytest.fixture(params=["influxdb", "influxdb_v2"])
+@pytest.fixture(params=["influxdb", "influxdb_v2", "influxdb_v3"])
 def client(request):
     return InfluxClient(request.getfixturevalue(request.param))
 

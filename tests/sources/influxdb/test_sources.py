@@ -224,3 +224,11 @@ def test_flux_needs_no_org_and_takes_hundreds_of_fields(flux):
     flux.write((A, 0, {f"k{number:03}": float(number) for number in range(300)}))
     flux.settings = flux.settings.model_copy(update={"org": None})
     assert_array_equal(flux.read(1).values[0, 0], range(300))
+
+
+@pytest.mark.parametrize("stamped", ["start", "end"])
+@pytest.mark.parametrize("minute", [0, 30])
+def test_hours_follow_the_stamps_in_a_half_hour_zone(network, minute, stamped):
+    network.write((A, minute * MINUTE, {"x": 1.0}))
+    source = network.source(timezone="Asia/Kolkata", stamped=stamped)
+    assert source.floor(START + 45 * MINUTE) == START + minute * MINUTE

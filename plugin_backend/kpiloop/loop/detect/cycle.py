@@ -56,7 +56,8 @@ def _checkpoint(scorer: Scorer) -> tuple[Path, str]:
     settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays"})
     state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
     code = version("kpiloop"), checkpoint.FORMAT, state, detector.signals
-    fingerprint = digest(code, store.identity, settings, detector.variables, monitor.floor(0))
+    origins = [feed.floor(monitor, 0) for feed in scorer.feeds.values()]
+    fingerprint = digest(code, store.identity, settings, detector.variables, origins)
     return store.data_dir / f"{monitor.name}.checkpoint", fingerprint
 
 
@@ -85,7 +86,7 @@ def _catch_up(scorer: Scorer, feed: Feed) -> None:
 def _open(scorer: Scorer, feed: Feed, closed: int, stored: int | None) -> Stream:
     monitor, detector = scorer.monitor, scorer.detector
     history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
-    start = feed.extent[0] if feed.extent else monitor.floor(min(closed, stored or closed) - history)
+    start = feed.extent[0] if feed.extent else feed.floor(monitor, min(closed, stored or closed) - history)
     stream = Stream(monitor, detector, start, scorer.nominal.begin)
     with scorer.store.read() as db:
         planned = max((one.id or 0 for one in works.planned(db, monitor, start)), default=0)

@@ -27,6 +27,7 @@ class Feed:
     extent: tuple[int, int] | None = None  # of a recording
     offset: int = 0  # the data's time less the loop's, which a replay sets apart
     problems: Callable[[], list[str]] = list  # what the source leaves out, and why
+    period_start: Callable[[int], int] | None = None  # of a live source that follows its stamps
 
     @staticmethod
     def of(grid: Grid, offset: int = 0) -> "Feed":
@@ -37,7 +38,7 @@ class Feed:
 
     def floor(self, monitor: Monitor, moment: int) -> int:
         return (
-            monitor.floor(moment)
+            (self.period_start or monitor.floor)(moment)
             if self.extent is None
             else moment - (moment - self.extent[0]) % monitor.step
         )

@@ -33,7 +33,7 @@ def export_expected(scorer: Scorer, client: InfluxClient, config: Config) -> Non
         outcome: dict[str, object] = {"error": "", "last_success": scorer.clock()}
         try:
             if not ready:
-                client.ensure_database(database)
+                client.ensure_database(database, config.alerts_retention)
             ready = False
             client.write(_lines(measurement, grid, expected, spread, scorer), database)
             ready = True

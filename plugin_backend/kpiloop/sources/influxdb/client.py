@@ -74,8 +74,13 @@ class InfluxClient:
         """As the server gives it, such as 1.8.10, 2.7.1 or 3.10.1."""
 
         def attempt() -> str:
-            with self.transport.request("/ping", {}) as reply:
-                version = reply.headers.get("X-Influxdb-Version")
+            try:
+                with self.transport.request("/ping", {}) as reply:
+                    version = reply.headers.get("X-Influxdb-Version")
+            except Failure as failure:
+                if failure.status != 403:
+                    raise
+                return "3.x"  # only InfluxDB 3 Enterprise wants a permission of its own for this
             if version is None:
                 raise self.transport.failure(NOT_INFLUXDB)
             return version.removeprefix("v")
@@ -218,29 +223,36 @@ class InfluxClient:
         with self.transport.request("/write", {**self._target(database), "precision": "ms"}, text.encode()):
             pass
 
-    def ensure_database(self, name: str) -> None:
-        """Create it, unless it exists: then the right to write to it is all that is needed."""
-        version = self.version()
-        if version.startswith("3"):
-            return  # the first write creates it
+    def ensure_database(self, name: str, retention: int | None = None) -> None:
+        """Create it, unless it exists: then the right to write to it is all that is needed.
+
+        InfluxDB 3 cannot delete points, so there a new database keeps them for `retention`.
+        """
         if self._exists(name):
             return
         try:
-            if version.startswith("1"):
+            if self.major == 1:
                 self.query(f"CREATE DATABASE {identifier(self._target(name)['db'])}", name)
+            elif self.major == 3:
+                body = orjson.dumps({"db": name, "retention_period": retention and f"{retention}ms"})
+                with self.transport.request("/api/v3/configure/database", {}, body, "application/json"):
+                    pass
             else:
                 with self.transport.api() as api:
                     api.buckets_api().create_bucket(bucket_name=name, org=self._org(api))
         except Failure as failure:
-            if "already exists" not in str(failure):
+            if failure.status != 409 and "already exists" not in str(failure):
                 raise Failure(
                     f"the database {name} does not exist and could not be created: {failure}"
                 ) from None
 
     def _exists(self, name: str) -> bool:
-        """Asked with a write of nothing, since listing databases takes other rights."""
+        """Asked with an empty write, since listing takes other rights. InfluxDB 3 refuses that."""
         try:
-            retried(lambda: self._post_v1("", name))
+            if self.major == 3:
+                self.query("SHOW FIELD KEYS FROM none", name)
+            else:
+                retried(lambda: self._post_v1("", name))
         except Failure as failure:
             if failure.status != 404:
                 raise
@@ -262,6 +274,7 @@ class InfluxClient:
         return str(owners[0])
 
     def _target(self, database: str | None) -> dict[str, str]:
-        """A name such as telegraf/autogen is a database and its retention policy, in every version."""
-        name, _, policy = (database or self.settings.database).partition("/")
-        return {"db": name, "rp": policy} if policy else {"db": name}
+        """A name such as telegraf/autogen is a database and its retention policy, but on 3 one name."""
+        whole = database or self.settings.database
+        name, _, policy = whole.partition("/")
+        return {"db": name, "rp": policy} if policy and self.major != 3 else {"db": whole}

@@ -8,12 +8,13 @@ from functools import cached_property, partial
 from threading import Lock
 from typing import Literal, NamedTuple, get_args
 
+import numpy as np
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import HOUR
+from kpiloop.domain.time import DAY, HOUR, now
 from kpiloop.domain.words import some
 from kpiloop.sources.grid import check_size
 from kpiloop.sources.influxdb.client import InfluxClient, in_slices
@@ -48,6 +49,7 @@ class InfluxSource(ABC):
         self.monitor, self.client = monitor, client
         self._gridder, self._lock = Gridder(monitor, stored), Lock()
         self._plan: _Plan | None = None
+        self._on_utc: bool | None = None  # unknown until there are points
 
     @abstractmethod
     def fetch(self, request: Request, start: int, end: int) -> list[Points]:
@@ -100,6 +102,23 @@ class InfluxSource(ABC):
         winter, summer = self.monitor.calendar.seasons
         # Periods keep summer time, so in winter the local midnight that ends one comes an hour late.
         return 1 + (summer - winter if self.monitor.step > HOUR else 0)
+
+    def floor(self, moment: int) -> int:
+        """The start of the period that holds this time.
+
+        In a half-hour zone, hours follow the stamps, which may be on the local hour or on the UTC hour.
+        """
+        step, local = self.monitor.step, self.monitor.floor(moment)
+        if step > HOUR or not local % step:
+            return local
+        if self._on_utc is None:
+            plan, end = self._plan or self._new_plan(), now()
+            requests = [one._replace(edge="last") for one in self._requests(plan, self.monitor.where)]
+            if tables := self._points(plan, requests, end - DAY, end) or self._points(plan, requests, 0, end):
+                times = np.concatenate([table.times for table in tables]) + self._stamp_offset
+                # Stamps may lie a little after the hour, and events at any time.
+                self._on_utc = bool(np.mean(times % step < step / 6) > 0.75)
+        return moment - moment % step if self._on_utc else local
 
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
         monitor, plan = self.monitor, self._plan or self._new_plan()

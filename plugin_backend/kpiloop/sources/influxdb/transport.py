@@ -150,6 +150,8 @@ class Transport:
         except (orjson.JSONDecodeError, AttributeError):
             reason = "a web page" if reason.startswith("<") else reason
         problem = f"answered {status}" + (f" ({HINTS[status]})" if status in HINTS else "")
+        if "columns per table limit" in str(reason):
+            problem += " (too many fields: leave some out, or use variable_tag to name each KPI in a tag)"
         wait = float(retry_after) if retry_after and retry_after.isdecimal() else 0
         return self.failure(
             f"{problem}: {reason}" if reason else problem,

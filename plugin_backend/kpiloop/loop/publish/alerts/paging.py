@@ -44,7 +44,7 @@ class Pager:
         loop, client, now = self.loop, self.client, self.loop.clock()
         self._heartbeat = self._heartbeat or Heartbeat(now)
         if not self._ready:
-            client.ensure_database(self.config.influxdb.alerts_database)
+            client.ensure_database(self.config.influxdb.alerts_database, self.config.alerts_retention)
         self._ready = False
         known = alert_state.read_pages(client, now)
         self._ready = True
@@ -61,7 +61,7 @@ class Pager:
                 failure = error
         if failure:
             raise failure
-        if now - self._pruned > PRUNED:
+        if now - self._pruned > PRUNED and client.major != 3:  # there the retention period does it
             self._pruned = now
             _prune(client, self.config, now)
         return waiting
