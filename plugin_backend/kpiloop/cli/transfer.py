@@ -24,10 +24,9 @@ DataDir = Annotated[Path | None, option("Use the store in this folder (of a demo
 def target(settings: "Config", name: str | None) -> "Monitor":
     """The monitor that is to read what is written."""
     monitor = settings.chosen(name)
-    if len(monitor.measurements) != 1 or len(monitor.entity) > 1 or monitor.where or monitor.variable_tag:
+    if len(monitor.measurements) != 1 or len(monitor.entity) > 1 or monitor.where:
         raise InvalidInput(
-            f"cannot write for {monitor.name}: it needs one measurement, at most one entity tag, "
-            "and no `where` or `variable_tag`"
+            f"cannot write for {monitor.name}: give it one measurement, at most one entity tag, no `where`"
         )
     return monitor
 
@@ -57,7 +56,14 @@ def ingest(
     sheets = [sheet.for_influxdb(chosen.stamped == "end", bool(group)) for sheet in sheets]
     tags = (*chosen.entity, sheets[0].entity_tag)[0], group
     with progress("Writing") as report:
-        points = loader.ingest(sheets, InfluxClient(settings.influxdb), chosen.measurements[0], *tags, report)
+        points = loader.ingest(
+            sheets,
+            InfluxClient(settings.influxdb),
+            chosen.measurements[0],
+            *tags,
+            report,
+            chosen.variable_tag,
+        )
     print(f"Wrote {counted(points, 'point')} to {chosen.measurement} in {settings.influxdb.database}.")
     times = [sheet.frame["time"].to_numpy() for sheet in sheets]
     oldest, newest = min(one.min() for one in times), max(one.max() for one in times)

@@ -61,6 +61,14 @@ def test_a_monitor_reads_the_grid_of_the_file(client, sheets, stamped, start):
     assert_array_equal(grid.values, table.grid.values)
 
 
+def test_with_a_variable_tag_each_variable_is_a_series_of_one_field(client, sheets):
+    ingest(sheets, client, "kpi", "cell", variable_tag="name")
+    monitor = Monitor(name="m", step="1h", measurement="kpi", entity="cell", variable_tag="name")
+    grid, (table,) = open_source(monitor, client.settings).read(START, START + 3 * HOUR), grids(sheets)
+    assert (client.field_keys("kpi"), grid.variables) == ([("value", "float")], table.grid.variables)
+    assert_array_equal(grid.values, table.grid.values)
+
+
 def test_whole_numbers_go_into_an_integer_field(client, sheets):
     client.write([line("kpi", {"cell": "old"}, {"users": 1}, START)])
     ingest(sheets, client, "kpi", "cell")

@@ -22,6 +22,7 @@ def ingest(
     entity_tag: str,
     group_tag: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    variable_tag: str | None = None,
 ) -> int:
     """Write the variables, never the labels, and return the number of points.
 
@@ -31,10 +32,14 @@ def ingest(
     _check_names(sheets, entity_tag, group_tag)
     client.ensure_database(client.settings.database)
     types = dict(sorted(client.field_keys(measurement), key=lambda one: -TYPES.index(one[1])))
-    typed = [_as_stored(sheet, types) for sheet in sheets]  # every refusal comes before the first write
-    total, done, points = sum(len(sheet.frame) for sheet in sheets), 0, 0
-    for sheet, fields in zip(sheets, typed, strict=True):
-        keys = _series_keys(sheet.frame, measurement, entity_tag, group_tag)
+    tables = [  # every refusal comes before the first write
+        (sheet, fixed, _as_stored(sheet, fields, types))
+        for sheet in sheets
+        for fixed, fields in _layout(sheet, variable_tag)
+    ]
+    total, done, points = sum(len(fields) for *_, fields in tables), 0, 0
+    for sheet, fixed, fields in tables:
+        keys = _series_keys(sheet.frame, measurement, entity_tag, group_tag, fixed)
         size = max(VALUES_AT_ONCE // fields.width, 1)
         for first in range(0, len(fields), size):
             part = slice(first, first + size)
@@ -44,6 +49,14 @@ def ingest(
             if progress:
                 progress(done, total)
     return points
+
+
+def _layout(sheet: Sheet, variable_tag: str | None) -> list[tuple[dict[str, str], list[pl.Series]]]:
+    """Tags to add, with their fields: a field for each variable, or a tag's value for each."""
+    columns = [sheet.frame[name] for name in sheet.variables]
+    if variable_tag:
+        return [({variable_tag: column.name}, [column.alias("value")]) for column in columns]
+    return [({}, columns)]
 
 
 def _check_names(sheets: Sequence[Sheet], entity_tag: str, group_tag: str | None) -> None:
@@ -60,11 +73,11 @@ def _check_names(sheets: Sequence[Sheet], entity_tag: str, group_tag: str | None
                 raise InvalidInput(f"{sheet.path}: {name!r} would be both a tag and a field; rename one")
 
 
-def _as_stored(sheet: Sheet, types: dict[str, str]) -> pl.DataFrame:
+def _as_stored(sheet: Sheet, fields: list[pl.Series], types: dict[str, str]) -> pl.DataFrame:
     """The variables in the types that their fields already have. InfluxDB refuses any other."""
     columns = []
-    for name in sheet.variables:
-        column, kind = sheet.frame[name], types.get(name, "float")
+    for column in fields:
+        name, kind = column.name, types.get(column.name, "float")
         if kind != "float" and column.count():
             whole = column.cast(WHOLE[kind], strict=False) if kind in WHOLE else column.clear(len(column))
             misfits = column.filter(whole.ne_missing(column))
@@ -78,12 +91,16 @@ def _as_stored(sheet: Sheet, types: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _series_keys(frame: pl.DataFrame, measurement: str, entity_tag: str, group_tag: str | None) -> pl.Series:
+def _series_keys(
+    frame: pl.DataFrame, measurement: str, entity_tag: str, group_tag: str | None, fixed: dict[str, str]
+) -> pl.Series:
     tags = {"entity": entity_tag} | ({"group": group_tag} if group_tag else {})
     series = frame.select(*tags).to_struct()
     run = series.rle_id()
     keys = [
-        line_protocol.series_key(measurement, {tags[column]: one for column, one in row.items() if one})
+        line_protocol.series_key(
+            measurement, {tags[column]: one for column, one in row.items() if one} | fixed
+        )
         for row in series.filter(run.is_first_distinct())
     ]
     return pl.Series(keys).gather(run)
