@@ -29,7 +29,7 @@ class Entities:
         self.keys = tuple(dict.fromkeys([*monitor.entity, *filter(None, [monitor.group])]))
         self.known = {entity.name: (entity, time) for entity, time in stored}
         self._entity = lru_cache(CACHED)(self._new_entity)
-        self._seen: dict[str, str | None] = {}  # each name's group when it was last read
+        self._seen: dict[str, str] = {}  # each name's group when it was last read
         self._shared: dict[str, str | None] = {}  # names in several groups, and the group that had one first
         for entity, _ in self.known.values():
             tags = dict(entity.tags)
@@ -49,32 +49,28 @@ class Entities:
 
         A series with none of the entity's tags, such as a network total, has none.
         """
-        values = list(tags.select(pl.nth(range(max(len(self.keys), 1)))).iter_rows())
-        found = [self._entity(one, False) for one in values]
-        if self.monitor.entity and self.monitor.group not in (None, *self.monitor.entity):
-            self._find_shared(found, runs, periods, times)
-            found = [
-                self._entity(key, True) if self._needs_group(one) else one
-                for key, one in zip(values, found, strict=True)
-            ]
-        named = self.monitor.entity
+        columns = [tags[key].to_list() for key in self.keys] or [[""] * len(tags)]
+        values = list(zip(*columns, strict=True))
+        found, named = list(map(self._entity, values)), self.monitor.entity
+        if named and len(self.keys) > len(named):  # the last key is the group
+            self._find_shared([one.name for one in found], columns[-1], runs, periods, times)
+        if self._shared:
+            pairs = zip(values, found, strict=True)
+            found = [self._entity(key, True) if self._needs_group(one) else one for key, one in pairs]
         return [None if named and one.tags.keys().isdisjoint(named) else one for one in found]
 
-    def _find_shared(self, found: list[Entity], runs: Ints, periods: Ints, times: Ints) -> None:
-        names = pl.DataFrame(
-            {"name": [one.name for one in found], "group": [self._group(one) for one in found]},
-            dict.fromkeys(["name", "group"], pl.String),
-        )
-        several = (pl.col("group").drop_nulls().n_unique().over("name") > 1) & pl.col("group").is_not_null()
-        codes = names.select(
-            pl.all().rank("dense").fill_null(0), doubt=several & ~pl.col("name").is_in([*self._shared])
-        )
-        if codes["doubt"].any():
-            at = np.flatnonzero(codes["doubt"].to_numpy()[runs])
-            name, group = (codes[column].to_numpy()[runs[at]] for column in ("name", "group"))
-            for run in np.unique(runs[at][overlapping(name, group, periods[at], times[at])]).tolist():
-                self._shared[found[run].name] = self._seen.get(found[run].name)
-        self._seen |= names.iter_rows()
+    def _find_shared(
+        self, names: list[str], groups: list[str], runs: Ints, periods: Ints, times: Ints
+    ) -> None:
+        latest = dict(zip(names, groups, strict=True))
+        several = {name for name, group in zip(names, groups, strict=True) if group != latest[name]}
+        if several := several - self._shared.keys():
+            chosen = [name in several and bool(group) for name, group in zip(names, groups, strict=True)]
+            at = np.flatnonzero(np.array(chosen)[runs])
+            owners, series = (pl.Series(one).rank("dense").to_numpy()[runs[at]] for one in (names, groups))
+            for run in np.unique(runs[at][overlapping(owners, series, periods[at], times[at])]).tolist():
+                self._shared[names[run]] = self._seen.get(names[run])
+        self._seen |= latest
 
     def _needs_group(self, entity: Entity) -> bool:
         return entity.name in self._shared and self._group(entity) not in (None, self._shared[entity.name])
@@ -82,5 +78,5 @@ class Entities:
     def _group(self, entity: Entity) -> str | None:
         return entity.tags.get(self.monitor.group or "")
 
-    def _new_entity(self, values: Tags, with_group: bool) -> Entity:
+    def _new_entity(self, values: Tags, with_group: bool = False) -> Entity:
         return self.monitor.entity_of(dict(zip(self.keys, values, strict=False)), with_group)

@@ -49,7 +49,9 @@ class _Input(NamedTuple):
 
 
 class Variables:
-    def __init__(self, monitor: Monitor, fields: Fields) -> None:
+    def __init__(self, monitor: Monitor, fields: Fields, unreadable: Collection[str] = ()) -> None:
+        """The fields in `unreadable` have points that the source skips."""
+        self._unreadable = unreadable
         self.monitor, self._known = monitor, fields
         listed = [name for key in monitor.variables or ["*"] for name in self._expanded(key)]
         self.names = tuple(name for name in dict.fromkeys(listed) if not self._is_excluded(name))
@@ -168,8 +170,9 @@ class Variables:
         return not (self.has_totals or any(one.expression or one.volume for one in settings))
 
     def _with_zeros(self, name: str, totals: Floats, live: Flags) -> Floats:
-        """A field that does not exist may be a typing mistake, and stays missing."""
-        return np.where(np.isnan(totals) & live, 0, totals) if self._field(name) in self._known else totals
+        """Not for a field that may be a typing mistake, or whose points may have been skipped."""
+        counted = self._field(name) in self._known and name not in self._unreadable
+        return np.where(np.isnan(totals) & live, 0, totals) if counted else totals
 
     def _placed(self, table: Samples, inputs: Sequence[_Input], shape: tuple[int, int]) -> Floats:
         columns = []

@@ -142,7 +142,7 @@ def test_a_field_that_turns_into_text_is_skipped_and_named(network):
     if network.client.major == 3:
         pytest.skip("a field cannot change its type")
     network.write((A, 0, {"x": 1, "y": 1.0}), (A, 14 * DAY, {"x": "12", "y": 2.0}))
-    source = network.source(step="1d")
+    source = network.source(step="1d", variables={"x": {"aggregate": "sum"}, "y": {}})
     assert_array_equal(source.read(START + 14 * DAY, START + 15 * DAY).values, [[[nan, 2]]])
     assert_array_equal(source.read(START, START + 15 * DAY).values[0, ::14], [[1, 1], [nan, 2]])
     assert "'x' now holds text" in source.problems()[0]

@@ -31,7 +31,8 @@ class Location(NamedTuple):
 class Schema:
     locations: dict[str, Location] = field(default_factory=dict)
     states: dict[str, list[str] | None] = field(default_factory=dict)  # None for numbers and booleans
-    now_text: set[str] = field(default_factory=set)  # numeric fields whose newest points are strings
+    partly_text: set[str] = field(default_factory=set)  # numeric fields that are strings in some shards
+    now_text: set[str] = field(default_factory=set)  # those whose newest points are strings
     tags: dict[str, list[str]] = field(default_factory=dict)  # of each measurement
     empty: list[str] = field(default_factory=list)  # measurements with no field
 
@@ -56,7 +57,8 @@ class Catalog:
             for key, kind in self.field_keys(measurement):
                 types[key].add(kind)
             numeric = [key for key, kinds in types.items() if kinds != {"string"}]
-            now_text = [x for x in numeric if self.is_mixed(measurement, x) and self.is_text(measurement, x)]
+            partly_text = [key for key in numeric if "string" in types[key]]
+            now_text = [key for key in partly_text if self.is_text(measurement, key)]
             schema.empty += [measurement] * (not types)
             kpis = [""]
             if tag := monitor.variable_tag:
@@ -66,6 +68,8 @@ class Catalog:
                 name = field_name(prefixes, key, numeric)
                 schema.locations[name] = Location(measurement, kpi, key)
                 schema.states[name] = None if key in numeric else self._states_of(name, measurement, key)
+                if key in partly_text:
+                    schema.partly_text.add(name)
                 if key in now_text:
                     schema.now_text.add(name)
         return schema

@@ -65,7 +65,7 @@ class InfluxSource(ABC):
 
     def _new_plan(self) -> _Plan:
         schema = self.catalog.schema()
-        plan = _Plan(schema, Variables(self.monitor, schema.states))
+        plan = _Plan(schema, Variables(self.monitor, schema.states, schema.partly_text))
         if not plan.variables.names:
             left = f"no variable is left to monitor among the fields {some([*schema.states])}"
             raise Unavailable(next(self._mismatches(*plan), f"{left}; check variables and exclude"))
