@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from kpiloop.cli import check, detect, provision, replay, serve, simulate, transfer
+from kpiloop.cli import check, detect, init, provision, replay, serve, simulate, transfer
 from kpiloop.domain.errors import KpiloopError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     detect.detect,
     serve.review,
     replay.replay,
+    init.init,
     serve.serve,
     check.check,
     provision.provision,

@@ -22,16 +22,20 @@ MAX_NOTES = 100
 
 
 def read_sheets(paths: Sequence[Path], options: FileOptions) -> list[Sheet]:
-    """Says how each file was read; files that were read alike share a line."""
     with progress("Reading") as report:
         sheets = read(paths, options, report)
+    describe(sheets)
+    return sheets
+
+
+def describe(sheets: Sequence[Sheet]) -> None:
+    """Says how each file was read; files that were read alike share a line."""
     alike = Counter(sheet.note for sheet in sheets)
     first = {sheet.note: sheet.path for sheet in reversed(sheets)}
     for note, count in list(alike.items())[:MAX_NOTES]:
         remark(f"{first[note]}{f' and {count - 1} more' if count > 1 else ''}: {note}")
     if len(alike) > MAX_NOTES:
         remark(f"... and {counted(len(alike) - MAX_NOTES, 'more line')} like these")
-    return sheets
 
 
 def read_monitors(

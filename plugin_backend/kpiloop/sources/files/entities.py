@@ -9,9 +9,10 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns
-from kpiloop.sources.files.sheet import NAME, SERIES, FileOptions, Sheet, quoted
+from kpiloop.sources.files.sheet import NAME, SERIES, FileOptions, SeveralEntities, Sheet, quoted
 from kpiloop.sources.files.spacing import SAMPLE_ROWS
 
+MAX_MOVES = 6  # a name that changes its group more often is several cells that report in turn
 PART, FIRST, LAST = "\0part", "\0first", "\0last"
 
 
@@ -50,7 +51,12 @@ def with_groups(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     if not grouped:
         return frames
     rows = pl.concat(frame.select(NAME, "group", "time") for frame in grouped.values())
-    shared = _overlapping(rows.drop_nulls(), NAME, "group")
+    rows = rows.filter(
+        pl.col(NAME).is_in(_overlapping(rows.drop_nulls(), NAME, "group").implode())
+    ).drop_nulls()
+    moves = pl.col("group").sort_by("time").rle_id().max()
+    at_once = pl.struct("time", "group").n_unique() > pl.n_unique("time")
+    shared = rows.group_by(NAME).agg(shared=at_once | (moves > MAX_MOVES)).filter("shared")[NAME]
     frames = list(frames)
     for index, frame in grouped.items():
         if (clash := frame[NAME].is_in(shared.implode()) & frame["group"].is_not_null()).any():
@@ -93,9 +99,10 @@ def refuse_staggered(keys: pl.DataFrame, others: pl.DataFrame, by_column: bool, 
         # A state, such as ok or busy, changes often too, but keeps no schedule.
         if whole_file or (in_turn and (is_name or (usual < DAY and steady > 0.8))):
             both = ",".join(filter(None, [options.entity_column, cells.name]))
-            raise InvalidInput(
+            raise SeveralEntities(
                 f"the column {quoted(cells.name)} seems to name different cells or hosts; "
-                f"pass --entity-column {quoted(both)}; if they are one, --exclude {quoted(cells.name)}"
+                f"pass --entity-column {quoted(both)}; if they are one, --exclude {quoted(cells.name)}",
+                cells.name,
             )
 
 

@@ -6,8 +6,9 @@ import polars as pl
 from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
+from kpiloop.sources.files import columns
 from kpiloop.sources.files.formats.cells import EXTRA_FIELDS, LINE, Cells
-from kpiloop.sources.files.sheet import SERIES, FileOptions, NotATable, quoted
+from kpiloop.sources.files.sheet import SERIES, FileOptions, NotATable, SeveralEntities, quoted
 from kpiloop.sources.files.spacing import are_events, ranks
 
 MAX_BAD_SHARE = 1 / 20  # of a file's rows; more means that the file is read wrongly
@@ -116,10 +117,11 @@ def _refuse_mixed(
         likely |= {
             one.name: repeats for one in values if one.n_unique() == most and separated(one) == repeats
         }
-    names = sorted((name for name in likely if likely[name] >= repeats / 2), key=lambda name: -likely[name])
+    names = [name for name in likely if likely[name] >= repeats / 2]
+    names.sort(key=lambda name: (-likely[name], not columns.names_entity(name), "name" not in name.lower()))
     if not names and separated(*values) <= total * 0.6:
         return
-    raise InvalidInput(
+    raise SeveralEntities(
         f"{repeats:,} of {total:,} rows repeat a time, so the file seems to hold several cells or hosts; "
         "name their column with --entity-column"
         + (f": likely {' or '.join(map(quoted, names[:5]))}" if names else "")
@@ -128,5 +130,6 @@ def _refuse_mixed(
             "; if it names variables, use --variable-column and --value-column"
             if values.width == 1 and not options.variable_column
             else ""
-        )
+        ),
+        names[0] if names else None,
     )

@@ -91,6 +91,8 @@ class Schema:
     tags: list[str]
     entity: list[str]  # the tags that name an entity, unless an option names others
     period: int | None = None  # given if each time is the end of a period this long
+    measurements: Sequence[str] = ()
+    variable_tag: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,12 +108,22 @@ class Sheet:
     frame: pl.DataFrame
     step: int
     note: str  # how it was read and what was skipped, in one line
-    entity_tag: str = "entity"
+    entity_columns: Sequence[str] = ()
     group_tag: str | None = None
     timezone: str = "UTC"
     date_order: DateOrder | None = None  # if its dates needed one
     own_step: int | None = None  # the usual time between its rows, if it shows one
-    stamped_end: bool = False  # whether its format says that times are the ends of periods
+    schema: Schema | None = None
+    text_columns: Sequence[str] = ()  # that were skipped
+
+    @property
+    def entity_tag(self) -> str:
+        return "/".join(self.entity_columns) or "entity"
+
+    @property
+    def stamped_end(self) -> bool:
+        """Whether its format says that times are the ends of periods."""
+        return bool(self.schema and self.schema.period)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -131,6 +143,14 @@ class NotATable(InvalidInput):
     """Not the samples that were asked for. A workbook may hold such worksheets beside its data."""
 
 
+class SeveralEntities(InvalidInput):
+    """Rows of different cells would be merged."""
+
+    def __init__(self, message: str, column: str | None) -> None:
+        super().__init__(message)
+        self.column = column  # the likeliest to tell them apart
+
+
 class Unrelated(NotATable):
     """A file about something else. A folder may hold such files beside its data."""
 
@@ -141,7 +161,8 @@ def in_file(path: Path) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise type(error)(f"{path}: {error}") from None
+        error.args = (f"{path}: {error}",)
+        raise
 
 
 @contextmanager

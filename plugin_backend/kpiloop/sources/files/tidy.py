@@ -67,9 +67,19 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
         *found.units,
         *([f"skipped {', '.join(skipped)}"] if skipped else []),
     ]
-    tags = "/".join(roles.entity) or "entity", roles.group
-    ends = bool(schema and schema.period)
-    return Sheet(path, frame, step or HOUR, "; ".join(how), *tags, options.zone, clock.order, own, ends)
+    return Sheet(
+        path,
+        frame,
+        step or HOUR,
+        "; ".join(how),
+        entity_columns=roles.entity,
+        group_tag=roles.group,
+        timezone=options.zone,
+        date_order=clock.order,
+        own_step=own,
+        schema=schema,
+        text_columns=found.others.columns,
+    )
 
 
 def _selected(path: Path, cells: Cells, options: FileOptions, skipped: list[str]) -> Cells:

@@ -50,7 +50,7 @@ def read(
             keys, rest = keys.filter(wanted), rest.filter(wanted)
         measures = [roles.value]
     elif roles.tags is not None:
-        measures = [one.name for one in rest if one.name not in roles.tags and one.count()]
+        measures = [one.name for one in rest if one.dtype.is_float() and one.count()]
     else:
         clocks = [one.name for one in rest if one.name not in options.fields and columns.is_clock(one, keys)]
         skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []

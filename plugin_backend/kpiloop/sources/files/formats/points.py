@@ -33,8 +33,9 @@ def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | 
     if prefixes:
         frame, series = _renamed(series, prefixes, frame), _renamed(series, prefixes, series)
     tags = [tag for tag in tags if tag not in prefixes]
-    entity = _entity_tags(series, [tag for tag in tags if tag != options.group_column], options.group_column)
-    return Cells(frame, how, separator=separator, schema=Schema(TIME, tags, entity))
+    entity = entity_tags(series, [tag for tag in tags if tag != options.group_column], options.group_column)
+    schema = Schema(TIME, tags, entity, None, found, next((x for x in prefixes if x != MEASUREMENT), None))
+    return Cells(frame, how, separator=separator, schema=schema)
 
 
 def _renamed(series: pl.DataFrame, prefixes: list[str], frame: pl.DataFrame) -> pl.DataFrame:
@@ -54,7 +55,7 @@ def _renamed(series: pl.DataFrame, prefixes: list[str], frame: pl.DataFrame) -> 
     return frame.with_columns(renamed["\0name"].alias(FIELD))
 
 
-def _entity_tags(series: pl.DataFrame, tags: list[str], group: str | None) -> list[str]:
+def entity_tags(series: pl.DataFrame, tags: list[str], group: str | None) -> list[str]:
     """The fewest tags that keep the series apart and give each a name. Tags such as `cell` go last."""
 
     def rank(tag: str) -> tuple[bool, bool, int]:

@@ -154,4 +154,5 @@ def _table(same: list[Block], how: str, skipped: list[str]) -> Cells:
     frame = keys[np.repeat(np.arange(len(same)), lengths)].hstack([objects, *values])
     frame.columns = column_names([*KEYS, *counters])
     entity = [name for name in (ELEMENT, OBJECT) if frame[name].count()]
-    return Cells(frame, how, schema=Schema(TIME, [ELEMENT, OBJECT], entity, same[0].period), skipped=skipped)
+    frame = frame.drop({ELEMENT, OBJECT} - {*entity})
+    return Cells(frame, how, schema=Schema(TIME, entity, entity, same[0].period), skipped=skipped)
