@@ -8,30 +8,12 @@ import sys
 
 import pytest
 
-from kpiloop.cli import main
 from kpiloop.domain.time import DAY, now
 from kpiloop.loop.review.queue import queue
 from kpiloop.simulation.demo import demo
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store.database import Store
 from kpiloop.store.listing import Filter
-
-
-@pytest.fixture
-def kpiloop(monkeypatch, capsys, tmp_path):
-    """Gives the output of a command that succeeds. One that fails raises SystemExit with its message."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["kpiloop", *map(str, arguments)])
-        try:
-            main()
-        except SystemExit as ended:
-            if ended.code:
-                raise
-        return capsys.readouterr().out
-
-    return run
 
 
 def rows(text):

@@ -101,7 +101,7 @@ def _from_influxdb(
     from kpiloop.sources.influxdb.client import InfluxClient
 
     secrets = {key: os.environ.get(name) or None for key, name in SECRETS.items()}
-    try:
+    try:  # listing the databases needs none
         settings = InfluxDB.model_validate({"url": url, "database": database or "_internal", **secrets})
     except ValidationError as error:
         raise InvalidInput(f"--{explain(error, InfluxDB)}") from None

@@ -44,6 +44,8 @@ def simulate(
 
     settings = load(config)
     chosen = target(settings, monitor)
+    if len(chosen.entity) > 1:
+        raise InvalidInput(f"cannot simulate for {chosen.name}: give it one entity tag")
     if kind != "kpi" or not chosen.measurements[0].startswith("simulated"):
         raise InvalidInput(
             "to protect real data, --config needs --kind kpi and a measurement named `simulated...`"

@@ -56,6 +56,8 @@ def _monitor(survey: Survey, kind: str) -> Iterator[str]:
         yield f"  group: {_yaml(monitor.group)}  # proposal: its entities share incidents"
     if monitor.variable_tag:
         yield f"  variable_tag: {_yaml(monitor.variable_tag)}  # it names the KPI"
+    if monitor.exclude:
+        yield f"  exclude: {_yaml(monitor.exclude)}"
     yield f"  step: {format_duration(monitor.step)}"
     yield f"  timezone: {monitor.timezone}  # baselines follow local time, such as Europe/Madrid"
     yield "  # country: ES  # for weekends and holidays"

@@ -24,10 +24,8 @@ DataDir = Annotated[Path | None, option("Use the store in this folder (of a demo
 def target(settings: "Config", name: str | None) -> "Monitor":
     """The monitor that is to read what is written."""
     monitor = settings.chosen(name)
-    if len(monitor.measurements) != 1 or len(monitor.entity) > 1 or monitor.where:
-        raise InvalidInput(
-            f"cannot write for {monitor.name}: give it one measurement, at most one entity tag, no `where`"
-        )
+    if len(monitor.measurements) != 1 or monitor.where:
+        raise InvalidInput(f"cannot write for {monitor.name}: give it one measurement, no `where`")
     return monitor
 
 
@@ -54,7 +52,7 @@ def ingest(
     sheets = read_sheets(paths, files)
     group = chosen.group if all(sheet.group_tag for sheet in sheets) else None
     sheets = [sheet.for_influxdb(chosen.stamped == "end", bool(group)) for sheet in sheets]
-    tags = (*chosen.entity, sheets[0].entity_tag)[0], group
+    tags = chosen.entity or sheets[0].entity_tag, group
     with progress("Writing") as report:
         points = loader.ingest(
             sheets,

@@ -74,14 +74,15 @@ def of_files(read: Callable[[FileOptions], list[Sheet]], options: FileOptions) -
         max(sheet.step for sheet in sheets),
         events,
         measurement=measurements[0] if len(measurements) == 1 else measurements,
-        entity=entity,
+        entity=entity or "entity",  # the tag that `ingest` gives to a file's name
+        exclude=options.exclude,
         group=first.group_tag or _site_among([*first.text_columns, *entity[:-1]]),
         variable_tag=options.variable_column or next((x.variable_tag for x in schemas), None),
         timezone=options.timezone,
     )
     if measurements or found.monitor.group != first.group_tag:  # these change the names
         sheets = read(replace(options, monitor=found.monitor))
-    return replace(found, numbers=list(fields_of(sheets))), sheets
+    return replace(found, numbers=list(fields_of(sheets)), texts=list(first.text_fields)), sheets
 
 
 def only_database(client: InfluxClient, alerts_database: str) -> str:

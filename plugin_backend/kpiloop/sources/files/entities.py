@@ -1,7 +1,9 @@
 """Which rows are of which entity. Different cells are never merged into one."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -39,6 +41,11 @@ def named(frame: pl.DataFrame, names: list[str], file_name: str, optional: bool)
     )
     found = pl.select(joined).to_series()
     return found.replace("", None).fill_null(file_name) if optional else found
+
+
+def tags_of(name: str, keys: Sequence[str]) -> dict[str, str]:
+    """A name taken apart again, if several tags make it."""
+    return dict(zip(keys, map(unquote, name.split("/")) if keys[1:] else [name], strict=False))
 
 
 def with_groups(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:

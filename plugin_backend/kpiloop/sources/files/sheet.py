@@ -115,6 +115,7 @@ class Sheet:
     own_step: int | None = None  # the usual time between its rows, if it shows one
     schema: Schema | None = None
     text_columns: Sequence[str] = ()  # that were skipped
+    text_fields: Sequence[str] = ()  # the same, among the variables of a long file
 
     @property
     def entity_tag(self) -> str:

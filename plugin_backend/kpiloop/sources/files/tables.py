@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -13,6 +12,7 @@ from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.sources.files import spacing
+from kpiloop.sources.files.entities import tags_of
 from kpiloop.sources.files.sheet import KEYS, NAME, NAMELESS, SERIES, Sheet
 from kpiloop.sources.grid import place
 from kpiloop.sources.variables import Fields, Samples, Variables
@@ -195,7 +195,6 @@ def _entities(frame: pl.DataFrame, like: Sheet, monitor: Monitor | None) -> list
         pl.col(x).last(ignore_nulls=True) for x in (NAME, "group") if x in frame
     )
     for row in sorted(latest.iter_rows(named=True), key=lambda row: row["entity"]):
-        written = row.get(NAME) or row["entity"]
-        tags = dict(zip(keys, map(unquote, written.split("/")) if keys[1:] else [written], strict=False))
+        tags = tags_of(row.get(NAME) or row["entity"], keys)
         found.append(Entity(row["entity"], tags | ({group_key: row["group"]} if row.get("group") else {})))
     return found

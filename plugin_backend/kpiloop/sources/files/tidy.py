@@ -79,13 +79,14 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
         own_step=own,
         schema=schema,
         text_columns=found.others.columns,
+        text_fields=found.text_fields,
     )
 
 
 def _selected(path: Path, cells: Cells, options: FileOptions, skipped: list[str]) -> Cells:
     """The rows and columns that the options and the monitor ask for."""
     frame, monitor = cells.frame, options.monitor
-    asked = [*(options.entity_column or "").split(","), options.group_column]
+    asked = [name for names in options.key_columns for name in names.split(",")]
     origin = {
         "file": EXTENSIONS.sub("", path.name),
         "folder": path.absolute().parent.name,

@@ -17,6 +17,7 @@ class Values:
     keys: pl.DataFrame
     frame: pl.DataFrame  # the variables; in a long file the numbers, and then any text that a monitor names
     others: pl.DataFrame  # text and IDs, which may show that the rows are of several entities
+    text_fields: list[str]  # of a long file, that are left out
     decimal_comma: bool
     units: list[str]  # in words, like the next
     skipped: list[str]
@@ -84,6 +85,7 @@ def read(
         keys,
         pl.DataFrame(found),
         rest.select(others),
+        text,
         parsed.decimal_comma,
         said,
         skipped + parsed.unreadable,

@@ -6,6 +6,7 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import Sheet
+from kpiloop.sources.files.entities import tags_of
 from kpiloop.sources.influxdb import line_protocol
 from kpiloop.sources.influxdb.client import InfluxClient
 
@@ -19,7 +20,7 @@ def ingest(
     sheets: Sequence[Sheet],
     client: InfluxClient,
     measurement: str,
-    entity_tag: str,
+    entity_tag: str | Sequence[str],
     group_tag: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     variable_tag: str | None = None,
@@ -29,7 +30,8 @@ def ingest(
     A point has the time that its file gives, so `stamped` means for a monitor what it means for the file,
     and a second run overwrites the first. `progress` is told the rows done and their number.
     """
-    _check_names(sheets, entity_tag, group_tag)
+    entity_tags = [entity_tag] if isinstance(entity_tag, str) else list(entity_tag)
+    _check_names(sheets, entity_tags, group_tag)
     client.ensure_database(client.settings.database)
     types = dict(sorted(client.field_keys(measurement), key=lambda one: -TYPES.index(one[1])))
     tables = [  # every refusal comes before the first write
@@ -39,7 +41,7 @@ def ingest(
     ]
     total, done, points = sum(len(fields) for *_, fields in tables), 0, 0
     for sheet, fixed, fields in tables:
-        keys = _series_keys(sheet.frame, measurement, entity_tag, group_tag, fixed)
+        keys = _series_keys(sheet.frame, measurement, entity_tags, group_tag, fixed)
         size = max(VALUES_AT_ONCE // fields.width, 1)
         for first in range(0, len(fields), size):
             part = slice(first, first + size)
@@ -59,11 +61,15 @@ def _layout(sheet: Sheet, variable_tag: str | None) -> list[tuple[dict[str, str]
     return [({}, columns)]
 
 
-def _check_names(sheets: Sequence[Sheet], entity_tag: str, group_tag: str | None) -> None:
-    tags = [entity_tag, *([group_tag] if group_tag else [])]
-    if entity_tag == group_tag:
-        raise InvalidInput(f"the entity and the group both use the tag {entity_tag!r}; give each its own")
+def _check_names(sheets: Sequence[Sheet], entity_tags: list[str], group_tag: str | None) -> None:
+    tags = [*entity_tags, *([group_tag] if group_tag else [])]
+    if entity_tags == [group_tag]:
+        raise InvalidInput(f"the entity and the group both use the tag {group_tag!r}; give each its own")
     for sheet in sheets:
+        if 1 < len(entity_tags) != len(sheet.entity_columns):
+            raise InvalidInput(
+                f"{sheet.path}: name the columns for {', '.join(entity_tags)} with --entity-column"
+            )
         if group_tag and "group" not in sheet.frame:
             raise InvalidInput(f"{sheet.path}: name the column for the tag {group_tag!r} with --group-column")
         for name in (*tags, *sheet.variables):
@@ -92,15 +98,16 @@ def _as_stored(sheet: Sheet, fields: list[pl.Series], types: dict[str, str]) -> 
 
 
 def _series_keys(
-    frame: pl.DataFrame, measurement: str, entity_tag: str, group_tag: str | None, fixed: dict[str, str]
+    frame: pl.DataFrame,
+    measurement: str,
+    entity_tags: list[str],
+    group_tag: str | None,
+    fixed: dict[str, str],
 ) -> pl.Series:
-    tags = {"entity": entity_tag} | ({"group": group_tag} if group_tag else {})
-    series = frame.select(*tags).to_struct()
+    def key(row: dict[str, str]) -> str:
+        group = {group_tag: row["group"]} if group_tag and row["group"] else {}
+        return line_protocol.series_key(measurement, group | tags_of(row["entity"], entity_tags) | fixed)
+
+    series = frame.select("entity", *(["group"] if group_tag else [])).to_struct()
     run = series.rle_id()
-    keys = [
-        line_protocol.series_key(
-            measurement, {tags[column]: one for column, one in row.items() if one} | fixed
-        )
-        for row in series.filter(run.is_first_distinct())
-    ]
-    return pl.Series(keys).gather(run)
+    return pl.Series([key(row) for row in series.filter(run.is_first_distinct())]).gather(run)

@@ -1,0 +1,22 @@
+import sys
+
+import pytest
+
+from kpiloop.cli import main
+
+
+@pytest.fixture
+def kpiloop(monkeypatch, capsys, tmp_path):
+    """Gives the output of a command that succeeds. One that fails raises SystemExit with its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["kpiloop", *map(str, arguments)])
+        try:
+            main()
+        except SystemExit as ended:
+            if ended.code:
+                raise
+        return capsys.readouterr().out
+
+    return run

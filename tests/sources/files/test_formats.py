@@ -1,0 +1,194 @@
+"""InfluxDB's exports, values with units and 3GPP files read as the same table as a clean CSV."""
+
+import gzip
+import zipfile
+
+import polars as pl
+import pytest
+from numpy import nan
+from numpy.testing import assert_array_equal
+from polars.testing import assert_frame_equal
+
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.time import HOUR, MINUTE, iso
+from kpiloop.sources.files import FileOptions, grids, read
+from kpiloop.sources.files.formats import three_gpp
+
+START = 1_704_067_200_000
+ROWS = [
+    (START + hour * HOUR, cell, 500.0 * hour + 20, 750_000.0 * hour)
+    for cell in ("a 1,=", "b")
+    for hour in range(4)
+]
+CLEAN = pl.DataFrame(ROWS, ["time", "entity", "delay", "rate"], orient="row")
+
+
+@pytest.fixture
+def sheets(tmp_path):
+    def of(content, name="export", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read([tmp_path / name], FileOptions(**options))
+
+    return of
+
+
+def lines(pattern, unit=10**6):
+    escape = str.maketrans({mark: "\\" + mark for mark in " ,="})
+    return "".join(
+        pattern.format(cell=cell.translate(escape), delay=int(delay), rate=rate, time=int(at * unit)) + "\n"
+        for at, cell, delay, rate in ROWS
+    )
+
+
+def flux(annotated=True, separator=","):
+    text = ""
+    for column, extra in ((2, []), (3, ["band"])):
+        table = [
+            ["#group", "false", "false", "false", "false", "true", "true", *["true"] * len(extra)],
+            [
+                "#datatype",
+                "string",
+                "long",
+                "dateTime",
+                "double",
+                "string",
+                "string",
+                *["string"] * len(extra),
+            ],
+            ["#default", "_result", "", "", "", CLEAN.columns[column], "", *[""] * len(extra)],
+        ][: 3 * annotated]
+        table.append(["", "result", "table", "_time", "_value", "_field", "cell", *extra])
+        field = "" if annotated else CLEAN.columns[column]
+        table += [["", "", "0", iso(x[0]), str(x[column]), field, f'"{x[1]}"', *extra] for x in ROWS]
+        text += "".join(separator.join(row) + "\r\n" for row in table) + "\r\n"
+    return text
+
+
+PIVOTED = (
+    "#datatype,string,long,dateTime:RFC3339,string,double,long\n,result,table,_time,cell,delay,rate\n"
+    + "".join(f',,0,{iso(at)},"{cell}",{delay},{rate}\n' for at, cell, delay, rate in ROWS)
+)
+POINT = "lte,cell={cell},site=s delay={delay}i,rate={rate} {time}"
+SAME_AS_CLEAN = {
+    "line protocol": lines(POINT),
+    "in seconds, with CRLF": "\ufeff" + lines(POINT, 1e-3).replace("\n", "\r\n"),
+    "with text": lines('lte,cell={cell} note="a, \\"b\\" c=1\nd",delay={delay}u,rate={rate}  {time}'),
+    "influx_inspect": "# DDL\nCREATE DATABASE ran WITH NAME autogen\n# DML\n"
+    + lines("lte,cell={cell} delay={delay} {time}")
+    + lines("lte,cell={cell} rate={rate} {time}"),
+    "a measurement for each KPI": lines(
+        "delay,cell={cell} value={delay} {time}\nrate,cell={cell} v={rate} {time}"
+    ),
+    "the KPI in a tag": lines(
+        "m,cell={cell},kpi=delay v={delay} {time}\nm,cell={cell},kpi=rate v={rate} {time}"
+    ),
+    "annotated CSV": flux(),
+    "without annotations": flux(annotated=False),
+    "saved by a spreadsheet": flux(separator=";").replace(".0;", ",0;").replace("\r\n", ";;\r\n"),
+    "pivoted": PIVOTED,
+}
+
+
+@pytest.mark.parametrize("form", SAME_AS_CLEAN)
+def test_an_export_of_influxdb_reads_as_the_clean_table(sheets, form):
+    (sheet,) = sheets(SAME_AS_CLEAN[form])
+    assert_frame_equal(sheet.frame, CLEAN, check_exact=True)
+
+
+def test_series_stay_apart_unless_one_tag_is_enough(sheets):
+    text = "".join(f"m,cell={c},site={s},host=h up={c == 1} {START}\n" for s in "xy" for c in (1, 2))
+    assert sheets(text)[0].frame.select("entity", "up").rows() == [
+        ("x/1", 1),
+        ("x/2", 0),
+        ("y/1", 1),
+        ("y/2", 0),
+    ]
+    with pytest.raises(InvalidInput, match="likely 'site'"):
+        sheets(text, entity_column="cell")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("42 ms|1.5 s|2 mins|250 µs|0", [42, 1500, 120_000, 0.25, 0]),
+        ("870 kb/s|1.14 Mb/s|3 b/s|2 Gbps", [870_000, 1_140_000, 3, 2e9]),
+        ("512 B|1.5 KiB|2 MB", [512, 1536, 2e6]),
+        ("950|1.2 K|3 Mil", [950, 1200, 3e6]),
+        ("12 req/s|1.2K req/s", [12, 1200]),
+        ("-95 dBm|-101.5 dBm|NaN", [-95, -101.5, None]),
+        ("21,5 °C|22°C", [21.5, 22]),
+        ("5 ms|6 ms|7 kB|8", [5, 6, None, None]),
+    ],
+)
+def test_units_and_prefixes_give_numbers_in_one_unit(sheets, written, expected):
+    rows = [f'{iso(START + index * HOUR)},"{one}",4G,1' for index, one in enumerate(written.split("|"))]
+    (sheet,) = sheets("\n".join(["Time,x,tech,y", *rows]))
+    assert (sheet.variables, sheet.frame["x"].to_list()) == (("x", "y"), expected)
+
+
+def test_each_variable_of_a_long_file_has_its_own_unit(sheets):
+    text = "time,kpi,value\n2024-01-01,a,1 s\n2024-01-01,b,2 kB\n2024-01-02,a,5 ms\n2024-01-02,b,7 B\n"
+    assert sheets(text)[0].frame.select("a", "b").rows() == [(1000, 2000), (5, 7)]
+
+
+def measurements(quarter, element="ME=1", listed=False, suspect=False):
+    def results(a, b):
+        return f"<measResults>{a} {b}</measResults>" if listed else f'<r p="7">{b}</r>\n<r p="1">{a}</r>'
+
+    types = '<measType p="1">att</measType><measType p="7">succ</measType>'
+    period = f'<granPeriod duration="PT15M" endTime="{iso(START + (quarter + 1) * 15 * MINUTE)}"/>'
+    return f"""<?xml version="1.0"?><measCollecFile xmlns="urn:example">
+    <measData><managedElement localDn="{element}"/>
+    <measInfo>{period}{"<measTypes>att succ</measTypes>" if listed else types}
+    <measValue measObjLdn="Cell=1">{results(quarter, "NIL")}<suspect>{int(suspect)}</suspect></measValue>
+    </measInfo><measInfo>{period}<measType p="1">users</measType><measType p="2">histogram</measType>
+    <measValue measObjLdn="Cell=1"><r p="1">9</r><r p="2">1,2</r></measValue></measInfo>
+    </measData></measCollecFile>"""
+
+
+@pytest.mark.parametrize("packing", ["folder", "gzip", "zip", "large"])
+def test_3gpp_files_join_into_one_grid_of_period_starts(tmp_path, packing, monkeypatch):
+    files = {
+        f"{element}/{quarter}.xml": measurements(quarter, element, element == "ME=2", quarter == 1).encode()
+        for element in ("ME=1", "ME=2")
+        for quarter in range(3)
+    }
+    files["settings.xml"] = b"<settings><a/></settings>"
+    monkeypatch.setattr(three_gpp, "STREAM_FROM", 0 if packing == "large" else 10**6)
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name, content in files.items():
+            archive.writestr(
+                name + ".gz" * (packing == "gzip"), gzip.compress(content) if packing == "gzip" else content
+            )
+        archive.extractall(tmp_path / "folder")
+    found = read([tmp_path / ("all.zip" if packing == "zip" else "folder")], FileOptions())
+    (table,) = grids(found)
+    assert [entity.name for entity in table.grid.entities] == ["ME=1/Cell=1", "ME=2/Cell=1"]
+    assert (table.grid.start, table.grid.step, table.grid.variables) == (START, 15 * MINUTE, ("att", "users"))
+    assert_array_equal(table.grid.values, [[[0, 9], [nan, 9], [2, 9]]] * 2)
+    assert "2 results marked suspect" in found[0].note
+    assert "settings.xml" in found[0].note
+
+
+ENTITY = '<!DOCTYPE a [<!ENTITY e "text">]>'
+REFUSED = [
+    (lines(POINT) + "lte,cell=b rate=1\n", "line 9.*does not end with a time"),
+    (lines(POINT).replace("rate=0.0", "rate=oops", 1), "line 1.*not a number"),
+    (flux().replace("_time", "when"), "no _time column"),
+    (measurements(0)[:-30], "incomplete XML at line"),
+    (measurements(0).replace("?>", "?>" + ENTITY), "XML entities"),
+    (measurements(0, listed=True).replace("0 NIL", "0"), "1 results for 2 counters"),
+    (measurements(0).replace("PT15M", "soon"), "granPeriod"),
+    ('[{"time": 1}]', "is JSON.*convert it to CSV"),
+    (b"\xd0\xcf\x11\xe0", r"\.xls.*save it as XLSX"),
+    (b"ULog\x01\x12\x35", "PX4 ULog.*ulog2csv"),
+    ('<?xml version="1.0"?>\n<mdc><mfh/></mdc>', "TS 32.401"),
+    ("<html><table></table></html>", "HTML"),
+    (b"7z\xbc\xaf\x27\x1c", "7-Zip.*unpack"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED, ids=[one[1] for one in REFUSED])
+def test_what_is_not_read_is_refused_by_name(sheets, content, message):
+    with pytest.raises(InvalidInput, match=f"export: .*{message}"):
+        sheets(content)
