@@ -192,3 +192,11 @@ REFUSED = [
 def test_what_is_not_read_is_refused_by_name(sheets, content, message):
     with pytest.raises(InvalidInput, match=f"export: .*{message}"):
         sheets(content)
+
+
+def test_elements_with_one_local_name_are_told_apart_by_their_prefix(tmp_path):
+    for site in "ab":
+        header = f'<fileHeader dnPrefix="MeContext={site}"><fileSender/></fileHeader><measData>'
+        (tmp_path / f"{site}.xml").write_text(measurements(0).replace("<measData>", header))
+    (table,) = grids(read([tmp_path], FileOptions()))
+    assert [x.name for x in table.grid.entities] == ["MeContext=a,ME=1/Cell=1", "MeContext=b,ME=1/Cell=1"]

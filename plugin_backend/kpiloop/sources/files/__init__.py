@@ -61,7 +61,7 @@ def read(
         raise next((x.error for x in unrelated if x.error), InvalidInput(f"{files[0].path}: has no samples"))
 
     sheets = entities.across_files(spacing.with_shared_step(sheets, options.step))
-    if others := [str(path) for path in (*(one.file.path for one in unrelated), *finder.not_read)]:
+    if others := [path.name for path in (*(one.file.path for one in unrelated), *finder.not_read)]:
         sheets[0] = sheets[0].noting(f"skipped {counted(len(others), 'other file')}: {listed(others, 3)}")
     return sheets
 

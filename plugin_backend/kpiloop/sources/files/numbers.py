@@ -73,7 +73,10 @@ def _first_reading(cells: pl.Series, decimal: Mark | None) -> _Column | None:
     odd = cells.filter(numbers.is_null()).drop_nulls()
     distinct = odd.unique()
     distinct = distinct.filter(~distinct.str.strip_chars().str.contains(MISSING))
-    readable = _unformatted(distinct).str.contains("|".join(WRITTEN_WITH.values()))
+    bare = _unformatted(distinct)
+    readable = bare.str.contains("|".join(WRITTEN_WITH.values())) & ~bare.str.contains(
+        "^[eE]"
+    )  # E1 is a name
     formatted, unreadable = (
         odd.filter(odd.is_in(distinct.filter(one).implode())) for one in (readable, ~readable)
     )

@@ -48,7 +48,8 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
 
     found = values.read(keys, rest, roles, options, cells.separator)
     if not any(one.count() for one in found.frame):
-        raise NotATable(f"has no column of numbers among {listed(columns.shown(cells.frame.columns))}")
+        error = Unrelated if options.monitor else NotATable
+        raise error(f"has no column of numbers among {listed(columns.shown(cells.frame.columns))}")
     skipped += found.skipped
     frame = _one_row_each(found, bool(roles.entity), options, skipped)
     own = schema.period if schema and schema.period else spacing.own_step(frame)

@@ -74,7 +74,7 @@ def split(cells: pl.Series, wanted: str = "") -> Split | None:
                 totals.get(units[one].base, 0) + count - (0 if one else int(zeros.sum()))
             )
     base = max(totals, key=totals.__getitem__, default="")
-    factors = {one: unit.factor for one, unit in units.items() if unit.base == base}
+    factors = {one: float(unit.factor) for one, unit in units.items() if unit.base == base}
     if not any(factors):
         return None
     target = parse(" " + wanted) if wanted else None

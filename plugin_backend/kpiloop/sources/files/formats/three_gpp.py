@@ -24,8 +24,9 @@ from kpiloop.sources.files.sheet import Schema, quoted
 MAX_XML_BYTES = 256 << 20
 STREAM_FROM = 1 << 20  # bytes: a tree takes 30 times the file's size, and streaming twice the time
 SIGNATURE = re.compile(rb"<(?:[\w.-]+:)?meas(?:Collec|Data)File\b")  # the second is TS 28.532's, for 5G
-TAGS = [f"{{*}}{tag}" for tag in ("fileSender", "managedElement", "measEntity", "measInfo")]
+TAGS = [f"{{*}}{tag}" for tag in ("fileHeader", "managedElement", "measEntity", "measInfo")]
 ELEMENT_IN_NAME = re.compile(r"[A-D]\d{8}\.[^_]*(?:_-[^_]*)?_(.+?)(?:_-_\d+)?(?:\.xml|\.gz)*")  # TS 32.432
+NUMBERED = re.compile(r"(?:\w+=)?\d+")
 KEYS = TIME, ELEMENT, OBJECT = "endTime", "element", "object"
 
 
@@ -50,21 +51,31 @@ def blocks(content: bytes, file_name: str, encoding: str | None) -> list[Block]:
     if b"<!ENTITY" in content.replace(b"\0", b""):
         raise InvalidInput("declares XML entities, which kpiloop does not expand; remove its DOCTYPE")
     named = ELEMENT_IN_NAME.fullmatch(file_name)
-    sender = element = named[1] if named else None
+    sender = element = context = named[1] if named else None
     found = []
     try:
         for node in _nodes(content.lstrip(), encoding):
             if node.tag.endswith("measInfo"):
                 found.append(_block(node, element))
-            elif node.tag.endswith("fileSender"):
-                sender = element = node.get("localDn") or node.get("senderName") or sender
+            elif node.tag.endswith("fileHeader"):
+                context = node.get("dnPrefix") or context
+                for one in node.iterchildren("{*}fileSender"):
+                    sender = element = _name(one, context) or sender
             else:
-                element = node.get("localDn") or node.get("userLabel") or sender
+                element = _name(node, context) or sender
     except etree.XMLSyntaxError as error:
         raise InvalidInput(
             f"is damaged or incomplete XML at line {error.lineno} ({quoted(error.msg)}); copy it again"
         ) from None
     return found
+
+
+def _name(node: etree._Element, context: str | None) -> str | None:
+    """Many vendors call every element `ManagedElement=1`, and tell them apart by what stands before that."""
+    local, label = node.get("localDn"), node.get("userLabel") or node.get("senderName")
+    if local and not NUMBERED.fullmatch(local):
+        return local
+    return ",".join(filter(None, [(context if local else None) or label, local])) or None
 
 
 def _nodes(content: bytes, encoding: str | None) -> Iterator[etree._Element]:
