@@ -19,7 +19,8 @@ from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.evaluation.replay import SimulatedClock
-from kpiloop.loop.detect.cycle import cycle, save_checkpoints
+from kpiloop.loop.detect.checkpoint import save_checkpoints
+from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.alerts.paging import Pager

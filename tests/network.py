@@ -10,7 +10,8 @@ from kpiloop.domain.grid import Grid, Recording
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, from_datetime
 from kpiloop.domain.verdicts import Opinion
-from kpiloop.loop.detect.cycle import cycle, save_checkpoints
+from kpiloop.loop.detect.checkpoint import save_checkpoints
+from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review import works
@@ -74,6 +75,9 @@ class Network:
         return Recording(Grid(self.entities, self.kpis, self.start, factor * HOUR, values)).read(
             start, end, entity
         )
+
+    def spans(self, start, end):
+        return Recording(self.read(start, end)).spans(start, end)
 
     def scale(self, factor, cells, hours, kpi=None):
         """`hours` count from now."""

@@ -51,7 +51,7 @@ class InfluxDB(Service):
 
 class Paging(Settings):
     max_pages: int = Field(20, ge=1)  # firing at once, for each monitor
-    escalate: bool = False  # page again, under the new severity, when an incident's severity rises
+    escalate: bool = True  # page again, under the new severity, when an incident's severity rises
 
 
 class Grafana(Paging, Service):

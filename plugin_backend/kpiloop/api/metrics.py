@@ -40,6 +40,10 @@ class Metrics(Collector):
             add("cycle_duration_seconds", monitor.seconds, "Of the last successful cycle")
             add("cycle_failing", bool(monitor.error), "1 if the last cycle failed")
             add("data_lag_seconds", age(monitor.newest), "Since the end of the newest scored period")
+            add("feed_stale", monitor.stale, "1 while it has no fresh data, or none at all")
+            add(
+                "too_late_samples", monitor.too_late_samples, "Samples so far that came too late to be scored"
+            )
             add("series", monitor.series, "Known series")
             add("unscored_series", monitor.unscored_count, "Series with no recent score")
         for delivery in state.deliveries:

@@ -136,7 +136,7 @@ def plan_works(body: messages.NewWorks) -> views.WorksView:
 def cancel_works(path: messages.Numbered) -> messages.Done:
     """Stop muting."""
     with call.loop.store.write() as db:
-        works.cancel(db, path.number)
+        works.cancel(db, path.number, call.loop.clock())
     return messages.Done()
 
 

@@ -10,6 +10,7 @@ from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import VerdictKind
 
 Cause = Literal["deviation", "slide", "chronic", "silent", "dead_feed"]
+MISSING: tuple[Cause, ...] = "silent", "dead_feed"
 Status = Literal["unreviewed"] | VerdictKind
 View = Literal["queue", "held_back", "reviewed", "gone"]  # the list that an incident is in
 Ending = Literal["recovered", "level_changed", "no_data", "muted", "dismissed", "new_normal"]

@@ -20,3 +20,10 @@ def kernel(function: Function) -> Function:
     # Of fast math, only fused multiply-add: NaN must stay the missing value.
     compiled = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, fastmath={"contract"})
     return cast(Function, compiled(function))
+
+
+def runs_of(flags: Flags) -> tuple[Ints, Ints, Ints]:
+    """Each run of true flags along the rows: its row, its first column, and the column just past it."""
+    some = np.flatnonzero(flags.any(axis=1))
+    rows, edges = np.nonzero(np.diff(flags[some], prepend=False, append=False))
+    return some[rows[::2]], edges[::2], edges[1::2]

@@ -46,6 +46,13 @@ class Grid:
         """The indices of the times at which any entity has a sample."""
         return np.flatnonzero(~np.isnan(self.values).all(axis=(0, 2)))
 
+    @property
+    def delivered(self) -> int:
+        """The time up to which at least half of the entities have reported."""
+        present = ~np.asarray(np.isnan(self.values).all(axis=2))
+        behind = np.sort(present[:, ::-1].argmax(axis=1)[present.any(axis=1)]) if present.any() else [0]
+        return self.end - int(behind[(len(behind) - 1) // 2]) * self.step
+
     def index(self, moment: int) -> int:
         """How many samples lie before this time."""
         return min(max(-((self.start - moment) // self.step), 0), self.length)

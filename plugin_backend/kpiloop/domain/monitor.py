@@ -232,6 +232,11 @@ class Monitor(Settings):
         """Several times a step, because a period's samples arrive some time after it closes."""
         return min(max(self.step // 4, 5 * SECOND), 5 * MINUTE)
 
+    @property
+    def cycle_timeout(self) -> int:
+        """How long it may go without a successful cycle: three of them, and a restart."""
+        return 3 * self.cycle_interval + MINUTE
+
     def floor(self, moment: int) -> int:
         """The start of the period that holds this time. Periods count from local midnight in summer,
         so that a daily sample stamped at midnight falls in its own day all year."""

@@ -42,9 +42,11 @@ class Page:
 
 def read_pages(client: InfluxClient, now: int) -> dict[Labels, Page]:
     fields = ", ".join(f'last("{name}") AS "{name}"' for name in ("current", "firing", "since", "written"))
+    # What was written while the clock was ahead is not in force.
+    since, until = ((now + shift) * 1_000_000 for shift in (-LOOKBACK, 5 * MINUTE))
     pages = {}
     for series in client.query(
-        f'SELECT {fields} FROM "{PAGES}" WHERE time > {(now - LOOKBACK) * 1_000_000} GROUP BY *',
+        f'SELECT {fields} FROM "{PAGES}" WHERE time > {since} AND time < {until} GROUP BY *',
         client.settings.alerts_database,
     ):
         row = dict(zip(series["columns"], series["values"][0], strict=True))

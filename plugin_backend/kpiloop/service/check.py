@@ -20,6 +20,8 @@ from kpiloop.grafana.client import GrafanaClient
 from kpiloop.grafana.provisioning import Level, Results, startup
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store import renaming
+from kpiloop.store.database import FILE, Store
 
 
 class Finding(NamedTuple):
@@ -31,6 +33,7 @@ class Finding(NamedTuple):
 def findings(config: Config, grafana_ini: Path | None, admin: GrafanaClient | None) -> Iterator[Finding]:
     """With an admin's client, also what the service account cannot see."""
     yield from _run("config", partial(_config, config))
+    yield from _run("store", partial(_store, config))
     influxdb = list(_run("InfluxDB", partial(_influxdb, config)))
     yield from influxdb
     if influxdb[0].level == "ok":
@@ -73,6 +76,14 @@ def _config(config: Config) -> Results:
         yield "problem", f"data_dir: this user cannot write to {nearest}"
     if config.influxdb.alerts_database == config.influxdb.database:
         yield "warning", "influxdb.alerts_database is the KPI database; with its own, kpiloop only reads that"
+
+
+def _store(config: Config) -> Results:
+    if config.store or (config.data_dir / FILE).exists():
+        url = config.store.get_secret_value() if config.store else None
+        with closing(Store(config.data_dir, url, read_only=True)) as store, store.read() as db:
+            for text in renaming.unused_verdicts(db, [monitor.name for monitor in config.monitors]):
+                yield "warning", text
 
 
 def _influxdb(config: Config) -> Results:

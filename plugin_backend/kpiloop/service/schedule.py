@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from threading import Thread
 
 from apscheduler.events import EVENT_JOB_ERROR, EVENT_JOB_EXECUTED, JobExecutionEvent
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -11,9 +12,10 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from kpiloop.domain.errors import KpiloopError, cause_of
 from kpiloop.domain.time import HOUR, SECOND
-from kpiloop.loop.detect.cycle import cycle, save_checkpoints
+from kpiloop.loop.detect.checkpoint import save_checkpoints
+from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.monitors import Loop
-from kpiloop.store import incidents, monitors
+from kpiloop.store import incidents, monitors, rescoring
 
 log = logging.getLogger(__name__)
 RETRY = 5 * SECOND  # the longest wait after a failure, and for another process's jobs to be taken over
@@ -24,8 +26,9 @@ class Schedule:
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
         self._failing: dict[str, str] = {}  # by job, the cause that was logged
+        self._waiting: dict[str, frozenset[int]] = {}  # by monitor, the requests that last started a cycle
         # A thread for every job, so that one that hangs stalls no other.
-        self._threads = ThreadPoolExecutor(4 * len(loop.monitors) + 4)
+        self._threads = ThreadPoolExecutor(5 * len(loop.monitors) + 4)
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": self._threads},
@@ -35,6 +38,7 @@ class Schedule:
         logging.getLogger("apscheduler").setLevel(logging.CRITICAL)  # it would log each repeat of a failure
         for name, monitor in loop.monitors.items():
             self.every(monitor.cycle_interval, f"{name}: cycle", partial(self._cycle, name))
+            self.every(RETRY, f"{name}: rescoring", partial(self._rescore, name))
             self.every(RETRY, f"{name}: learning", partial(self._learn, name))
 
     def every(self, interval: int, name: str, job: Callable[[], object]) -> None:
@@ -73,6 +77,7 @@ class Schedule:
         if not self.loop.store.lead():
             log.warning("another kpiloop runs the jobs on this store; this one takes over when that stops")
         self._scheduler.start()
+        Thread(target=self._follow_clock, name="clock", daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
         self.loop.stopping.set()
@@ -103,6 +108,22 @@ class Schedule:
         with self.loop.store.read() as db:
             self.loop.questions[name].today(db)  # so that no reviewer waits for the new shortlist
 
+    def _rescore(self, name: str) -> None:
+        """So that an undo does not wait for the next cycle. What one leaves waiting starts no other."""
+        with self.loop.store.read() as db:
+            waiting = rescoring.waiting(db, name)
+        if waiting and waiting != self._waiting.get(name) and not self.loop.scorers[name].cycling.locked():
+            self._waiting[name] = waiting
+            self._cycle(name)
+
+    def _follow_clock(self) -> None:
+        """After the clock has been set back, each job would wait for it to catch up."""
+        while not self.loop.stopping.wait(RETRY / SECOND):
+            now = datetime.now(UTC)
+            for job in self._scheduler.get_jobs():
+                if job.next_run_time > now + 2 * job.trigger.interval:
+                    job.modify(next_run_time=now)
+
     def _learn(self, name: str) -> None:
         with self.loop.store.read() as db:
             started = monitors.state(db, name).version is not None
@@ -113,5 +134,7 @@ class Schedule:
     def _expire(self, name: str, retention: int) -> None:
         while not self.loop.stopping.is_set():
             with self.loop.store.write() as db:
-                if not incidents.expire(db, name, self.loop.clock() - retention, EXPIRED_AT_ONCE):
+                # By the data too, since a clock that is ahead must not delete everything.
+                now = min(self.loop.clock(), monitors.state(db, name).newest or 0)
+                if not incidents.expire(db, name, now - retention, EXPIRED_AT_ONCE):
                     return

@@ -1,8 +1,11 @@
 """How the monitors are doing, and how learning is going."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
-from kpiloop.domain.time import DAY
+from sqlalchemy import Row
+
+from kpiloop.domain.time import DAY, SECOND, iso
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
 from kpiloop.loop.review.views import (
@@ -12,11 +15,12 @@ from kpiloop.loop.review.views import (
     MonitorStatus,
     MonitorView,
     Progress,
+    State,
     Unscored,
     VariableView,
     VersionView,
 )
-from kpiloop.store import listing, monitors, verdicts, versions
+from kpiloop.store import listing, monitors, renaming, verdicts, versions
 
 LATELY = 30 * DAY
 
@@ -42,9 +46,16 @@ def health(loop: Loop) -> Health:
         for name in loop.monitors:
             state = monitors.state(db, name)
             unscored = [Unscored(entity=x[0], variable=x[1], why=x[2]) for x in monitors.unscored(db, name)]
+            stale = _is_stale(loop, name, state.newest)
+            word, problem = _judge(loop, name, state, stale)
             listed.append(
                 MonitorStatus(
                     name=name,
+                    state=word,
+                    problem=problem,
+                    stale=stale,
+                    late_samples=state.late_samples or 0,
+                    too_late_samples=state.too_late_samples or 0,
                     last_cycle=state.cycled,
                     seconds=state.seconds,
                     newest=state.newest,
@@ -56,7 +67,39 @@ def health(loop: Loop) -> Health:
                 )
             )
         deliveries = [Delivery.model_validate(row._asdict()) for row in monitors.all_deliveries(db)]
-    return Health(monitors=listed, deliveries=deliveries)
+        warnings = renaming.unused_verdicts(db, list(loop.monitors))
+    return Health(monitors=listed, deliveries=deliveries, warnings=warnings)
+
+
+def _is_stale(loop: Loop, name: str, newest: int | None) -> bool:
+    """A recording has all the samples that it will ever have."""
+    monitor, live = loop.monitors[name], loop.scorers[name].live
+    return newest is None or (live and loop.clock() - newest >= monitor.late_window + monitor.step)
+
+
+def _judge(loop: Loop, name: str, state: Row[Any], stale: bool) -> tuple[State, str]:
+    monitor, live = loop.monitors[name], loop.scorers[name].live
+    if state.error:
+        return "failing", state.error
+    if state.progress is not None or state.cycled is None:
+        return "starting", "It is reading its history, and scores no new samples until that is done."
+    if live and loop.clock() - state.cycled > monitor.cycle_timeout + (state.seconds or 0) * SECOND:
+        return "failing", f"No cycle has ended since {iso(state.cycled)}. See kpiloop's log."
+    if stale and monitor.runs:
+        return "idle", "No run is under way."
+    if state.newest is None:
+        return (
+            "stale",
+            "It has found no samples. Check measurement and where in the config, and what writes them.",
+        )
+    if stale:
+        advice = (
+            "Check what writes them to InfluxDB. If they always come this late, raise late in the config."
+        )
+        return "stale", f"Most entities have sent no samples since {iso(state.newest)}. {advice}"
+    if not monitor.runs and state.unscored_count >= state.series:
+        return "training", "It scores no series yet. The list of series that are not scored says why."
+    return "ok", ""
 
 
 def progress(loop: Loop, name: str) -> Progress:

@@ -1,5 +1,6 @@
 """The loop as a config describes it, on InfluxDB and Grafana."""
 
+import logging
 import os
 import secrets
 from functools import partial
@@ -19,9 +20,10 @@ from kpiloop.loop.publish.expected import export_expected
 from kpiloop.service.schedule import Schedule
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
-from kpiloop.store import monitors
+from kpiloop.store import monitors, renaming
 from kpiloop.store.database import Store
 
+log = logging.getLogger(__name__)
 PAGING_INTERVAL = 5 * SECOND
 
 
@@ -52,6 +54,9 @@ def open_loop(config: Config) -> Loop:
     for monitor in config.monitors:
         detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
     store = open_store(config)
+    with store.write() as db:
+        for old, new in renaming.follow(db, config.monitors):
+            log.info("the monitor %s is now called %s, and keeps its verdicts and model versions", old, new)
     return Loop(store, [(monitor, [_live_feed(monitor, config, store)]) for monitor in config.monitors])
 
 

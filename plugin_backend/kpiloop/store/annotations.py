@@ -177,8 +177,8 @@ def queue(db: Connection, monitor: str) -> Row[int, int]:
     return db.execute(query.where(DUE, UNSENT, column.monitor == monitor)).one()
 
 
-def made_since(db: Connection, monitor: str, since: int) -> int:
-    query = select(func.count()).where(column.monitor == monitor, column.made > since)
+def made_since(db: Connection, monitor: str, since: int, until: int) -> int:
+    query = select(func.count()).where(column.monitor == monitor, column.made > since, column.made <= until)
     return db.scalar(query.where(column.anomaly.is_not(None))) or 0
 
 

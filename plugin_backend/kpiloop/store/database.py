@@ -30,11 +30,17 @@ Item = TypeVar("Item")
 
 
 class Store:
-    def __init__(self, data_dir: Path, url: str | None = None, durable: bool = True) -> None:
-        """A store that is not durable skips the wait for the disk, and suits a replay."""
+    def __init__(
+        self, data_dir: Path, url: str | None = None, durable: bool = True, read_only: bool = False
+    ) -> None:
+        """A store that is not durable skips the wait for the disk, and suits a replay.
+
+        One that is read-only is left in the format that it has.
+        """
         self.data_dir, self._durable = data_dir, durable
         try:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not read_only:
+                data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidInput(f"cannot use {data_dir} for data: {error.strerror}") from None
         self.sqlite = url is None
@@ -55,6 +61,8 @@ class Store:
         self._writing, self._turnstile = Lock(), Lock()  # our threads queue here, and do not poll
         self._electing, self._leader = Lock(), FileLock(data_dir / "jobs.lock", thread_local=False)
         self._session: Connection | None = None
+        if read_only:
+            return
         self._migrate()
         self.remember("identity", randbits(52), replace=False)
         self.identity = f"{self.recall('identity', 0):x}"

@@ -5,7 +5,19 @@ from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, delete, exists, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Row,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    literal_column,
+    select,
+)
 
 from kpiloop.domain.anomalies import Anomaly, Decision, Incident
 from kpiloop.domain.errors import NotFound
@@ -21,16 +33,18 @@ INCIDENT = [field.name for field in fields(Incident) if field.name != "members"]
 anomaly_row, incident_row = attrgetter(*ANOMALY), attrgetter(*INCIDENT)
 
 SUMMARIES = select(*(incidents.c[name] for name in INCIDENT))
-MEMBERS = select(*(anomalies.c[name] for name in ANOMALY)).where(
-    anomalies.c.incident.in_(bindparam("ids", expanding=True)), ~anomalies.c.withdrawn
+_OF_INCIDENTS = select(*(anomalies.c[name] for name in ANOMALY)).where(
+    anomalies.c.incident.in_(bindparam("ids", expanding=True))
 )
-RECENT = SUMMARIES.where(
+MEMBERS = _OF_INCIDENTS.where(~anomalies.c.withdrawn)
+UNMERGED = _OF_INCIDENTS.where(anomalies.c.merged_into.is_(None) | ~anomalies.c.withdrawn)
+REACHING = SUMMARIES.where(
     incidents.c.monitor == bindparam("monitor"),
     incidents.c.group.in_(bindparam("groups", expanding=True)),
     incidents.c.reach >= bindparam("since"),
     incidents.c.start <= bindparam("until"),
-    incidents.c.view != "gone",
 )
+RECENT = REACHING.where(incidents.c.view != "gone")
 # An anomaly's start and end, or the times that an expert gave its incident.
 SHOWN_EDGES = [
     case((incidents.c.window_start.is_(None), anomalies.c[edge]), else_=incidents.c[edge]).label(edge)
@@ -40,10 +54,10 @@ REVIEWED = incidents.c.verdict.is_not(None)
 TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
 
 
-def with_members(db: Connection, found: Sequence[Incident]) -> list[Incident]:
+def with_members(db: Connection, found: Sequence[Incident], which: Executable = MEMBERS) -> list[Incident]:
     by_id = {incident.id: incident for incident in found}
     for ids in batches(list(by_id)):
-        for row in db.execute(MEMBERS, {"ids": ids}):
+        for row in db.execute(which, {"ids": ids}):
             member = Anomaly(*row)
             by_id[member.incident].members.append(member)
     return list(found)
@@ -58,6 +72,30 @@ def recent(
 ) -> list[Incident]:
     rows = db.execute(RECENT, {"monitor": monitor, "groups": groups, "since": since, "until": until})
     return with_members(db, [Incident(*row) for row in rows])
+
+
+def recent_or_withdrawn(db: Connection, monitor: str, groups: Sequence[str], since: int) -> list[Incident]:
+    """With the members that were withdrawn, so that one that is found again gets its id back."""
+    wanted = {"monitor": monitor, "groups": groups, "since": since, "until": LATEST}
+    found = [Incident(*row) for row in db.execute(REACHING.where(incidents.c.merged_into.is_(None)), wanted)]
+    for incident in with_members(db, found, UNMERGED):
+        if incident.muted:
+            incident.members = incident.present
+    return found
+
+
+def open_since(db: Connection, monitor: str, entities: Sequence[str] | None) -> int | None:
+    """When the oldest anomaly of an open incident began, of these entities or of any."""
+    query = select(func.min(anomalies.c.start)).where(
+        anomalies.c.incident == incidents.c.id,
+        incidents.c.monitor == monitor,
+        incidents.c.open,
+        anomalies.c.open,
+    )
+    if entities is not None:
+        query = query.where(anomalies.c.entity.in_(entities))
+    start: int | None = db.scalar(query)
+    return start
 
 
 def firing(db: Connection, monitor: str) -> list[Incident]:
@@ -214,6 +252,7 @@ def expire(db: Connection, monitor: str, before: int, most: int) -> int:
         incidents.c.monitor == monitor,
         incidents.c.view.in_(["queue", "held_back", "gone"]),
         incidents.c.seen < before,
+        ~incidents.c.open,
         ~exists().where(verdicts.c.incident == incidents.c.id),
     )
     ids = db.scalars(query.limit(most)).all()

@@ -1,15 +1,15 @@
 """What the store keeps about each monitor: its progress and its entities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, select, update
+from sqlalchemy import Connection, Row, bindparam, case, delete, literal_column, select, update
 
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
 from kpiloop.store.database import batches, upsert
-from kpiloop.store.tables import deliveries, entities, entity_tags, monitors, positions
+from kpiloop.store.tables import Whole, deliveries, entities, entity_tags, monitors, positions
 
 STATE = select(*(column for column in monitors.c if column.name != "unscored")).where(
     monitors.c.name == bindparam("monitor")
@@ -17,6 +17,8 @@ STATE = select(*(column for column in monitors.c if column.name != "unscored")).
 ENTITY = select(entities).where(
     entities.c.monitor == bindparam("monitor"), entities.c.name == bindparam("name")
 )
+_NEW = literal_column("excluded.first", Whole)
+EARLIER = case((entities.c.first > _NEW, _NEW), else_=entities.c.first)
 
 
 def state(db: Connection, monitor: str) -> Row[Any]:
@@ -42,10 +44,20 @@ def move(db: Connection, monitor: str, feed: str, settled: int, frontier: int) -
     upsert(db, positions, [{"monitor": monitor, "feed": feed, "settled": settled, "frontier": frontier}])
 
 
+def set_back(db: Connection, monitor: str, feed: str, settled: int) -> None:
+    db.execute(update(positions).filter_by(monitor=monitor, feed=feed).values(settled=settled))
+
+
+def count_late(db: Connection, monitor: str, scored: int, too_old: int) -> None:
+    before = state(db, monitor)
+    late, too_late = (before.late_samples or 0) + scored, (before.too_late_samples or 0) + too_old
+    note(db, monitor, late_samples=late, too_late_samples=too_late)
+
+
 def register(db: Connection, of: Monitor, feed: str, found: Sequence[Entity], first: int, last: int) -> None:
     monitor, shared = of.name, {"monitor": of.name, "feed": feed, "first": first, "last": last}
     rows = [shared | {"name": x.name, "group": of.group_of(x), "tags": dict(x.tags)} for x in found]
-    upsert(db, entities, rows, first=entities.c.first)
+    upsert(db, entities, rows, first=EARLIER)
     for names in batches([entity.name for entity in found]):
         db.execute(
             delete(entity_tags).where(entity_tags.c.monitor == monitor, entity_tags.c.entity.in_(names))
@@ -71,13 +83,19 @@ def entity(db: Connection, monitor: str, name: str) -> Row[Any]:
 
 
 def named(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, Entity]:
-    query = select(entities.c.name, entities.c.tags).filter_by(monitor=monitor)
-    rows = (
-        row
-        for some in batches(list(set(names)))
-        for row in db.execute(query.where(entities.c.name.in_(some)))
-    )
-    return {row.name: Entity(*row) for row in rows}
+    return {row.name: Entity(row.name, row.tags) for row in _rows(db, monitor, names)}
+
+
+def extents(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """From when and until when each run has been read."""
+    return {row.name: (row.first, row.last) for row in _rows(db, monitor, names)}
+
+
+def _rows(db: Connection, monitor: str, names: Iterable[str]) -> Iterator[Row[Any]]:
+    for some in batches(list(set(names))):
+        yield from db.execute(
+            select(entities).where(entities.c.monitor == monitor, entities.c.name.in_(some))
+        )
 
 
 def all_entities(db: Connection, monitor: str, search: str = "", most: int | None = None) -> list[Entity]:

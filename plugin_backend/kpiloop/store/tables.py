@@ -57,6 +57,9 @@ monitors = Table(
     Column("series", Whole),
     Column("unscored_count", Whole),
     Column("unscored", JSON),
+    Column("source", Text),  # a digest of what it reads, by which it is known under a new name
+    Column("late_samples", Whole),
+    Column("too_late_samples", Whole),
 )
 
 # How far each feed's anomalies have been stored.
@@ -67,6 +70,28 @@ positions = Table(
     key("feed", Text),
     required("settled", Whole),
     required("frontier", Whole),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    key("monitor", Text),
+    key("entity", Text),
+    key("start", Whole),
+    required("end", Whole),
+    Column("read", Whole),  # when it was last read again
+    Index("gaps_by_end", "monitor", "end"),
+)
+
+rescoring = Table(
+    "rescoring",
+    metadata,
+    key("id", Whole),
+    required("monitor", Text),
+    required("entity", Text),
+    required("since", Whole),
+    required("revise", Boolean),
+    required("done", Boolean),
 )
 
 entities = Table(

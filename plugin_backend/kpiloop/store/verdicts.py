@@ -23,6 +23,8 @@ class Frozen(NamedTuple):
     end: int
     alerted: bool
     open: bool
+    peak: float | None = None  # this and the next are absent from the oldest verdicts
+    incident: int = 0  # the one that it was in before the verdict
 
     @property
     def series(self) -> Series:
@@ -97,10 +99,6 @@ def by_id(db: Connection, number: int) -> Verdict | None:
 
 def of_incident(db: Connection, incident: int) -> list[Verdict]:
     return where(db, verdicts.c.incident == incident)
-
-
-def after(db: Connection, monitor: str, number: int) -> list[Verdict]:
-    return [verdict for verdict in where(db, verdicts.c.id > number) if verdict.monitor == monitor]
 
 
 def ids_after(db: Connection, monitor: str, number: int) -> list[int]:

@@ -30,6 +30,15 @@ def add(db: Connection, monitor: str, key: str, one: Works) -> int:
     return number
 
 
-def cancel(db: Connection, number: int) -> None:
-    if not db.execute(update(works).filter_by(id=number).values(cancelled=True)).rowcount:
+def by_key(db: Connection, key: str) -> Works | None:
+    row = db.execute(select(*STANDING.selected_columns).where(works.c.key == key, ~works.c.cancelled)).first()
+    return Works(*row) if row else None
+
+
+def cancel(db: Connection, number: int) -> tuple[str, Works]:
+    """Gives them with their monitor."""
+    step = update(works).filter_by(id=number).values(cancelled=True)
+    row = db.execute(step.returning(works.c.monitor, *STANDING.selected_columns)).first()
+    if row is None:
         raise NotFound(f"there are no planned works with the id {number}")
+    return row.monitor, Works(*row[1:])

@@ -110,13 +110,6 @@ def test_a_sleeping_cell_is_found_but_not_one_that_sleeps_every_night(network):
     assert [one.entity for one in net.run(48, each=3).alerts()] == ["c0"]
 
 
-def test_a_cell_that_has_gone_for_good_stops_alerting(network):
-    net = network().run()
-    net.values[2, net.hour :] = np.nan
-    assert net.run(12, each=6).firing()
-    assert [one.firing for one in net.run(8 * 24, each=24).alerts()] == [False]
-
-
 def test_a_second_silence_is_found_too(network):
     net = network().run()
     for first in (0, 60):

@@ -103,15 +103,15 @@ def grow(noc):
     return first
 
 
-def test_an_incident_that_grows_changes_its_words_and_does_not_page_again(pager):
-    noc = pager()
+def test_without_escalate_an_incident_that_grows_only_changes_its_words(pager):
+    noc = pager(escalate=False)
     first = grow(noc)
     assert noc.sent == noc.firing == [first]
     assert noc.words(first)["description"].startswith("High severity")
 
 
-def test_with_escalate_a_rise_in_severity_replaces_the_page(pager):
-    noc = pager(escalate=True)
+def test_a_rise_in_severity_replaces_the_page(pager):
+    noc = pager()
     first = grow(noc)
     assert noc.sent == [first, first | {"severity": "high"}]
     assert noc.firing == noc.sent[1:]

@@ -1,25 +1,19 @@
 """One cycle of a monitor: read what is new, score it, and store the anomalies."""
 
 import logging
-from importlib.metadata import version
-from pathlib import Path
 from time import monotonic
 
-from kpiloop.domain.anomalies import FEED
-from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import cause_of
-from kpiloop.domain.grid import Grid
-from kpiloop.domain.time import DAY
-from kpiloop.loop.detect import checkpoint
+from kpiloop.domain.time import iso
+from kpiloop.loop.detect import checkpoint, late
 from kpiloop.loop.detect.coverage import LISTED, unscored
-from kpiloop.loop.detect.feedback import Applied
-from kpiloop.loop.detect.feeds import Feed, Reader
-from kpiloop.loop.detect.reconcile import Cycle, close_unreached, reconcile
-from kpiloop.loop.detect.rescore import feedback_for, rebuild
+from kpiloop.loop.detect.feeds import Feed, Reader, awaited
+from kpiloop.loop.detect.history import history_start
+from kpiloop.loop.detect.rescoring import rescore
 from kpiloop.loop.detect.scorer import Scorer
+from kpiloop.loop.detect.slices import Slices
 from kpiloop.loop.detect.stream import Stream
-from kpiloop.store import monitors, verdicts, works
-from kpiloop.store.database import batches
+from kpiloop.store import monitors, works
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 300
@@ -34,136 +28,89 @@ def cycle(scorer: Scorer) -> None:
             for feed in scorer.feeds.values():
                 _catch_up(scorer, feed)
             _note_coverage(scorer, monotonic() - began)
-            save_checkpoints(scorer, CHECKPOINT_SECONDS)
+            checkpoint.save_checkpoints(scorer, CHECKPOINT_SECONDS)
         except Exception as error:
             with scorer.store.write() as db:
                 monitors.note(db, scorer.name, error=cause_of(error), progress=None)
             raise
 
 
-def save_checkpoints(scorer: Scorer, interval: float = 0) -> None:
-    """Recordings need none: they are quick to score again."""
-    for name, stream in scorer.streams.items():
-        settled, when = stream.saved
-        if scorer.feeds[name].extent is None and stream.settled != settled and monotonic() - when >= interval:
-            checkpoint.save(*_checkpoint(scorer), stream, scorer.nominal.shared)
-            stream.saved = stream.settled, monotonic()
-
-
-def _checkpoint(scorer: Scorer) -> tuple[Path, str]:
-    """Its path, and a fingerprint of all that must be the same for it to be used."""
-    monitor, detector, store = scorer.monitor, scorer.detector, scorer.store
-    settings = monitor.model_dump_json(exclude={"learning", "works", "history", "holidays"})
-    state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
-    code = version("kpiloop"), checkpoint.FORMAT, state, detector.signals
-    origins = [feed.floor(monitor, 0) for feed in scorer.feeds.values()]
-    fingerprint = digest(code, store.identity, settings, detector.variables, origins)
-    return store.data_dir / f"{monitor.name}.checkpoint", fingerprint
-
-
 def _catch_up(scorer: Scorer, feed: Feed) -> None:
-    monitor, stream = scorer.monitor, scorer.streams.get(feed.name)
+    monitor = scorer.monitor
     closed = feed.floor(monitor, scorer.clock() + feed.offset)
-    if feed.extent and (
-        closed <= feed.extent[0] or (stream and stream.cycled > feed.extent[1] + monitor.gap)
-    ):
+    if feed.extent and closed <= feed.extent[0]:
         return
-    with scorer.store.read() as db:
-        stored = monitors.position(db, scorer.name, feed.name)
-    if stream is None:
-        stream = scorer.streams[feed.name] = _open(scorer, feed, closed, stored[0] if stored else None)
-    rebuild(scorer, feed, stream)
+    stored = _position(scorer, feed, closed)
+    stream = scorer.streams.get(feed.name) or _open(scorer, feed, closed, stored)
+    if stored and stream.settled >= feed.floor(monitor, stored[0]):
+        if feed.extent is None:
+            late.look_back(scorer, feed, stream)
+        if rescore(scorer, feed, stream):
+            stored = _position(scorer, feed, closed)
+            del stream, scorer.streams[feed.name]  # so that memory does not hold two
+            stream = _open(scorer, feed, closed, stored)
+    if feed.extent and stream.cycled > feed.extent[1] + monitor.gap:
+        return
     try:
         _read_and_score(scorer, feed, stream, stored, closed)
-    except BaseException:
-        if stream.scanning:
-            del scorer.streams[feed.name]  # it has moved past what the store holds
-        raise
-    if not (stream.entities or stored or feed.extent):
-        del scorer.streams[feed.name]  # nothing yet: history that is loaded later must still be read
+    finally:
+        # It has moved past what the store holds, or has nothing yet, and history may still be loaded.
+        if stream.scanning or not (stream.entities or stored or feed.extent):
+            del scorer.streams[feed.name]
 
 
-def _open(scorer: Scorer, feed: Feed, closed: int, stored: int | None) -> Stream:
-    monitor, detector = scorer.monitor, scorer.detector
-    history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
-    start = feed.extent[0] if feed.extent else feed.floor(monitor, min(closed, stored or closed) - history)
-    stream = Stream(monitor, detector, start, scorer.nominal.begin)
+def _position(scorer: Scorer, feed: Feed, closed: int) -> tuple[int, int] | None:
+    """Up to when the stored anomalies are final, and up to when they go."""
     with scorer.store.read() as db:
-        planned = max((one.id or 0 for one in works.planned(db, monitor, start)), default=0)
-        stream.applied = Applied(verdicts.latest(db), planned)
-    if feed.extent is None and stored is not None:
-        shared = checkpoint.restore(*_checkpoint(scorer), stream, stored)
-        if shared is not None:
-            scorer.nominal.shared, stream.saved = shared, (stream.settled, monotonic())
+        stored = monitors.position(db, scorer.name, feed.name)
+    if stored and stored[0] > closed and feed.extent is None:
+        log.warning(
+            "%s: the clock has gone back from %s, so the latest samples are scored again",
+            scorer.name,
+            iso(stored[1]),
+        )
+        stored = closed - awaited(scorer.monitor), closed - scorer.monitor.gap
+        scorer.streams.pop(feed.name, None)
+        with scorer.store.write() as db:
+            monitors.move(db, scorer.name, feed.name, *stored)
+    return stored
+
+
+def _open(scorer: Scorer, feed: Feed, closed: int, stored: tuple[int, int] | None) -> Stream:
+    stream = checkpoint.restore(scorer, stored[0]) if stored and feed.extent is None else None
+    if stream is None:
+        with scorer.store.read() as db:
+            start = (
+                feed.extent[0]
+                if feed.extent
+                else history_start(db, scorer, feed, stored[0] if stored else closed)
+            )
+        stream = Stream(scorer.monitor, scorer.detector, start, scorer.nominal.begin)
+    scorer.streams[feed.name] = stream
     return stream
 
 
 def _read_and_score(
     scorer: Scorer, feed: Feed, stream: Stream, stored: tuple[int, int] | None, closed: int
 ) -> None:
-    """Without a checkpoint, the samples before `final` are scored again only to train the detector."""
-    start = stream.settled
-    final, decided = (feed.floor(scorer.monitor, stored[0]), stored[1]) if stored else (start, start)
-    reader = Reader(feed, scorer.monitor, stream.series)
-    frontier = reader.frontier(max(stream.frontier, final), closed)
-    unsettled = reader.unsettled(frontier, stream.dead_since or frontier)
-    stops = [final, reader.in_hand] if decided <= reader.in_hand <= frontier - unsettled else [final]
-    for grid in reader.slices(start, frontier, stops, unsettled):
+    monitor, start = scorer.monitor, stream.settled
+    final, decided = (feed.floor(monitor, stored[0]), stored[1]) if stored else (start, start)
+    reader, slices = Reader(feed, monitor, stream.series), Slices(scorer, feed, stream, final, decided)
+    frontier = reader.frontier(max(stream.frontier, final), closed, searched=bool(stream.cycled))
+    wait = reader.longest_wait
+    for grid in reader.slices(start, frontier, [final], wait):
         if not (grid.entities or stream.entities or stored):
             stream.settled = stream.frontier = grid.end
-            continue
-        last = grid.end == frontier
-        settle = max(min(grid.end, frontier - unsettled), stream.settled, min(final, grid.end))
-        _score(
-            scorer, feed, stream, grid, settle, closed if last else None, decided, last or grid.end > final
-        )
-        if not last:
-            decided = max(decided, grid.end)
+        elif grid.end == frontier:
+            # The late window counts from where most entities are: one that is ahead costs them nothing.
+            settle = (grid.delivered if wait > monitor.late_window else frontier) - monitor.late_window
+            slices.score(grid, max(settle, frontier - wait, stream.settled, final), closed)
+        else:
+            slices.score(grid, grid.end)
             _note_progress(scorer, (grid.end - start) / (frontier - start))
             if scorer.stopping.is_set():
                 return
     stream.cycled = closed
-
-
-def _score(
-    scorer: Scorer,
-    feed: Feed,
-    stream: Stream,
-    grid: Grid,
-    settle: int,
-    now: int | None,
-    decided: int,
-    new: bool,
-) -> None:
-    """`now` comes with the newest slice. One that is not `new` only trains the detector."""
-    monitor, store, live = scorer.monitor, scorer.store, now is not None and feed.extent is None
-    known = {monitor.group_of(entity) for entity in (*stream.entities, *grid.entities)}
-    with store.read() as db:
-        current = scorer.models.current(db)
-        feedback = feedback_for(db, monitor, grid, list(known), feed.offset, stream.applied.ongoing)
-    _register(scorer, feed, stream, grid)
-    stream.scanning = True
-    listeners = scorer.listeners if new else ()
-    scan = stream.scan(grid, settle, now or grid.end, current.model, feedback, live, listeners)
-    if new:
-        groups = {one.name: monitor.group_of(one) for one in stream.entities} | ({FEED: FEED} if live else {})
-        facts = Cycle(
-            monitor.name, current.layout, scan, groups, monitor.gap, decided, scorer.clock(), feed.offset
-        )
-        reconcile(store, facts, scan.findings(current.model, monitor.step))
-        if live:
-            close_unreached(store, facts)
-        with store.write() as db:
-            monitors.move(db, monitor.name, feed.name, scan.settled, max(scan.end, decided))
-    stream.scanning = False
-
-
-def _register(scorer: Scorer, feed: Feed, stream: Stream, grid: Grid) -> None:
-    # A run's chart ends where the run does, so its last time is kept up to date.
-    changed = [entity for entity in grid.entities if scorer.monitor.runs or not stream.knows(entity)]
-    for some in batches(changed, 1000):
-        with scorer.store.write() as db:
-            monitors.register(db, scorer.monitor, feed.name, some, grid.start, grid.end)
 
 
 def _note_progress(scorer: Scorer, done: float) -> None:
@@ -176,12 +123,14 @@ def _note_progress(scorer: Scorer, done: float) -> None:
 
 def _note_coverage(scorer: Scorer, seconds: float) -> None:
     monitor, streams = scorer.monitor, list(scorer.streams.values())
-    newest = max((stream.frontier for stream in streams if stream.entities), default=None)
+    newest = max((stream.delivered for stream in streams if stream.entities), default=None)
     left_out = [("", "", problem) for feed in scorer.feeds.values() for problem in feed.problems()]
     with scorer.store.write() as db:
         planned = works.planned(db, monitor, (newest or 0) - monitor.gap)
         found = [
-            unscored(stream, planned, stream.frontier - monitor.gap) for stream in streams if not monitor.runs
+            unscored(stream, planned, stream.delivered - monitor.gap)
+            for stream in streams
+            if not monitor.runs
         ]
         monitors.note(
             db,

@@ -1,7 +1,7 @@
 """What verdicts and planned works tell a detector about a stretch of samples."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -28,22 +28,13 @@ class Reviewed(NamedTuple):
     over: bool  # the expert said that it had ended
 
 
-@dataclass
-class Applied:
-    """How far a stream's baselines have followed the verdicts and planned works."""
-
-    verdict: int = 0
-    works: int = 0
-    stale: list[str] = field(default_factory=list)  # entities whose baselines wait to be rebuilt
-    ongoing: list[tuple[int, int]] = field(default_factory=list)  # spans with no normal sample after them yet
-
-
 @dataclass(frozen=True)
 class Feedback:
     excluded: Sequence[Span] = ()
     resets: Sequence[Span] = ()
     reviewed: Sequence[Reviewed] = ()
     works: Sequence[Works] = ()
+    closed: Container[str] = ()  # the entities, and the feed, whose silence an expert has dismissed
 
     def without_works(self, grid: Grid) -> tuple[Grid, Flags]:
         """The grid with the samples under planned works missing, and which those are, entities x time."""

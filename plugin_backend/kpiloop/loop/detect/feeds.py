@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zlib import crc32
 
 import numpy as np
 
 from kpiloop.domain.digest import digest
-from kpiloop.domain.grid import Grid, Recording, Source
+from kpiloop.domain.grid import Entity, Grid, Recording, Source
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
-# A feed that stops is waited for this long, from an hour to a week, so that its backlog is scored.
+# How far back a cycle looks for the newest sample: from an hour to a week.
 AWAITED_STEPS = 2000
 
 
@@ -36,12 +36,46 @@ class Feed:
         name = digest(grid.start, grid.step, grid.variables, grid.entities, checksum)
         return Feed(Recording(grid), name, (grid.start, grid.end), offset)
 
+    def of_only(self, entities: Sequence[Entity]) -> "Feed":
+        return replace(self, source=_Some(self.source, entities))
+
     def floor(self, monitor: Monitor, moment: int) -> int:
         return (
             (self.period_start or monitor.floor)(moment)
             if self.extent is None
             else moment - (moment - self.extent[0]) % monitor.step
         )
+
+
+@dataclass(frozen=True)
+class _Some:
+    """A few of a source's entities, read one by one."""
+
+    source: Source
+    entities: Sequence[Entity]
+
+    def variables(self) -> tuple[str, ...]:
+        return self.source.variables()
+
+    def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
+        grids = [self.source.read(start, end, one) for one in self.entities if entity in (None, one)]
+        volumes = [grid.volumes for grid in grids if grid.volumes is not None]
+        return replace(
+            grids[0],
+            entities=[one for grid in grids for one in grid.entities],
+            values=np.concatenate([grid.values for grid in grids]),
+            volumes=np.concatenate(volumes) if volumes else None,
+        )
+
+    def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
+        return {one: span for one, span in self.source.spans(start, end).items() if one in self.entities}
+
+
+def awaited(monitor: Monitor) -> int:
+    return (
+        min(max(AWAITED_STEPS * monitor.step, HOUR), WEEK) // monitor.step * monitor.step
+        + monitor.late_window
+    )
 
 
 class Reader:
@@ -51,15 +85,18 @@ class Reader:
         self._last: Grid | None = None
         self._reads = 0
 
-    def frontier(self, known: int, closed: int) -> int:
-        """The end of the newest period with a sample. Later ones have not arrived, and are not missing."""
-        step = self.monitor.step
+    def frontier(self, known: int, closed: int, searched: bool) -> int:
+        """The end of the newest period with a sample. Later ones have not arrived, and are not missing.
+
+        It follows the samples, as the clock may be wrong. Only between runs does it move by itself.
+        """
+        step, recent = self.monitor.step, closed - awaited(self.monitor)
         if self.feed.extent:
             return max(min(closed, self.feed.extent[1]), known)
-        awaited = min(max(AWAITED_STEPS * step, HOUR), WEEK) // step * step
-        given_up = closed - awaited - self.monitor.late_window
-        known, end, span = max(known, given_up), closed, 2 * step + self.monitor.late_window
-        while end > known:
+        if self.monitor.runs:
+            known = max(known, recent)
+        end, span = closed, 2 * step + self.monitor.late_window
+        while end > (max(known, recent) if searched else known):
             # One step's lead reaches back to the checkpoint, so that a usual cycle reads once.
             grid = self._read(max(end - span, known - self.monitor.late_window), end)
             arrived = grid.reported
@@ -69,14 +106,12 @@ class Reader:
         return known
 
     @property
-    def in_hand(self) -> int:
-        """Where the samples begin that were read to find the frontier, and need not be read again."""
-        return self._last.start if self._last else 0
-
-    def unsettled(self, frontier: int, complete: int) -> int:
-        """How much may still change: the late window, or more while most entities have delivered nothing."""
-        awaited = 0 if self.feed.extent else min(frontier - complete, DAY, self._span())
-        return max(self.monitor.late_window, awaited)
+    def longest_wait(self) -> int:
+        """How long samples stay unsettled at most, while most entities are behind the newest one."""
+        steps = (
+            0 if self.feed.extent or self.monitor.runs else min(DAY, self._span() // 2) // self.monitor.step
+        )
+        return max(self.monitor.late_window, steps * self.monitor.step)
 
     def slices(self, start: int, end: int, stops: Sequence[int] = (), whole: int = 0) -> Iterator[Grid]:
         """The last holds the `whole` time before the end. The next is read while one is being scored."""

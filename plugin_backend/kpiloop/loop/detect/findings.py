@@ -15,7 +15,7 @@ from kpiloop.loop.detect.columns import PEERS, SIBLINGS
 from kpiloop.loop.detect.feedback import Reviewed
 from kpiloop.loop.detect.shard import Rows
 
-MUCH_STRONGER = 2.0
+STRONGER, MUCH_STRONGER = 1.25, 2.0
 
 
 class Finding(NamedTuple):
@@ -37,6 +37,7 @@ class Scan:
     endings: NDArray[np.object_]  # for each trace
     thresholds: Floats  # for each trace
     silences: Sequence[Finding]
+    absent: Flags  # entities x settled times: no sample came
 
     def findings(self, model: Model, step: int, held_back: bool = True) -> list[Finding]:
         traces = self.traces
@@ -130,7 +131,9 @@ def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
             onset = first + np.flatnonzero(begins[first:later])[-1]
             faint = review.dismissed and not alarm[onset:later].any()
             again = review.over & ~alarm[later - 1 : last - 1]
-            stronger = alarm[later:last] & (faint | again | (score[later:last] > MUCH_STRONGER * review.peak))
+            # An update may turn a candidate into an alarm, but its expert has seen one that is no stronger.
+            line = (STRONGER if faint else MUCH_STRONGER) * review.peak
+            stronger = alarm[later:last] & (again | (score[later:last] > line))
             stronger &= np.cumsum(begins[later:last]) == 0
             if stronger.any():
                 begins[later + stronger.argmax()] = True

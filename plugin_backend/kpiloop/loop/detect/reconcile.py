@@ -15,16 +15,8 @@ from kpiloop.store.database import Store
 # A transaction stays short, so that a verdict never waits long for it.
 MOST_GROUPS, MOST_FINDINGS = 300, 60
 LONGEST_TRACE = 1000  # rows that are stored
-REVISED = (
-    "end",
-    "reach",
-    "open",
-    "ending",
-    "peak",
-    "severity",
-    "expected",
-    "observed",
-)  # by each scan that finds it
+# By each scan that finds the anomaly.
+REVISED = ("end", "reach", "open", "ending", "peak", "severity", "expected", "observed")
 
 
 @dataclass(frozen=True)
@@ -37,6 +29,8 @@ class Cycle:
     decided: int  # the log is final for samples before this time
     now: int
     offset: int
+    past: bool = False  # its samples were all decided on before, so it turns no alert on
+    trained: Container[str] | None = None  # if so, the entities whose detector was ready at its start
 
 
 def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
@@ -46,7 +40,9 @@ def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
     for chunk in _chunks(by_group):
         with store.write(durable=False) as db:
             known = defaultdict(list)
-            for incident in stored.recent(db, cycle.monitor, chunk, cycle.scan.start - cycle.gap):
+            for incident in stored.recent_or_withdrawn(
+                db, cycle.monitor, chunk, cycle.scan.start - cycle.gap
+            ):
                 known[incident.group].append(incident)
             changes = _Changes(cycle)
             for group in chunk:
@@ -103,7 +99,7 @@ class _Changes:
             overlapping = [
                 pair for pair in rivals if pair[0].start <= found.reach and finding.onset <= pair[0].reach
             ]
-            overlapping.sort(key=lambda pair: (not pair[1].verdict, pair[0].id))
+            overlapping.sort(key=lambda pair: (pair[0].withdrawn, not pair[1].verdict, pair[0].id))
             if not overlapping:
                 incidents.append(Incident(group, members=[found]))
                 overlapping = [(found, incidents[-1])]
@@ -139,6 +135,10 @@ class _Changes:
     def _was_scanned(self, anomaly: Anomaly, entities: Container[str]) -> bool:
         scan = self.cycle.scan
         reaches = anomaly.open or anomaly.reach >= scan.start
+        if self.cycle.past:  # the source may no longer have the history with which it was found
+            reaches &= (
+                not anomaly.open and anomaly.reach < scan.end and anomaly.entity in (self.cycle.trained or ())
+            )
         return reaches and anomaly.entity in entities and (anomaly.start < scan.end or anomaly.entity == FEED)
 
     def _revise(self, anomaly: Anomaly, incident: Incident, finding: Finding) -> bool:
@@ -146,7 +146,9 @@ class _Changes:
         # What began before this scan may have been rebuilt from less history than it was found with.
         if anomaly.start >= self.cycle.scan.start or finding.onset <= anomaly.start:
             anomaly.start = found.start
-        for name in REVISED:
+        outlasts = self.cycle.past and anomaly.reach >= self.cycle.scan.end and found.open
+        anomaly.withdrawn = False
+        for name in () if outlasts else REVISED:
             setattr(anomaly, name, getattr(found, name))
         first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
         anomaly.alerted |= found.alerted
@@ -157,13 +159,14 @@ class _Changes:
             # Held back, but an expert says that it is real.
             switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
         since = self.cycle.decided
-        if first_alert and switches and switches[-1][0] <= since and not switches[-1][1]:
+        recent = not self.cycle.past and found.reach >= since - self.cycle.gap
+        if first_alert and recent and switches and switches[-1][0] <= since and not switches[-1][1]:
             # It came late and is over. An alert of no length covers no sample, and still pages.
             self.switches += [(anomaly, since, True), (anomaly, since, False)]
         self._decide(anomaly, switches)
         if anomaly.id and stored.anomaly_row(anomaly) == before:
             return False
-        anomaly.decided = self.cycle.scan.end
+        anomaly.decided = max(self.cycle.scan.end, anomaly.decided if self.cycle.past else 0)
         if finding.trace is not None:
             self.traces.append((anomaly, finding.trace))
         return True
@@ -178,12 +181,13 @@ class _Changes:
             if successor is not None:
                 self.aliases.append((anomaly, successor))
             rescored = anomaly.start >= self.cycle.scan.start and anomaly.cause != "dead_feed"
-            anomaly.withdrawn = rescored or successor is not None
+            foreseen = anomaly.end > self.cycle.now + self.cycle.offset  # while the clock was ahead
+            anomaly.withdrawn |= rescored or foreseen or successor is not None
         return stored.anomaly_row(anomaly) != before
 
     def _decide(self, anomaly: Anomaly, switches: Sequence[tuple[int, bool]]) -> None:
         """Log what changes from now on. Rescoring revises anomalies, never past decisions."""
-        if not switches and not anomaly.firing:
+        if not (switches or anomaly.firing) or (self.cycle.past and switches):
             return
         since = max(self.cycle.decided, anomaly.decided)
         due = next((on for at, on in reversed(switches) if at <= since), False)

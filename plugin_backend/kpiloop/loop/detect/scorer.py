@@ -29,8 +29,10 @@ class Scorer:
         self.monitor, self.name, self.store, self.clock = monitor, monitor.name, store, clock
         self.models, self.stopping = models, stopping
         self.feeds = {feed.name: feed for feed in feeds}
+        self.live = any(feed.extent is None for feed in feeds)
         self.streams: dict[str, Stream] = {}  # one for each feed
         self.listeners: list[Listener] = []
+        self.checkpoint = store.data_dir / f"{self.name}.checkpoint"
         self.cycling, self._preparing = Lock(), Lock()
         self._nominal: Nominal | None = None
         with store.write() as db:

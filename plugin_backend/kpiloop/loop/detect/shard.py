@@ -1,6 +1,6 @@
 """Scoring one shard of the entities: a function of plain values, which any thread or process can run."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +46,15 @@ class Shard:
             return self
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         return Shard(names, take(self.state, kept), self.latest[kept])
+
+    def with_rows(self, other: "Shard", names: Container[str]) -> "Shard":
+        """With the other's rows in place of its own, for these entities."""
+        shared = [name for name in other.names if name in names and name in self.rows]
+        ours, theirs, changed = [self.rows[x] for x in shared], [other.rows[x] for x in shared], self.copy()
+        for name, array in other.state.items():
+            changed.state[name][ours] = array[theirs]
+        changed.latest[ours] = other.latest[theirs]
+        return changed
 
     def copy(self) -> "Shard":
         state = {name: array.copy() for name, array in self.state.items()}

@@ -1,13 +1,12 @@
 """The detector's view of entities that share a clock: all that a checkpoint holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate, product
+from itertools import accumulate, compress, product
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import NDArray
 
 from kpiloop.detectors.contract import Detector, State
 from kpiloop.domain.anomalies import FEED
@@ -19,10 +18,11 @@ from kpiloop.domain.traces import Series, Traces
 from kpiloop.domain.works import Works, under_works
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect import columns, findings
-from kpiloop.loop.detect.feedback import Applied, Feedback
-from kpiloop.loop.detect.findings import Finding, Scan
-from kpiloop.loop.detect.shard import ACTIVE, SEEN, Rows, Scored, Scoring, Shard, score_shard, take
-from kpiloop.loop.detect.silence import Silence, dead_feed, silent_entities
+from kpiloop.loop.detect.endings import endings
+from kpiloop.loop.detect.feedback import Feedback
+from kpiloop.loop.detect.findings import Scan
+from kpiloop.loop.detect.shard import ACTIVE, SCORED, SEEN, Rows, Scored, Scoring, Shard, score_shard, take
+from kpiloop.loop.detect.silence import Silence
 
 CORES = cpu_count()  # within the container's limit
 SHARD_SERIES = 4096
@@ -43,24 +43,18 @@ class Stream:
         self.variables = detector.variables if monitor.kind == "kpi" else ("",)  # one for each series
         self.gap = monitor.gap
         self.settled = self.frontier = start
-        self.cycled = start  # the time of the last cycle
-        self.applied = Applied()
+        self.delivered = start  # most entities have reported up to this time
+        self.cycled = self.looked_back = 0  # the time of the last cycle, and of the last search for late runs
+        self.ongoing: list[tuple[int, int]] = []  # confirmed anomalies with no normal sample after them yet
         self.saved = (start, -np.inf)  # `settled` at the last checkpoint, and when that was
         self.scanning = False  # its last scan is not in the store yet
         self.shards: list[Shard] = []
-        self.silence = Silence()
+        self.silence = Silence(monitor)
         self.carried = replace(Traces.join([]), columns=columns.names(detector))  # open at `settled`
         self.entities: list[Entity] = []
         self.rows: dict[str, int] = {}
         self.latest: Floats = np.zeros((0, len(self.variables), 3))  # as of the frontier
         self._thresholds: tuple[Model, Floats] | None = None
-
-    @property
-    def dead_since(self) -> int | None:
-        """Since when most entities have delivered nothing, if they have not."""
-        return (
-            self.frontier - self.silence.dead_steps * self.monitor.step if self.silence.dead_steps else None
-        )
 
     @property
     def series(self) -> int:
@@ -83,13 +77,32 @@ class Stream:
                 return take(shard.state, [shard.rows[entity.name]])
         return self.begin([entity])
 
-    def set_state(self, entity: Entity, state: State) -> None:
+    def never_scored(self) -> frozenset[str]:
+        blank = (np.isinf(row).all() for shard in self.shards for row in shard.latest[:, :, SCORED])
+        return frozenset(compress(self.rows, blank))
+
+    def scratch(self, start: int) -> "Stream":
+        """A stream in which to score some of the entities again."""
+        scratch = Stream(self.monitor, self.detector, start, self.begin)
+        scratch.silence.whole = self.silence
+        return scratch
+
+    def adopt(self, scratch: "Stream") -> None:
+        """Take over its entities' state, unless the source no longer has the history to train on."""
+        untrained = scratch.never_scored() - self.never_scored()
+        names = {name for name in scratch.rows if name in self.rows and name not in untrained}
         for number, shard in enumerate(self.shards):
-            if entity.name in shard.rows:
-                changed = shard.copy()
-                for name, array in state.items():
-                    changed.state[name][shard.rows[entity.name]] = array[0]
-                self.shards[number] = changed
+            for other in scratch.shards if not names.isdisjoint(shard.names) else ():
+                self.shards[number] = self.shards[number].with_rows(other, names)
+        self.silence.adopt([self.rows[x] for x in names], scratch.silence, [scratch.rows[x] for x in names])
+
+        def of(traces: Traces, theirs: bool) -> Traces:
+            return traces.keep(
+                np.array([(x.entity in names) == theirs for x in traces.series], bool)[traces.owner]
+            )
+
+        self.carried = Traces.join([of(self.carried, False), of(scratch.carried, True)])
+        self.ongoing = sorted({*self.ongoing, *scratch.ongoing})
 
     def scan(
         self,
@@ -102,11 +115,14 @@ class Stream:
         listeners: Sequence[Listener] = (),
     ) -> Scan:
         """Score a grid that starts at `settled`, and make its samples before `settle` final."""
-        grid, muted = feedback.without_works(self._aligned(grid))
+        self.delivered = grid.delivered if live and not self.monitor.runs else grid.end
+        before = self.rows
+        grid, muted = feedback.without_works(self._aligned(grid, feedback.closed))
         bad = np.array([DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables], np.float32)
         clock = self.monitor.calendar.clock(grid.times, grid.step)
         scoring = Scoring(self.detector, clock, feedback, bad, self.gap, grid.index(settle), bool(listeners))
         thresholds = self._thresholds_of(model)
+        known = np.array([entity.name in before for entity in self.entities], bool)
         rows, present = self._score(grid, thresholds, scoring, listeners)
 
         first = findings.starts(rows, [(self._key(one.series), one) for one in feedback.reviewed])
@@ -117,20 +133,22 @@ class Stream:
         traces = Traces(
             series, np.append(first, len(rows.key)), rows.times, self.carried.columns, rows.values
         )
-        ends = traces.times[traces.last]
-        ongoing = (self.latest.reshape(-1, 3)[keys, ACTIVE] == ends) & (now - ends <= self.gap)
-        going = np.flatnonzero(ongoing)
-        ongoing[going] = ~self._under(feedback.works, [series[at] for at in going.tolist()], now)
-        endings = self._endings(grid, traces, keys, ongoing, now, feedback.works)
-        silences = (
-            [] if self.monitor.runs else self._silences(grid, present, muted, scoring, now if live else None)
-        )
+        newest = self.latest.reshape(-1, 3)[keys, ACTIVE] == traces.times[traces.last]
+        # While the feed is late or dead, nothing says that an anomaly has ended.
+        until = min(now, self.delivered) if live and not self.monitor.runs else now
+        ongoing, ended = endings(self.monitor, grid, traces, keys, newest, until, feedback.works)
+        silences = []
+        if not self.monitor.runs:
+            silences = self.silence.follow(
+                grid, present, muted, clock, scoring.settle, feedback.works, now if live else None
+            )
+        started = np.logical_or.accumulate(present, axis=1) | known[:, None]
+        absent = (started & ~present & ~muted)[:, : scoring.settle]
 
         self._carry(traces, keys, settle)
         self.settled, self.frontier = settle, grid.end
-        return Scan(
-            grid.start, grid.end, settle, traces, ongoing, endings, thresholds.reshape(-1, 3)[keys], silences
-        )
+        lines = thresholds.reshape(-1, 3)[keys]
+        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, silences, absent)
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:
@@ -142,7 +160,7 @@ class Stream:
             self._thresholds = model, model.thresholds_for(list(self.rows), self.variables)
         return self._thresholds[1]
 
-    def _aligned(self, grid: Grid) -> Grid:
+    def _aligned(self, grid: Grid, closed: Container[str]) -> Grid:
         """With a row for every known entity, in the order of the shards."""
         judged = (
             [not self.monitor.is_nominal(entity) for entity in grid.entities]
@@ -151,7 +169,7 @@ class Stream:
         )
         if not all(judged):
             grid = grid.of(np.flatnonzero(judged))
-        self._forget({entity.name for entity in grid.entities})
+        self._forget({entity.name for entity in grid.entities}, closed)
         self._admit([entity for entity in grid.entities if entity.name not in self.rows])
         rows = [self.rows[entity.name] for entity in grid.entities]
 
@@ -181,13 +199,21 @@ class Stream:
         self.silence.admit(len(entities))
         self.arrange(shards, entities)
 
-    def _forget(self, reporting: set[str]) -> None:
-        """Drop finished runs, and entities that have been gone for too long to have a baseline."""
-        if len(reporting) == len(self.rows) or not self.shards:
+    def _forget(self, reporting: set[str], closed: Container[str]) -> None:
+        """Drop finished runs, and entities that have been gone for too long to have a baseline.
+
+        One whose silence is an open incident stays, until it reports again or an expert dismisses that.
+        """
+        if (
+            len(reporting) == len(self.rows)
+            or not self.shards
+            or (self.silence.state["dead"][0] and FEED not in closed)
+        ):
             return
         horizon = self.settled - (self.gap if self.monitor.runs else FORGOTTEN_AFTER)
         recent = [shard.latest[:, :, SEEN].max(axis=1) >= horizon for shard in self.shards]
         kept = np.concatenate(recent) | np.array([name in reporting for name in self.rows])
+        kept |= self.silence.overdue & np.array([name not in closed for name in self.rows])
         if not kept.all():
             parts = np.split(kept, np.cumsum([len(part) for part in recent]))
             self.silence.keep(kept)
@@ -215,7 +241,7 @@ class Stream:
         parallel = grid.values.size > WORTH_A_THREAD and len(self.shards) > 1
         results = list((pool.map if parallel else map)(score, range(len(self.shards))))
         self.latest = np.concatenate([self.latest[:0], *(scored.latest for scored in results)])
-        self.applied.ongoing = sorted(ids for scored in results for ids in scored.ongoing)
+        self.ongoing = sorted(ids for scored in results for ids in scored.ongoing)
 
         keys = np.array([self._key(series) for series in carried.series], np.int64)[carried.owner]
         old = Rows(
@@ -231,36 +257,9 @@ class Stream:
         if not planned:
             return carried
         each = [carried.series[owner] for owner in carried.owner.tolist()]
-        return carried.keep(~self._under(planned, each, carried.times[:, None]))
-
-    def _under(self, planned: Sequence[Works], series: Sequence[Series], times: Ints | int) -> Flags:
-        """Whether each series is under works, at one time or at its own."""
-        if not planned:
-            return np.zeros(len(series), bool)
-        owners = [self.entities[self.rows[x.entity]] if x.entity in self.rows else Entity("") for x in series]
-        return under_works(planned, owners, times, self.monitor.step, [x.variable for x in series])[:, 0]
-
-    def _endings(
-        self, grid: Grid, traces: Traces, keys: Ints, ongoing: Flags, now: int, planned: Sequence[Works]
-    ) -> NDArray[np.object_]:
-        """An anomaly has recovered only if a sample that is not in one followed it."""
-        ends, (entity, column) = traces.times[traces.last], np.divmod(keys, len(self.variables))
-        endings = np.where(ongoing, np.array(None), "recovered")
-        values = grid.values if self.monitor.kind == "kpi" else np.fmax.reduce(grid.values, 2, keepdims=True)
-        after = (ends - grid.start) // grid.step + 1
-        followed = (after >= 0) & (after < grid.length)
-        followed[followed] = ~np.isnan(values[entity[followed], after[followed], column[followed]])
-        for at in np.flatnonzero(~ongoing & ~followed).tolist():
-            within = slice(max(after[at], 0), grid.index(ends[at] + self.gap + 1))
-            if np.isnan(values[entity[at], within, column[at]]).all():
-                until = min(ends[at] + self.gap, now)
-                muted = any(
-                    self._under(planned, [traces.series[at]], x) for x in (ends[at] + grid.step, until)
-                )
-                endings[at] = "muted" if muted else "no_data"
-        continued = (keys[:-1] == keys[1:]) & (traces.times[traces.first[1:]] == ends[:-1] + grid.step)
-        endings[:-1][continued] = None  # by another anomaly, which its expert had not seen
-        return endings
+        owners = [self.entities[self.rows[x.entity]] if x.entity in self.rows else Entity("") for x in each]
+        times, variables = carried.times[:, None], [x.variable for x in each]
+        return carried.keep(~under_works(planned, owners, times, self.monitor.step, variables)[:, 0])
 
     def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
         active = np.concatenate([self.latest[:0], *(shard.latest for shard in self.shards)])
@@ -271,26 +270,3 @@ class Stream:
             & (settle - last <= self.gap)
         )
         self.carried = traces.keep(running[traces.owner] & (traces.times < settle))
-
-    def _silences(
-        self, grid: Grid, present: Flags, muted: Flags, scoring: Scoring, now: int | None
-    ) -> list[Finding]:
-        # Until the late window has passed, a missing sample may still come.
-        grace = max(self.monitor.late_window // grid.step + 1, 2)
-        runs = self.silence.follow(grid, present, muted, scoring.clock, scoring.settle, grace)
-        dead = self.silence.dead_steps
-        anomalies = silent_entities(self.entities, grid, runs, grace)
-        if now is not None:
-            awaited = np.arange(grid.end, now, grid.step)
-            awaited = awaited[~under_works(scoring.feedback.works, [Entity(FEED)], awaited, grid.step)[0]]
-            if dead + self.silence.due(self.monitor.calendar.clock(awaited, grid.step), grid.step) >= grace:
-                anomalies.append(dead_feed(grid.end - dead * grid.step, now - grid.step))
-        wait = (grace - 1) * grid.step
-        return [
-            Finding(
-                one,
-                [(one.start + wait, True), *([] if one.open else [(one.end + grid.step, False)])],
-                one.start,
-            )
-            for one in anomalies
-        ]

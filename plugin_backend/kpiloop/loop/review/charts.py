@@ -10,7 +10,7 @@ from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.time import WEEK, format_duration
 from kpiloop.domain.traces import Series
-from kpiloop.loop.detect.rescore import history, rescore
+from kpiloop.loop.detect.history import history, rescore
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.review.views import Chart, Region
 from kpiloop.store import incidents, monitors
@@ -63,7 +63,7 @@ def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int 
     observed = grid.values[0, :, column]
     expected = spread = np.full_like(observed, np.nan)
     if grid.length:
-        scores, _ = rescore(scorer, feed, grid)
+        scores = rescore(scorer, feed, grid)
         expected, spread = scores.expected[0, :, column], scores.spread[0, :, column]
     known = np.flatnonzero(~np.isnan(observed))
     first, last = grid.index(start), grid.index(end)

@@ -1,22 +1,23 @@
 """Taking verdicts. Each is on disk before it is acknowledged, and needs nothing but the store."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import Anomaly, Incident, switch_off
+from kpiloop.domain.anomalies import FEED, Anomaly, Incident, regroup, switch_off
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY, MINUTE, iso
+from kpiloop.domain.time import DAY, LATEST, MINUTE, iso
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS, Opinion, Window
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.update.examples import INSTANCE_MEMBERS, strongest
-from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.store import incidents, monitors, rescoring, verdicts
 from kpiloop.store.blobs import pack_traces
 from kpiloop.store.verdicts import Frozen, Verdict, opinions_of
 
@@ -74,6 +75,8 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
     for member in members:
         member.reviewed_end, member.reviewed_peak = member.end, member.peak
     _apply_log(db, monitor, incident, loop.clock())
+    if verdict.kind != "dismissed" and monitor.kind == "kpi":
+        _rescore(db, verdict, revise=False)  # what is real is no part of the baseline
     return replace(verdict, id=number)
 
 
@@ -122,10 +125,49 @@ def undo(loop: Loop, number: int, author: str) -> Verdict:
                 uuid4().hex, verdict.monitor, verdict.incident, "undo", author, loop.clock(), undoes=number
             )
             verdicts.append(db, entry)
-            _apply_log(
-                db, loop.monitors[verdict.monitor], incidents.get(db, verdict.incident)[1], loop.clock()
-            )
+            monitor, (_, incident) = loop.monitors[verdict.monitor], incidents.get(db, verdict.incident)
+            _apply_log(db, monitor, incident, loop.clock())
+            if incident.verdict is None:
+                _rejoin(db, monitor, incident, loop.clock())
+            _rescore(db, verdict, revise=True)
         return verdict
+
+
+def _rescore(db: Connection, verdict: Verdict, revise: bool) -> None:
+    members = [member for member in verdict.frozen if member.entity != FEED]
+    since = min([verdict.start or LATEST, *(member.start for member in members)])
+    rescoring.request(db, verdict.monitor, (member.entity for member in members), since, revise)
+
+
+def _rejoin(db: Connection, monitor: Monitor, part: Incident, now: int) -> None:
+    """With no verdict left, members go back where they came from, and incidents that overlap are one."""
+    log = verdicts.of_incident(db, part.id)
+    origins = {x.id: x.incident for entry in reversed(log) for x in entry.frozen if x.incident != part.id}
+    for origin in set(origins.values()):
+        with suppress(NotFound):  # it has expired, or the member was only ever added
+            _, whole = incidents.get(db, origin)
+            back = [member for member in part.present if origins.get(member.id) == origin]
+            if whole.muted:  # a dismissal covers no alert that its expert never saw
+                back = [member for member in back if not member.alerted]
+            if whole.id != part.id and back:
+                whole.members += back
+                part.members = [member for member in part.members if member not in back]
+                part.merged_into = None if part.present else whole.id
+                _apply_log(db, monitor, whole, now)
+    _save(db, monitor, [part])
+    near = incidents.recent(db, monitor.name, [part.group], part.start, part.end)
+    merged = regroup(near)
+    for absorbed, keeper in merged:
+        absorbed.merged_into = keeper.id
+    _save(db, monitor, [incident for pair in merged for incident in pair])
+
+
+def _save(db: Connection, monitor: Monitor, changed: Sequence[Incident]) -> None:
+    for incident in changed:
+        offset = incident.reach - incident.seen
+        incident.summarise()
+        incident.seen = incident.reach - offset
+    incidents.save(db, monitor.name, list({incident.id: incident for incident in changed}.values()), [])
 
 
 def _apply_log(db: Connection, monitor: Monitor, incident: Incident, now: int) -> None:
@@ -150,9 +192,14 @@ def _apply_log(db: Connection, monitor: Monitor, incident: Incident, now: int) -
         detected = max(member.end for member in timed.frozen if member.alerted == timed.alerted)
         incident.muted = (timed.end or 0) < detected - max(EDITING, monitor.step)
     silenced = switch_off(incident.members if incident.muted else [])
+    frozen = {member.id: member for member in latest.frozen} if latest else {}
     for member in incident.members:
-        if latest is None:
+        if seen := frozen.get(member.id):
+            member.reviewed_end = seen.end
+            member.reviewed_peak = member.peak if seen.peak is None else seen.peak
+        elif len(frozen) < MOST_MEMBERS:
             member.reviewed_end = member.reviewed_peak = None
+        if latest is None:
             member.withdrawn |= member.cause == "deviation" and not member.peak  # it was only ever added
     incident.summarise()
     incidents.save(db, monitor.name, [incident], incident.members)
@@ -191,7 +238,7 @@ def _split(
     for incident in (*sources, new):
         incident.summarise()
         incident.seen = incident.reach - offset
-    incidents.save(db, monitor.name, [*sources, new], members)
+    incidents.save(db, monitor.name, sources, [])  # the members move when the verdict has frozen them
     return new
 
 

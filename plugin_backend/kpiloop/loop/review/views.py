@@ -180,8 +180,16 @@ class Unscored(View):
     why: str
 
 
+State = Literal["ok", "starting", "training", "idle", "stale", "failing"]
+
+
 class MonitorStatus(View):
     name: str
+    state: State = Field(description="Only `ok` means that fresh samples are being scored")
+    problem: str = Field(description="Why it is not `ok`, and what to do")
+    stale: bool = Field(description="It has no fresh data, or none at all")
+    late_samples: int = Field(description="So far: they came after `late`, and were scored without paging")
+    too_late_samples: int = Field(description="So far: they came too late to be scored")
     last_cycle: int | None
     seconds: float | None
     newest: int | None
@@ -202,6 +210,7 @@ class Delivery(View):
 class Health(View):
     monitors: list[MonitorStatus]
     deliveries: list[Delivery]
+    warnings: list[str]
 
 
 class WorksView(View):

@@ -8,7 +8,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY
 from kpiloop.domain.works import Works, under_works
 from kpiloop.loop.review.views import WorksView
-from kpiloop.store import incidents, monitors, works
+from kpiloop.store import incidents, monitors, rescoring, works
 from kpiloop.store.database import batches
 
 LISTED_FOR = 30 * DAY
@@ -26,7 +26,10 @@ def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -
         raise InvalidInput(f"tags: no entity of {monitor.name} has {wanted}")
     if planned.variable:
         monitors.check_variable(db, monitor.name, planned.variable)
+    if revised := works.by_key(db, key):
+        _rescore(db, monitor.name, revised, now)
     number = works.add(db, monitor.name, key, planned)
+    _rescore(db, monitor.name, planned, now)
     step = monitor.step
     for groups in batches(sorted({monitor.group_of(entity) for entity in covered.values()})):
         changed, explained = [], []
@@ -48,8 +51,17 @@ def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -
     return WorksView.model_validate(vars(planned) | {"id": number, "monitor": monitor.name})
 
 
-def cancel(db: Connection, number: int) -> None:
-    works.cancel(db, number)
+def cancel(db: Connection, number: int, now: int) -> None:
+    """What they muted is scored again, and the anomalies that they withdrew come back under their ids."""
+    _rescore(db, *works.cancel(db, number), now)
+
+
+def _rescore(db: Connection, monitor: str, changed: Works, now: int) -> None:
+    if changed.start < now:
+        covered = [
+            one.name for one in monitors.all_entities(db, monitor) if changed.cover(one, changed.variable)
+        ]
+        rescoring.request(db, monitor, covered, changed.start)
 
 
 def listed(db: Connection, monitor: Monitor, now: int) -> list[WorksView]:

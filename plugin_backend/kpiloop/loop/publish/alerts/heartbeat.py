@@ -2,17 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, MINUTE
 from kpiloop.grafana.alert_state import heartbeat_lines
 from kpiloop.loop.monitors import Loop
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import monitors
-
-
-def timeout(monitor: Monitor) -> int:
-    """How long a monitor may go without a successful cycle: three of them, and a restart."""
-    return 3 * monitor.cycle_interval + MINUTE
 
 
 @dataclass
@@ -33,5 +27,11 @@ class Heartbeat:
         done, moved = self.progress.get(name, (None, 0))
         if state.progress not in (None, done):  # a long read of history is alive as long as it moves
             done, moved = self.progress[name] = state.progress, now
-        deadline = max(state.cycled or self.started, moved) + timeout(loop.monitors[name])
+        monitor = loop.monitors[name]
+        # A cycle that finds no samples at all is no sign of life, and no dead feed would say so.
+        cycled = state.cycled if state.newest or monitor.runs else None
+        alive = [
+            at for at in (cycled or self.started, moved) if at <= now + MINUTE
+        ]  # the clock may have gone back
+        deadline = max(alive, default=now) + monitor.cycle_timeout
         client.write(heartbeat_lines(name, now, deadline), database)

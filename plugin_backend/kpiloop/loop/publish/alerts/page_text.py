@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kpiloop.domain.anomalies import Incident
+from kpiloop.domain.anomalies import ENDINGS, Incident
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
 from kpiloop.domain.words import figure
@@ -27,6 +27,14 @@ def of_incident(loop: Loop, number: int) -> Words:
     if item.cause != "deviation":
         description += f" {found.why}"
     return _plain(_summary(found), description, _resemblance(found.similar[0]) if found.similar else "")
+
+
+def at_end(words: Words, incident: Incident | None) -> Words:
+    """Grafana calls every end of an alert "resolved", so its summary says what happened."""
+    if incident is None:
+        return words
+    how = "Still open, under another alert or in the queue" if incident.open else ENDINGS[incident.ending]
+    return _plain(f"{how}. {words.summary}", *words[1:])
 
 
 def of_storm(monitor: str, waiting: Sequence[Incident]) -> Words:

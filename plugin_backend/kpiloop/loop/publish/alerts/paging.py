@@ -61,7 +61,7 @@ class Pager:
                 failure = error
         if failure:
             raise failure
-        if now - self._pruned > PRUNED and client.major != 3:  # there the retention period does it
+        if abs(now - self._pruned) > PRUNED and client.major != 3:  # there the retention period does it
             self._pruned = now
             _prune(client, self.config, now)
         return waiting
@@ -92,9 +92,12 @@ def _reconcile(
     elif storm and now - storm.since < SHORTEST:
         wanted[storm.labels] = ()
 
-    changed = [
-        replace(x, firing=False, written=now) for x in known.values() if x.firing and x.labels not in wanted
-    ]
+    with loop.store.read() as db:
+        over = [one for one in known.values() if one.firing and one.labels not in wanted]
+        changed = [
+            replace(x, words=page_text.at_end(x.words, _incident_of(db, x.labels)), firing=False, written=now)
+            for x in over
+        ]
     for labels, subject in wanted.items():
         before = known.get(labels)
         if before is None or not before.firing:
@@ -128,8 +131,10 @@ def _due(
     """What calls for a page: incidents firing now, and any that came and went since the last look."""
     fresh = monitor.gap + monitor.step + monitor.cycle_interval + MINUTE
     # While history is read, the store says `firing` of what the next slice will end.
-    reading = monitors.state(db, monitor.name).progress is not None
-    firing = [] if reading else pages.firing(db, monitor.name, now - fresh)
+    state = monitors.state(db, monitor.name)
+    # A feed that runs late still pages, but not what was firing when kpiloop last stopped.
+    newest = (state.newest or now) if (state.cycled or 0) > now - fresh and not monitor.runs else now
+    firing = [] if state.progress is not None else pages.firing(db, monitor.name, min(newest, now) - fresh)
     brief = pages.raised(db, monitor.name, *decisions, fresh, now - alert_state.LOOKBACK, monitor.step)
     if brief := [incident for incident in brief if not incident.firing]:
         paged = {incident.id for labels in known if (incident := _incident_of(db, labels))}

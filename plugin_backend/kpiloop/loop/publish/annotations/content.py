@@ -9,7 +9,7 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
-from kpiloop.domain.anomalies import FEED, Anomaly, Incident
+from kpiloop.domain.anomalies import ENDINGS, FEED, Anomaly, Incident
 from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
@@ -138,6 +138,7 @@ def _entry(
     ]
     marks = [*tags.fitting([], naming, tags.LONGEST_LIST - tags.ROOM_TO_TYPE - tags.size(own)), *own]
     others = [
+        _ending(incident, member),
         LARGER if incident.size > 1 else "",
         _opinion(verdict) if verdict else "",
         text.link(settings, "Review", incident.id),
@@ -172,6 +173,11 @@ def _facts(monitor: Monitor, member: Anomaly) -> str:
         observed, expected = (f"{figure(x, 1e15)} {unit}".strip() for x in (member.observed, member.expected))
         facts = f"mean {observed}{' at first' if member.open else ''}, expected {expected}"
     return f"<b>{text.escape(name)}</b>: {text.escape(facts)}."
+
+
+def _ending(incident: Incident, member: Anomaly) -> str:
+    """A dismissal has a line of its own."""
+    return f"{ENDINGS[member.ending]}." if member.ending and not incident.muted else ""
 
 
 def _opinion(verdict: Verdict) -> str:

@@ -200,7 +200,7 @@ class Edit:
             own = {
                 k: v
                 for k, v in entities[0].tags.items()
-                if whole or tags.entity_tag(k, v) in naming["entity"]
+                if (whole and k in (monitor.entity or (k,))) or tags.entity_tag(k, v) in naming["entity"]
             }
             planned.append((monitor, Works(own, self.found.start, self.found.end, self.rationale)))
         return planned

@@ -93,7 +93,7 @@ def _new(loop: Loop, monitor: Monitor, settings: Grafana) -> Iterator[Entry]:
     with loop.store.read() as db:
         if monitors.state(db, monitor.name).progress is not None:
             return  # history is being read, and its oldest anomalies would use up the hour
-        room = cap - annotations.made_since(db, monitor.name, now - HOUR)
+        room = cap - annotations.made_since(db, monitor.name, now - HOUR, now + HOUR)
         chosen = annotations.waiting(db, monitor.name, min(room, MOST_NEW), recent, REVIEWED, urgent=True)
         # A backlog of old anomalies leaves a fifth of the hour to those that have yet to come.
         room -= cap // 5

@@ -1,20 +1,21 @@
-"""Scoring one entity's past again: for charts, for a verdict's evidence, and to correct a baseline."""
+"""Reading an entity's past, and what the store says of it: for charts, evidence and rescoring."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from sqlalchemy import Connection
 
-from kpiloop.detectors.contract import Samples, Scores, State
+from kpiloop.detectors.contract import Samples, Scores
+from kpiloop.domain.anomalies import MISSING
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY
 from kpiloop.loop.detect.feedback import Feedback, Reviewed, Span
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.scorer import Scorer
-from kpiloop.loop.detect.stream import Stream
-from kpiloop.store import incidents, monitors, verdicts, works
+from kpiloop.store import incidents, monitors, works
 
-MOST_REBUILT = 200  # entities in one cycle
+LONGEST_OPEN = 90 * DAY
 
 
 def feedback_for(
@@ -44,7 +45,21 @@ def feedback_for(
     for incident in incidents.new_normals(db, monitor.name, groups, grid.start - offset, grid.end - offset):
         at = (incident.reset_at or 0) + offset
         resets += [Span(member.series, at, at) for member in incident.members if member.cause == "deviation"]
-    return Feedback(excluded, resets, reviewed, works.planned(db, monitor, since))
+    closed = {x.entity for one in found if one.muted for x in one.members if x.open and x.cause in MISSING}
+    return Feedback(excluded, resets, reviewed, works.planned(db, monitor, since), closed)
+
+
+def history_start(
+    db: Connection, scorer: Scorer, feed: Feed, final: int, entities: Sequence[str] | None = None
+) -> int:
+    """From when a detector must read to score on from `final`.
+
+    That is from before any anomaly that is still open, or it would take an outage for normal.
+    """
+    monitor, detector = scorer.monitor, scorer.detector
+    opened = max(incidents.open_since(db, monitor.name, entities) or final, final - LONGEST_OPEN)
+    history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
+    return feed.floor(monitor, min(final, opened) - history)
 
 
 def locate(scorer: Scorer, name: str) -> tuple[Entity, Feed]:
@@ -71,7 +86,7 @@ def history(scorer: Scorer, feed: Feed, entity: Entity, variable: str, start: in
     return Grid([entity], variables, start, scorer.monitor.step, values, volumes)
 
 
-def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> tuple[Scores, State]:
+def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> Scores:
     monitor, (entity,) = scorer.monitor, grid.entities
     with scorer.store.read() as db:
         model = scorer.models.current(db).model
@@ -79,10 +94,8 @@ def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> tuple[Scores, State]:
     detector, stream, series = scorer.detector, scorer.streams.get(feed.name), grid.variables
     state = stream.state_of(entity) if stream and not monitor.runs else scorer.nominal.begin([entity])
     detector, series = (detector.only(series), series) if monitor.kind == "kpi" else (detector, ("",))
-    state = detector.rewound(state)
-    return detector.score(
-        state, _samples(scorer, grid, feedback), model.thresholds_for([entity.name], series)
-    ), state
+    thresholds = model.thresholds_for([entity.name], series)
+    return detector.score(detector.rewound(state), _samples(scorer, grid, feedback), thresholds)
 
 
 def _samples(scorer: Scorer, grid: Grid, feedback: Feedback) -> Samples:
@@ -90,34 +103,3 @@ def _samples(scorer: Scorer, grid: Grid, feedback: Feedback) -> Samples:
     return Samples.of(
         feedback.without_works(grid)[0], marks, scorer.monitor.calendar.clock(grid.times, grid.step)
     )
-
-
-def rebuild(scorer: Scorer, feed: Feed, stream: Stream) -> None:
-    """Take out of baselines what a verdict or planned works have since shown not to be normal."""
-    if scorer.monitor.kind != "kpi":
-        return
-    applied = stream.applied
-    with scorer.store.read() as db:
-        latest = verdicts.latest(db)
-        given = verdicts.after(db, scorer.name, applied.verdict) if latest > applied.verdict else []
-        recent = works.planned(db, scorer.monitor, stream.settled - stream.detector.memory)
-    planned = [one for one in recent if (one.id or 0) > applied.works]
-    names = {
-        member.entity
-        for verdict in given
-        if verdict.kind not in ("dismissed", "undo")
-        for member in verdict.frozen
-        if member.cause == "deviation" and (member.alerted or not verdict.alerted)
-    }
-    for one in planned:
-        if one.start < stream.settled:
-            names.update(entity.name for entity in stream.entities if one.cover(entity, one.variable))
-    applied.stale = sorted(names.union(applied.stale) & stream.rows.keys())
-    applied.verdict = max([latest, *(verdict.id for verdict in given)])
-    applied.works = max([applied.works, *(one.id or 0 for one in planned)])
-    for name in applied.stale[:MOST_REBUILT]:
-        entity = stream.entities[stream.rows[name]]
-        grid = history(scorer, feed, entity, "", stream.settled, stream.settled)
-        if grid.length and not np.isnan(grid.values).all():
-            stream.set_state(entity, rescore(scorer, feed, grid)[1])
-    del applied.stale[:MOST_REBUILT]

@@ -1,0 +1,38 @@
+"""Which anomalies are still open, and how the others ended."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiloop.domain.arrays import Flags, Ints
+from kpiloop.domain.grid import Grid
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.traces import Traces
+from kpiloop.domain.works import Works, under_works
+
+
+def endings(
+    monitor: Monitor, grid: Grid, traces: Traces, keys: Ints, newest: Flags, now: int, works: Sequence[Works]
+) -> tuple[Flags, NDArray[np.object_]]:
+    """`newest` marks the traces that hold their series' newest sample.
+
+    An anomaly has recovered only if a sample that is not in one followed it.
+    """
+    values = grid.values if monitor.kind == "kpi" else np.fmax.reduce(grid.values, 2, keepdims=True)
+    ends, (entity, column) = traces.times[traces.last], np.divmod(keys, values.shape[2])
+    after = (ends - grid.start) // grid.step + 1
+    followed = (after >= 0) & (after < grid.length) & ~newest
+    followed[followed] = ~np.isnan(values[entity[followed], after[followed], column[followed]])
+    ongoing, ended = newest & (now - ends <= monitor.gap), np.full(len(traces), "recovered", object)
+    for at in np.flatnonzero(~followed if works else ~followed & ~ongoing).tolist():
+        later = values[entity[at], max(after[at], 0) : grid.index(ends[at] + monitor.gap + 1), column[at]]
+        if newest[at] or np.isnan(later).all():
+            times = ends[at] + grid.step, min(ends[at] + monitor.gap, now)
+            owner, variable = grid.entities[entity[at]], traces.series[at].variable
+            muted = under_works(works, [owner], times, grid.step, [variable])[0]
+            ongoing[at] &= not muted[1]
+            ended[at] = "muted" if muted.any() else "no_data"
+    continued = (keys[:-1] == keys[1:]) & (traces.times[traces.first[1:]] == ends[:-1] + grid.step)
+    ended[ongoing] = ended[:-1][continued] = None  # by another anomaly, which its expert had not seen
+    return ongoing, ended
