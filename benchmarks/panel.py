@@ -20,7 +20,7 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE, now, to_datetime
 from kpiloop.loop.review.queue import queue
 from kpiloop.simulation.demo import Sandbox
 from kpiloop.store.database import Store
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 from tests.browser.driver import TOKEN, Reviewer, chromium, serving
 
 CELLS, DAYS, SURGES = 2600, 20, 4

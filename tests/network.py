@@ -19,7 +19,7 @@ from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 from kpiloop.store.tables import incidents as table
 
 MONDAY = from_datetime(datetime(2026, 6, 1, tzinfo=UTC))

@@ -29,4 +29,6 @@ def backend(cells):
 @pytest.fixture
 def reviewer(browser):
     with browser.new_context(viewport={"width": 1280, "height": 900}, timezone_id="Europe/Madrid") as context:
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
+        context.set_default_timeout(15_000)
         yield Reviewer(context.new_page())

@@ -25,7 +25,7 @@ QUIET = [
     "--disable-sync",
 ]
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=10_000)
 
 
 @contextmanager
@@ -37,10 +37,10 @@ def chromium() -> Iterator[Browser]:
 
 
 @contextmanager
-def serving(loop: Loop, sandbox: Sandbox | None = None) -> Iterator[str]:
+def serving(loop: Loop, sandbox: Sandbox | None = None, port: int = 0) -> Iterator[str]:
     """The backend's address."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, create_app(loop, Access(TOKEN), sandbox), threaded=True)
+    server = make_server("127.0.0.1", port, create_app(loop, Access(TOKEN), sandbox), threaded=True)
     Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.port}"
@@ -53,6 +53,7 @@ class Reviewer:
     def __init__(self, page: Page) -> None:
         self.page, self.view = page, page.locator("[data-kpiloop]")
         self.heading = self.view.get_by_role("heading", level=2)
+        self.alert = self.view.get_by_role("alert")
         self.rows = self.view.get_by_role("list", name="Incidents").get_by_role("listitem")
 
     def button(self, name: str) -> Locator:
@@ -61,8 +62,19 @@ class Reviewer:
     def field(self, name: str) -> Locator:
         return self.view.get_by_role("textbox", name=name, exact=True)
 
-    def tab(self, name: str) -> None:
-        self.view.get_by_role("tab", name=name).click()
+    def tab(self, name: str) -> Locator:
+        return self.view.get_by_role("tab", name=name)
+
+    def go(self, view: str) -> None:
+        if view in ("Open now", "Queue"):
+            self.tab(view).click()
+        else:
+            self.button("More").click()
+            self.page.get_by_role("menuitem", name=view).click()
+
+    def tick(self, *names: str) -> None:
+        for name in names:
+            self.rows.filter(has_text=name).locator("label").click()
 
     def choose(self, placeholder: str, option: str) -> None:
         self.view.get_by_placeholder(placeholder, exact=True).click()

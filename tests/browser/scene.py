@@ -1,5 +1,7 @@
 """What the browser tests review, and the shift that they work in each host."""
 
+import re
+
 from playwright.sync_api import expect
 
 from kpiloop.domain.time import HOUR
@@ -10,7 +12,7 @@ from kpiloop.store.verdicts import opinions_of
 def with_incidents(network):
     """Site s0 is down for three hours, and c3, c6 and c9 each have a surge."""
     cells = network(cells=12, variables={"traffic": {"unit": "GB"}, "users": {}, "drops": {}})
-    cells.scale(0.05, slice(0, 3), range(1, 4))
+    cells.scale(0.02, slice(0, 3), range(1, 4))
     for cell, kpi in (3, "traffic"), (6, "users"), (9, "drops"):
         cells.scale(3, cell, range(2, 5), kpi)
     return cells.run(12, each=6)
@@ -43,11 +45,15 @@ def give_all_four(reviewer, cells, author):
     reviewer.press("3")
     reviewer.drag(reviewer.view.get_by_test_id("window").locator("[data-edge=start]"), 0.5, -6)
     reviewer.button("Save times").click()
+    reviewer.saved("Modified")
 
-    reviewer.button("Add").click()
-    reviewer.choose("Entity", "c10")
-    reviewer.choose("KPI", "users")
-    reviewer.drag(reviewer.view.get_by_test_id("window"), 0.4, 0.5)
+    with reviewer.page.expect_request("**/chart?*entity=c10*variable=users*") as request:
+        reviewer.button("Add").click()
+        reviewer.choose("Entity", "c10")
+        reviewer.choose("KPI", "users")
+    # Add opens on the time that was on screen, and not on the last week.
+    assert int(re.search(r"start=(\d+)", request.value.url)[1]) >= surge.start - 50 * HOUR
+    reviewer.drag(reviewer.view.get_by_test_id("window"), 0.2, 0.5)
     reviewer.button("Save anomaly").click()
     reviewer.saved("Added")
 
@@ -58,3 +64,53 @@ def give_all_four(reviewer, cells, author):
     assert modified.start < surge.start
     assert modified.end == surge.end
     assert added.end - added.start > 2 * HOUR
+
+
+def break_c11(cells):
+    """An incident that is still open."""
+    cells.scale(0.02, 11, range(12))
+    cells.run(4, each=4)
+    return next(one for one in cells.alerts() if one.entity == "c11")
+
+
+def hand_over(reviewer, cells, author):
+    """From a fresh view, with c11 broken: see what is open and why, hand it on, find another, and mute it."""
+    page, view = reviewer.page, reviewer.view
+    expect(reviewer.tab("Open now")).to_have_attribute("aria-selected", "true")
+    expect(view).to_contain_text("fell to almost zero on c11 only; on its 2 neighbours it was mostly normal.")
+    for region, plots in ("Also on c11", 2), ("on its neighbours", 2):
+        expect(view.get_by_role("region", name=region).locator("canvas")).to_have_count(plots)
+    reviewer.press("1")
+    expect(reviewer.rows).to_have_text([re.compile(f"Confirmed by {author}")])
+
+    reviewer.button("Add a note or ticket link").click()
+    page.keyboard.insert_text("<i>sent</i> https://tickets.test/7")
+    page.keyboard.press("Enter")
+    expect(view.get_by_role("link")).to_have_attribute("href", "https://tickets.test/7")
+    reviewer.button("Copy as text").click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert re.search(
+        r"Where: c11 .*\nSince: 2026-06-2\d \d\d:00 [A-Z]+, for 4 h, still open\nImpact: ", copied
+    )
+    assert f"Note from {author}: <i>sent</i>" in copied
+    assert copied.endswith(f"?incident={cells.firing()[0].id}")
+
+    reviewer.go("Summary")
+    expect(view.get_by_role("table", name="Week by week")).to_be_visible()
+    view.get_by_role("row", name="c6").press("Enter")
+    expect(reviewer.heading).to_have_text("c6 · users")
+    reviewer.press("/")
+    page.keyboard.insert_text("s0")
+    expect(reviewer.rows).to_have_text([re.compile("s0.*Recovered")])
+    page.reload()  # the view is in the URL
+    expect(view).to_contain_text("fell to almost zero on all 3 cells of s0 at Jun 22")
+    expect(reviewer.rows).to_have_count(1)
+    reviewer.choose("Any KPI", "drops")
+    expect(page).to_have_url(re.compile("kpi=drops"))
+
+    reviewer.button("Mute until a date").click()
+    reviewer.button("Mute").click()
+    reviewer.button("1 mute").click()
+    expect(view.get_by_role("row", name="In progress")).to_contain_text(
+        re.compile(r"\w+ on cell c\d, site s0")
+    )

@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from kpiloop.domain.time import HOUR
-from tests.browser.driver import TOKEN
-from tests.browser.scene import give_all_four, judged, standing
+from tests.browser.driver import TOKEN, serving
+from tests.browser.scene import break_c11, give_all_four, hand_over, judged, standing
+from tests.waiting import eventually
 
 
 @pytest.fixture
@@ -28,17 +29,80 @@ def test_all_four_verdicts_reach_the_store(page, reviewer, cells):
     assert TOKEN not in page.url
 
 
-def test_a_selection_is_judged_together_and_undone_together(page, reviewer, cells):
-    for name in ("c3", "c6"):
-        reviewer.rows.filter(has_text=name).locator("label").click()
-    reviewer.button("Dismiss 2").click()
+def test_a_shift_is_handed_over(page, reviewer, cells):
+    break_c11(cells)
+    page.reload()
+    hand_over(reviewer, cells, "local")
+    expect(reviewer.view).to_contain_text("Times: Europe/Madrid")
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    reviewer.go("Queue")
+    reviewer.button("Confirm").click()
+    reviewer.saved("Confirmed")
+    assert reviewer.view.evaluate("view => view.scrollWidth <= view.clientWidth")
+
+
+def test_the_keys_judge_the_ticked_rows_with_the_rationale_that_was_typed(page, reviewer, cells):
+    reviewer.open("c9")
+    reviewer.field("Rationale").fill("a concert")
+    reviewer.go("Status")
+    reviewer.go("Queue")
+    reviewer.tick("c3", "c6")
+    reviewer.press("2")
     reviewer.saved("Dismissed: 2 incidents")
     assert sorted(judged(cells)) == [("c3", "dismissed"), ("c6", "dismissed")]
+    assert {verdict.rationale for verdict in standing(cells)} == {"a concert"}
 
     reviewer.press("0")
     expect(reviewer.view.get_by_text("Undone")).to_be_visible()
     assert judged(cells) == []
     expect(reviewer.rows.filter(has_text="c6")).to_have_count(1)
+
+
+def test_a_refused_a_stale_or_a_discarded_verdict_loses_nothing_and_does_not_land(page, reviewer, cells):
+    reviewer.open("c3")
+    reviewer.field("Rationale").fill("a concert")
+    reviewer.button("Modify").click()
+    for edge in ("Start", "End"):
+        reviewer.field(edge).fill("2026-06-10 12:00")
+    reviewer.button("Save times").click()
+    expect(reviewer.alert).to_contain_text("over a day from the incident")
+    expect(reviewer.field("Rationale")).to_have_value("a concert")
+    reviewer.button("Cancel").click()
+
+    cells.give("confirmed", next(x for x in cells.alerts() if x.entity == "c3"), author="day shift")
+    reviewer.press("2")
+    expect(reviewer.alert).to_contain_text("day shift has confirmed this incident")
+    assert judged(cells) == [("c3", "confirmed")]
+    reviewer.button("Save mine anyway").click()
+    reviewer.saved("Dismissed")
+    assert standing(cells)[-1].rationale == "a concert"
+
+    page.route("**/v1/verdicts", lambda route: route.fulfill(response=route.fetch(), status=502), times=1)
+    reviewer.open("c6")
+    reviewer.press("1")
+    reviewer.button("Discard").click()
+    expect(reviewer.alert).to_have_count(0)
+    assert [name for name, _ in judged(cells)] == ["c3", "c3"]
+
+
+def test_a_verdict_waits_for_its_own_store_while_another_is_served(reviewer, cells, network):
+    other = network(cells=3).run()
+    other.scale(3, 1, range(1, 4), "users")
+    other.run(6, each=6)
+    with serving(cells.loop) as url:
+        reviewer.page.goto(f"{url}/#token={TOKEN}")
+        reviewer.open("s0")
+    port = int(url.rpartition(":")[2])
+    with serving(other.loop, port=port):
+        reviewer.press("1")
+        expect(reviewer.heading).to_have_text("c1 · users")
+        expect(reviewer.view).to_contain_text("unsent verdicts for other data")
+    with serving(cells.loop, port=port):
+        reviewer.page.goto(f"{url}/#token={TOKEN}")
+        expect(reviewer.rows).to_have_count(3)
+        eventually(lambda: judged(cells))
+    assert judged(other) == []
 
 
 def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewer, cells):
@@ -47,16 +111,16 @@ def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewe
     for name, key in ("c3", "1"), ("c6", "6"):
         reviewer.open(name)
         reviewer.press(key)
-    expect(reviewer.view.get_by_role("alert")).to_contain_text("2 verdicts not saved yet")
+    expect(reviewer.alert).to_contain_text("2 verdicts not saved yet")
 
     page.reload()
-    expect(reviewer.view.get_by_role("alert")).to_contain_text("2 verdicts not saved yet")
+    expect(reviewer.alert).to_contain_text("2 verdicts not saved yet")
     assert judged(cells) == [("c3", "confirmed")]
 
     status = None
-    reviewer.view.get_by_role("radio", name="Reviewed").click()
+    reviewer.go("Reviewed")
     expect(reviewer.rows).to_have_count(2)
-    expect(reviewer.view.get_by_role("alert")).to_have_count(0)
+    expect(reviewer.alert).to_have_count(0)
     assert judged(cells) == [("c3", "confirmed"), ("c6", "dismissed")]
     assert standing(cells)[1].reason == "new_normal"
 
@@ -64,6 +128,7 @@ def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewe
 def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, reviewer, cells):
     outage = next(one for one in cells.alerts() if one.group == "s0")
     reviewer.open("s0")
+    reviewer.view.get_by_role("button", name="History and details").click()
     reviewer.view.get_by_role("row", name="c1 traffic").locator("label").click()
     reviewer.button("Modify").click()
     expect(reviewer.field("Start")).to_have_value("2026-06-22 13:00:00")
@@ -85,13 +150,16 @@ def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page
     reviewer.button("Say why").click()
     expect(reviewer.field("Rationale")).to_be_focused()
     reviewer.field("Rationale").fill(f"; {markup}")
+    expect(reviewer.view.get_by_role("note")).to_contain_text("Not saved yet")
+    expect(reviewer.view.get_by_label("Saved", exact=True)).to_have_count(0)
     reviewer.button("Build a rationale from lists").click()
     reviewer.choose("Variable", "traffic")
     reviewer.button("Insert").click()
     reviewer.button("Mark where").click()
     reviewer.button("Confirm").click()
+    reviewer.saved("Confirmed")
 
-    reviewer.view.get_by_role("radio", name="Reviewed").click()
+    reviewer.go("Reviewed")
     expect(reviewer.view.get_by_role("region", name="Verdicts")).to_contain_text(f"traffic rises; {markup}")
     assert standing(cells)[-1].start is not None
 
@@ -100,23 +168,24 @@ def test_an_update_is_run_and_rolled_back_and_works_are_planned(page, reviewer, 
     reviewer.open("c3")
     reviewer.press("2")
     reviewer.saved("Dismissed")
-    reviewer.tab("Learning")
+    reviewer.go("Learning")
     reviewer.button("Update now").click()
     versions = reviewer.view.get_by_role("table", name="Model versions").locator("tbody tr")
     expect(versions).to_have_count(2)
     versions.get_by_role("button").click()
     page.get_by_role("dialog").get_by_role("button", name="Restore").click()
-    expect(versions.filter(has_text="In use")).to_contain_text("Restored")
+    expect(versions.filter(has=page.get_by_text("In use", exact=True))).to_contain_text("Restored")
 
-    reviewer.tab("Planned works")
-    reviewer.button("Plan works").click()
-    reviewer.choose("Any site", "s1")
+    reviewer.go("Works and mutes")
+    reviewer.button("Plan works or mute").click()
+    expect(reviewer.button("Save works")).to_be_disabled()
+    reviewer.view.get_by_label("site", exact=True).fill("s1")  # typed, and not picked
     reviewer.button("Save works").click()
-    expect(reviewer.view.get_by_role("row", name="site: s1")).to_contain_text("In progress")
+    expect(reviewer.view.get_by_role("row", name="site s1")).to_contain_text("In progress")
     reviewer.button("Cancel works").click()
-    expect(reviewer.view).to_contain_text("No planned works")
+    expect(reviewer.view).to_contain_text("Nothing is muted")
 
-    reviewer.tab("Status")
+    reviewer.go("Status")
     expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("OK")
 
 
@@ -127,16 +196,16 @@ def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(review
     cells.values[11, cells.hour :] = np.nan
     cells.values[:, cells.hour + 8 :] = np.nan
     cells.run(8, each=4).run(8, each=4)
-    reviewer.page.goto(f"{backend}/?incident={surge.id}#token={TOKEN}")
+    reviewer.page.goto(f"{backend}/?view=queue&incident={surge.id}#token={TOKEN}")
     expect(reviewer.rows.filter(has_text="c3")).to_contain_text("Disputed")
     expect(reviewer.view.get_by_role("region", name="Verdicts")).to_contain_text(
         re.compile("night.*day shift")
     )
 
     reviewer.open("No data")
-    expect(reviewer.view.locator("canvas")).to_have_count(2)
+    expect(reviewer.view).to_contain_text("No data from c11")
     reviewer.open("Feed stopped")
-    expect(reviewer.view.get_by_role("region", name="History")).to_have_count(0)
+    expect(reviewer.view.locator("canvas")).to_have_count(0)
 
 
 def test_without_the_token_or_the_backend_the_page_says_what_to_do(reviewer, backend):

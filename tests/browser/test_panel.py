@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from kpiloop.api.app import PAGE
 from kpiloop.domain.time import DAY
 from tests.browser.driver import TOKEN
-from tests.browser.scene import give_all_four
+from tests.browser.scene import break_c11, give_all_four, hand_over
 from tests.servers.grafana import MISSING, GrafanaServer, find_grafana
 
 APP, PANEL = "kpiloop-review-app", "kpiloop-review-panel"
@@ -70,6 +70,14 @@ def test_an_editor_gives_all_four_verdicts_in_a_panel_that_follows_its_dashboard
     expect(reviewer.rows.filter(has_text="s0")).to_have_count(1)
 
     give_all_four(reviewer, cells, "editor")
+
+
+def test_a_shift_is_handed_over_in_the_panel(grafana, reviewer, cells):
+    break_c11(cells)
+    grafana.log_in(reviewer.page.context, "Editor")
+    reviewer.page.goto(f"{grafana.url}/d/review?from={cells.now() - 3 * DAY}&to={cells.now()}")
+    hand_over(reviewer, cells, "editor")
+    expect(reviewer.view).to_contain_text("Times: Asia/Tokyo")
 
 
 def test_a_viewer_who_follows_a_link_sees_that_incident_read_only(grafana, reviewer, cells):

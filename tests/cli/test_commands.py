@@ -13,7 +13,7 @@ from kpiloop.loop.review.queue import queue
 from kpiloop.simulation.demo import demo
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store.database import Store
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 
 
 def rows(text):

@@ -17,7 +17,7 @@ from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
 from kpiloop.simulation.network import simulate_network
 from kpiloop.store import incidents, verdicts
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 from kpiloop.store.tables import incidents as table
 from tests.network import MONDAY
 

@@ -6,6 +6,7 @@ import type { Opinion, QueueFilter, Series, Span } from './types';
 export type Transport = (request: {
   method: 'GET' | 'POST';
   path: string;
+  headers: Record<string, string>;
   body?: object;
   signal: AbortSignal;
 }) => Promise<unknown>;
@@ -21,12 +22,19 @@ const POINTS = 1000;
 const TIMEOUT = 30 * SECOND;
 const UPDATE_TIMEOUT = 5 * MINUTE;
 
-export function createApi(transport: Transport) {
+/** With a store, a backend that has another refuses every request: the ids there mean other incidents. */
+export function createApi(transport: Transport, store?: string, onShutOut?: () => void) {
+  const headers: Record<string, string> = store ? { 'X-Kpiloop-Store': store } : {};
+
   async function send(method: 'GET' | 'POST', path: string, body?: object, timeout = TIMEOUT) {
     const signal = AbortSignal.timeout(timeout);
-    const reply = await transport({ method, path: path.slice('/v1/'.length), body, signal }).catch(
-      (error) => {
-        throw ApiError.from(error);
+    const reply = await transport({ method, path: path.slice('/v1/'.length), headers, body, signal }).catch(
+      (cause) => {
+        const error = ApiError.from(cause);
+        if (error.shutOut) {
+          onShutOut?.();
+        }
+        throw error;
       },
     );
     if (typeof reply !== 'object') {
@@ -57,9 +65,14 @@ export function createApi(transport: Transport) {
     session: () => get('/v1/session'),
     queue: (filter: QueueFilter) => get('/v1/queue', filter),
     incident: (id: number) => get('/v1/incidents/{number}', undefined, id),
+    diagnosis: (id: number, anomaly: number, span: Span) =>
+      get('/v1/incidents/{number}/diagnosis', { anomaly, ...span }, id),
+    addNote: (id: number, text: string) => post('/v1/incidents/{number}/notes', { id, body: { text } }),
+    removeNote: (id: number) => post('/v1/notes/{number}/remove', { id }),
+    summary: (monitor: string, span: Span) => get('/v1/summary', { monitor, ...span }),
     chart: (series: Series, span?: Span) => get('/v1/chart', { ...series, ...span, points: POINTS }),
     entities: async (monitor: string, search: string) =>
-      (await get('/v1/entities', { monitor, search })).entities,
+      (await get('/v1/entities', { monitor, search, in_tags: true })).entities,
     rationale: (monitor: string, text: string) => get('/v1/rationale', { monitor, text }),
     judge: (verdicts: Opinion[], queue?: QueueFilter) => post('/v1/verdicts', { body: { verdicts, queue } }),
     undo: (id: number) => post('/v1/verdicts/{number}/undo', { id }),
@@ -67,7 +80,7 @@ export function createApi(transport: Transport) {
     update: (monitor: string) => post('/v1/updates', { body: { monitor }, timeout: UPDATE_TIMEOUT }),
     rollback: (monitor: string, version: number) => post('/v1/rollback', { body: { monitor, version } }),
     status: () => get('/v1/status'),
-    works: async (monitor: string) => (await get('/v1/works', { monitor })).works,
+    works: async () => (await get('/v1/works')).works,
     plan: (body: Body<paths['/v1/works']['post']>) => post('/v1/works', { body }),
     cancel: (id: number) => post('/v1/works/{number}/cancel', { id }),
     unclearTags: async () => (await get('/v1/doubts')).doubts,

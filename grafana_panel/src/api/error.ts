@@ -19,8 +19,13 @@ export class ApiError extends Error {
     return this.status <= 0 || this.status === 502 || this.status === 504;
   }
 
+  /** The token, the user's role or the backend's store is not the one that this page started with. */
+  get shutOut(): boolean {
+    return this.status === 403 || this.status === 412;
+  }
+
   /** The same request may succeed later. */
   get temporary(): boolean {
-    return this.status < 400 || this.status >= 500 || [401, 408, 429].includes(this.status);
+    return this.status < 400 || this.status >= 500 || [401, 408, 412, 429].includes(this.status);
   }
 }

@@ -52,6 +52,74 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/incidents/{number}/diagnosis": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What else moved with an incident, in a sentence and in charts of the given times. */
+        get: operations["diagnose"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/incidents/{number}/notes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add a note or ticket link. It shows on the incident's annotations too. */
+        post: operations["add_note"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/notes/{number}/remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove a note. Removing it twice is harmless. */
+        post: operations["remove_note"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/summary": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The entities with the most impact in a range, by default the last seven days, and totals by week. */
+        get: operations["summarise"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/chart": {
         parameters: {
             query?: never;
@@ -212,10 +280,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Planned works that are to come, or ended in the last 30 days. */
+        /** Planned works that are to come or ended in the last 30 days, and the last 100 that were entered. */
         get: operations["list_works"];
         put?: never;
-        /** Mute entities for a time. The same works sent twice count once. */
+        /** Mute entities, or one KPI of them, for a time. The same works sent twice count once. */
         post: operations["plan_works"];
         delete?: never;
         options?: never;
@@ -316,7 +384,7 @@ export interface components {
             now: number;
             /**
              * Store
-             * @description Differs between stores, so that an unsent verdict never reaches another
+             * @description Send it as the header X-Kpiloop-Store, and another store refuses with 412
              */
             store: string;
             /** Monitors */
@@ -361,7 +429,7 @@ export interface components {
             total: number;
             /**
              * More
-             * @description There are even more than `total`: counting stops at 20,000
+             * @description Counting stopped at `total`: at 20,000, or sooner for a wide filter
              */
             more: boolean;
             /**
@@ -462,11 +530,57 @@ export interface components {
              * @description Experts disagree, so it is asked again
              */
             disputed: boolean;
+            /** @description The one that applies */
+            verdict: components["schemas"]["VerdictView"] | null;
             /**
              * Why Asked
              * @default
              */
             why_asked: string;
+        };
+        /** VerdictView */
+        VerdictView: {
+            /** Id */
+            id: number;
+            /** Key */
+            key: string;
+            /** Incident */
+            incident: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "confirmed" | "dismissed" | "modified" | "added";
+            /** Reason */
+            reason: ("expected" | "new_normal") | null;
+            /**
+             * Author
+             * @description Empty for a tag verdict: Grafana does not record who edited a tag
+             */
+            author: string;
+            /** At */
+            at: number;
+            window: components["schemas"]["Window"] | null;
+            /** Rationale */
+            rationale: string;
+            /** Undone */
+            undone: boolean;
+        };
+        /**
+         * Window
+         * @description The times of the first and last sample.
+         */
+        Window: {
+            /**
+             * Start
+             * @description Milliseconds since 1970, UTC
+             */
+            start: number;
+            /**
+             * End
+             * @description Milliseconds since 1970, UTC
+             */
+            end: number;
         };
         /** Detail */
         Detail: {
@@ -488,6 +602,11 @@ export interface components {
             verdicts: components["schemas"]["VerdictView"][];
             /** Similar */
             similar: components["schemas"]["Similar"][];
+            /**
+             * Notes
+             * @description Oldest first
+             */
+            notes: components["schemas"]["NoteView"][];
         };
         /** Contribution */
         Contribution: {
@@ -564,10 +683,28 @@ export interface components {
              */
             core: boolean;
             /**
+             * Tags
+             * @description Of its entity
+             */
+            tags: {
+                [key: string]: string;
+            };
+            /**
              * Contributions
              * @description Telemetry only, greatest first
              */
             contributions: components["schemas"]["Contribution"][];
+        };
+        /** NoteView */
+        NoteView: {
+            /** Id */
+            id: number;
+            /** Author */
+            author: string;
+            /** At */
+            at: number;
+            /** Text */
+            text: string;
         };
         /** Similar */
         Similar: {
@@ -576,49 +713,23 @@ export interface components {
             /** Similarity */
             similarity: number;
         };
-        /** VerdictView */
-        VerdictView: {
-            /** Id */
-            id: number;
-            /** Key */
-            key: string;
-            /** Incident */
-            incident: number;
+        /** Diagnosis */
+        Diagnosis: {
             /**
-             * Kind
-             * @enum {string}
+             * Summary
+             * @description What the data shows, with no full stop. Empty if nothing can be said.
              */
-            kind: "confirmed" | "dismissed" | "modified" | "added";
-            /** Reason */
-            reason: ("expected" | "new_normal") | null;
+            summary: string;
             /**
-             * Author
-             * @description Empty for a tag verdict: Grafana does not record who edited a tag
+             * Since
+             * @description When it began, if it began on all of a group's entities together
              */
-            author: string;
-            /** At */
-            at: number;
-            window: components["schemas"]["Window"] | null;
-            /** Rationale */
-            rationale: string;
-            /** Undone */
-            undone: boolean;
-        };
-        /**
-         * Window
-         * @description The times of the first and last sample.
-         */
-        Window: {
+            since: number | null;
             /**
-             * Start
-             * @description Milliseconds since 1970, UTC
+             * Related
+             * @description The entity's other KPIs that moved, then this KPI on its neighbours
              */
-            start: number;
-            /**
-             * End
-             * @description Milliseconds since 1970, UTC
-             */
-            end: number;
+            related: components["schemas"]["Related"][];
         };
         /**
          * Chart
@@ -659,6 +770,86 @@ export interface components {
             status: "unreviewed" | ("confirmed" | "dismissed" | "modified" | "added");
             /** Alerted */
             alerted: boolean;
+        };
+        /** Related */
+        Related: {
+            /** Entity */
+            entity: string;
+            /** Variable */
+            variable: string;
+            /**
+             * Change
+             * @description What it did during the anomaly, in a few words
+             */
+            change: string;
+            chart: components["schemas"]["Chart"];
+        };
+        /** NewNote */
+        NewNote: {
+            /** Text */
+            text: string;
+        };
+        /** Done */
+        Done: Record<string, never>;
+        /** Summary */
+        Summary: {
+            /**
+             * Worst
+             * @description The worst 20
+             */
+            worst: components["schemas"]["Worst"][];
+            /**
+             * Weeks
+             * @description Latest first
+             */
+            weeks: components["schemas"]["Week"][];
+        };
+        /**
+         * Week
+         * @description Of the alerted incidents that began in the seven days before `end`.
+         */
+        Week: {
+            /** End */
+            end: number;
+            /** Incidents */
+            incidents: number;
+            /**
+             * Time Open
+             * @description Of them all together, in milliseconds
+             */
+            time_open: number;
+            /** Confirmed */
+            confirmed: number;
+            /** False Alarms */
+            false_alarms: number;
+            /**
+             * Learning
+             * @description The last updates that changed the model
+             */
+            learning: string[];
+        };
+        /** Worst */
+        Worst: {
+            /** Entity */
+            entity: string;
+            /** Group */
+            group: string;
+            /**
+             * Impact
+             * @description Within the range, of the incidents that were not dismissed
+             */
+            impact: number;
+            /** Incidents */
+            incidents: number;
+            /**
+             * Variable
+             * @description The KPI with the most impact
+             */
+            variable: string;
+            /** Chronic */
+            chronic: boolean;
+            /** Recurring */
+            recurring: boolean;
         };
         /** Entities */
         Entities: {
@@ -703,10 +894,11 @@ export interface components {
             monitor?: string[];
             /**
              * View
+             * @description `open` has every incident that has not ended, reviewed or not
              * @default queue
              * @enum {string}
              */
-            view?: "queue" | "held_back" | "reviewed";
+            view?: "open" | "queue" | "held_back" | "reviewed" | "all";
             /**
              * Start
              * @default null
@@ -728,6 +920,23 @@ export interface components {
              * @default []
              */
             variable?: string[];
+            /**
+             * Search
+             * @description Each word must be in an entity's name, its tags or the KPI. Quote a whole name.
+             * @default
+             */
+            search?: string;
+            /**
+             * Severity
+             * @default []
+             */
+            severity?: ("low" | "medium" | "high")[];
+            /**
+             * Sort
+             * @description Worst or newest first. By default, the view's own order.
+             * @default null
+             */
+            sort?: ("impact" | "time") | null;
             /**
              * Limit
              * @default 50
@@ -772,6 +981,12 @@ export interface components {
              * @default []
              */
             shown?: number[];
+            /**
+             * Replaces
+             * @description The keys of the incident's verdicts that the sender knows. If another applies by now, this one is refused with 409. Null replaces any.
+             * @default null
+             */
+            replaces?: string[] | null;
             /**
              * Monitor
              * @description For added
@@ -911,6 +1126,8 @@ export interface components {
             monitors: components["schemas"]["MonitorStatus"][];
             /** Deliveries */
             deliveries: components["schemas"]["Delivery"][];
+            /** Warnings */
+            warnings: string[];
         };
         /** Delivery */
         Delivery: {
@@ -927,6 +1144,32 @@ export interface components {
         MonitorStatus: {
             /** Name */
             name: string;
+            /**
+             * State
+             * @description Only `ok` means that fresh samples are being scored
+             * @enum {string}
+             */
+            state: "ok" | "starting" | "training" | "idle" | "stale" | "failing";
+            /**
+             * Problem
+             * @description Why it is not `ok`, and what to do
+             */
+            problem: string;
+            /**
+             * Stale
+             * @description It has no fresh data, or none at all
+             */
+            stale: boolean;
+            /**
+             * Late Samples
+             * @description So far: they came after `late`, and were scored without paging
+             */
+            late_samples: number;
+            /**
+             * Too Late Samples
+             * @description So far: they came too late to be scored
+             */
+            too_late_samples: number;
             /** Last Cycle */
             last_cycle: number | null;
             /** Seconds */
@@ -1013,13 +1256,17 @@ export interface components {
                 [key: string]: string;
             };
             /**
+             * Variable
+             * @description Mute only this KPI
+             * @default
+             */
+            variable?: string;
+            /**
              * Note
              * @default
              */
             note?: string;
         };
-        /** Done */
-        Done: Record<string, never>;
         /** Doubts */
         Doubts: {
             /** Doubts */
@@ -1109,12 +1356,18 @@ export interface operations {
             query?: {
                 /** @description None means all */
                 monitor?: string[];
-                view?: "queue" | "held_back" | "reviewed";
+                /** @description `open` has every incident that has not ended, reviewed or not */
+                view?: "open" | "queue" | "held_back" | "reviewed" | "all";
                 start?: number | null;
                 end?: number | null;
                 /** @description key:value. Values of one key are alternatives. */
                 tag?: string[];
                 variable?: string[];
+                /** @description Each word must be in an entity's name, its tags or the KPI. Quote a whole name. */
+                search?: string;
+                severity?: ("low" | "medium" | "high")[];
+                /** @description Worst or newest first. By default, the view's own order. */
+                sort?: ("impact" | "time") | null;
                 limit?: number;
                 offset?: number;
             };
@@ -1191,14 +1444,181 @@ export interface operations {
             };
         };
     };
+    diagnose: {
+        parameters: {
+            query?: {
+                start?: number | null;
+                end?: number | null;
+                /** @description By default, the incident's strongest */
+                anomaly?: number | null;
+            };
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diagnosis"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_note: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewNote"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NoteView"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    remove_note: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    summarise: {
+        parameters: {
+            query: {
+                monitor: string;
+                start?: number | null;
+                end?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Summary"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     chart: {
         parameters: {
             query: {
                 monitor: string;
-                entity: string;
-                variable: string;
                 start?: number | null;
                 end?: number | null;
+                entity: string;
+                variable: string;
                 points?: number;
             };
             header?: never;
@@ -1240,6 +1660,8 @@ export interface operations {
             query: {
                 monitor: string;
                 search?: string;
+                /** @description Search the values of their tags too */
+                in_tags?: boolean;
             };
             header?: never;
             path?: never;

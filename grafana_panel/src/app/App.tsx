@@ -1,10 +1,13 @@
 import { css } from '@emotion/css';
 import { Button } from '@grafana/ui';
 import { QueryClientProvider, useQuery } from '@tanstack/react-query';
-import { useEffect } from 'react';
+import { useEffect, useMemo } from 'react';
 
+import { createApi, type Transport } from '../api/client';
 import { ApiError } from '../api/error';
 import { cache } from '../api/queries';
+import type { Session } from '../api/types';
+import { zoneName } from '../common/format';
 import { Loading, Notice } from '../common/states';
 import { useSize } from '../common/useSize';
 import { outboxOf } from '../outbox/deliver';
@@ -28,8 +31,24 @@ export function App(host: Host) {
   );
 }
 
+const SESSION = { queryKey: ['session'] };
+
+async function connect(transport: Transport): Promise<Session> {
+  const session = await createApi(transport).session();
+  if (session.store !== cache.getQueryData<Session>(SESSION.queryKey)?.store) {
+    cache.removeQueries({ predicate: ({ queryKey: [kind] }) => kind !== 'session' });
+  }
+  return session;
+}
+
 function Connected(host: Host & Pick<AppState, 'root' | 'size'>) {
-  const { data: session, error, refetch } = useQuery({ queryKey: ['session'], queryFn: host.api.session });
+  const { transport } = host;
+  const { data: session, error, refetch } = useQuery({ ...SESSION, queryFn: () => connect(transport) });
+  const api = useMemo(
+    () =>
+      createApi(transport, session?.store, () => cache.invalidateQueries(SESSION, { cancelRefetch: false })),
+    [transport, session?.store],
+  );
   const failure = error && ApiError.from(error);
 
   if (!session) {
@@ -65,7 +84,15 @@ function Connected(host: Host & Pick<AppState, 'root' | 'size'>) {
 
   return (
     <AppContext.Provider
-      value={{ ...host, session, monitors: [first, ...rest], outbox: outboxOf(host.api, session) }}
+      key={session.store}
+      value={{
+        ...host,
+        api,
+        session,
+        timeZone: zoneName(host.timeZone),
+        monitors: [first, ...rest],
+        outbox: outboxOf(api, session),
+      }}
     >
       <Shell failure={failure} />
     </AppContext.Provider>

@@ -1,75 +1,73 @@
-import { css } from '@emotion/css';
-import type { GrafanaTheme2 } from '@grafana/data';
-import { Tab, TabsBar, useStyles2 } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
 import type { ApiError } from '../api/error';
-import { useAction } from '../api/queries';
+import { queueQuery, useAction } from '../api/queries';
+import { Loading } from '../common/states';
 import { Strip } from '../common/Strip';
-import { UnclearTagsView } from '../tags/UnclearTagsView';
 import { LearningView } from '../learning/LearningView';
 import { OutboxStrip, usePending } from '../outbox/OutboxStrip';
 import { LastVerdict } from '../review/LastVerdict';
 import { ReviewView, ROOM_FOR_LIST } from '../review/ReviewView';
+import { dashboardScope } from '../review/useList';
 import { useReview } from '../review/useReview';
+import { StatusStrip } from '../status/StatusStrip';
 import { StatusView } from '../status/StatusView';
+import { SummaryView } from '../summary/SummaryView';
+import { UnclearTagsView } from '../tags/UnclearTagsView';
 import { WorksView } from '../works/WorksView';
+import { isKey, type ListName, LISTS, useAddress, type ViewName, VIEWS } from './address';
 import { useApp } from './context';
 import { DemoControls } from './DemoControls';
+import { Header } from './Header';
 
-type TabName = 'Review' | 'Unclear tags' | 'Learning' | 'Planned works' | 'Status';
-
+/** Starts on Open now if anything is open. That is decided once, so that the view never changes unasked. */
 export function Shell({ failure }: { failure: ApiError | null }) {
-  const styles = useStyles2(getStyles);
+  const app = useApp();
+  const [address] = useAddress();
+  const open = useQuery(queueQuery(app.api, { ...dashboardScope(app), view: 'open', limit: 1 }));
+  const [first, setFirst] = useState<ListName>();
+  if (!first && !open.isPending) {
+    setFirst(open.data?.total ? 'open' : 'queue');
+  }
+  const view = address.view ?? (isKey(VIEWS, app.home) ? app.home : first);
+  return view ? <Views view={view} open={open.data?.total} failure={failure} /> : <Loading />;
+}
+
+function Views({ view, open, failure }: { view: ViewName; open?: number; failure: ApiError | null }) {
   const { api, advise, size } = useApp();
-  const [tab, setTab] = useState<TabName>('Review');
-  const review = useReview();
+  const listing = isKey(LISTS, view);
+  // The reviewer's place and unsaved text outlast a look at another view.
+  const [list, setList] = useState<ListName>('queue');
+  if (listing && view !== list) {
+    setList(view);
+  }
+  const review = useReview(listing ? view : list);
   const { data: unclear = [] } = useQuery({ queryKey: ['unclear tags'], queryFn: api.unclearTags });
   const advance = useAction(api.advance);
   const stuck = usePending().some(({ problem }) => problem);
 
-  const tabFor = (name: TabName, counter?: number) => (
-    <Tab label={name} counter={counter} active={tab === name} onChangeTab={() => setTab(name)} />
-  );
   return (
     <>
-      <header className={styles.header}>
-        <TabsBar hideBorder className={styles.tabs}>
-          {tabFor('Review')}
-          {(unclear.length > 0 || tab === 'Unclear tags') && tabFor('Unclear tags', unclear.length)}
-          {tabFor('Learning')}
-          {tabFor('Planned works')}
-          {tabFor('Status')}
-        </TabsBar>
-        {tab === 'Review' && size.width >= ROOM_FOR_LIST && <LastVerdict review={review} />}
+      <Header view={view} open={open} unclear={unclear.length}>
+        {listing && size.width >= ROOM_FOR_LIST && <LastVerdict review={review} />}
         <DemoControls
           busy={advance.isPending}
           onAdvance={() => advance.mutate(undefined, { onSuccess: review.restart })}
         />
-      </header>
+      </Header>
       {failure && !(stuck && failure.unreachable) && (
         <Strip tone="warning" text={`${failure.message}. ${advise(failure)}`} />
       )}
       {advance.error && <Strip tone="error" text={`The day did not advance: ${advance.error.message}`} />}
-      <OutboxStrip />
-      {tab === 'Review' && <ReviewView review={review} />}
-      {tab === 'Unclear tags' && <UnclearTagsView tags={unclear} />}
-      {tab === 'Learning' && <LearningView />}
-      {tab === 'Planned works' && <WorksView />}
-      {tab === 'Status' && <StatusView />}
+      {view !== 'status' && <StatusStrip />}
+      <OutboxStrip connected={!failure} onOpen={review.open} />
+      {listing && <ReviewView review={review} />}
+      {view === 'summary' && <SummaryView />}
+      {view === 'learning' && <LearningView />}
+      {view === 'works' && <WorksView />}
+      {view === 'status' && <StatusView />}
+      {view === 'tags' && <UnclearTagsView tags={unclear} />}
     </>
   );
 }
-
-const getStyles = (theme: GrafanaTheme2) => ({
-  header: css({
-    display: 'flex',
-    alignItems: 'center',
-
-    columnGap: theme.spacing(1),
-    padding: theme.spacing(0, 1),
-    borderBottom: `1px solid ${theme.colors.border.weak}`,
-  }),
-  tabs: css({ marginRight: 'auto', minWidth: 0, scrollbarWidth: 'none' }),
-});

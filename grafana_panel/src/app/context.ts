@@ -1,18 +1,24 @@
 import { createContext, type RefObject, useContext } from 'react';
 
-import type { Api } from '../api/client';
+import type { Api, Transport } from '../api/client';
 import type { ApiError } from '../api/error';
 import type { Monitor, Session, Span } from '../api/types';
 import type { Outbox } from '../outbox/outbox';
 
 /** All that differs between the panel, the app's page and the backend's page. */
 export interface Host {
-  api: Api;
+  transport: Transport;
   /** What to do when the backend is down or refuses to talk. */
   advise: (error: ApiError) => string;
   timeZone: string;
-  /** The incident to open first. */
-  incident?: number;
+  /** The part of the URL's query that is ours. */
+  address: URLSearchParams;
+  /** Sets these keys of the address. One with no values is removed. */
+  navigate: (changes: Record<string, string[]>) => void;
+  /** Where a link to an incident leads, without its query. */
+  page: string;
+  /** The view to start on, unless the address names one. */
+  home?: string;
   /** It shares the page and the keyboard with other panels. */
   embedded?: boolean;
   /** The dashboard's time range. Its name stays the same while "Last 6 hours" moves on. */
@@ -24,6 +30,7 @@ export interface Host {
 }
 
 export interface AppState extends Host {
+  api: Api;
   session: Session;
   /** Those that the dashboard asks for. Never empty. */
   monitors: [Monitor, ...Monitor[]];

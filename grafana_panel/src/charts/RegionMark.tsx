@@ -17,14 +17,18 @@ interface Props {
   range: Span;
   step: number;
   strong: boolean;
+  /** It is another series' anomaly, and says nothing about this one. */
+  timeOnly?: boolean;
 }
 
 /** An incident on a plot. One that was held back is only underlined. */
-export function RegionMark({ region, range, step, strong }: Props) {
+export function RegionMark({ region, range, step, strong, timeOnly }: Props) {
   const theme = useTheme2();
   const { color } = STATUSES[region.status];
   const [fill, line] = strong ? [0.22, 1] : isHeldBack(region) ? [0, 0.5] : [0.12, 1];
-  const paint = { background: colorOf(theme, color, fill), borderColor: colorOf(theme, color, line) };
+  const paint = timeOnly
+    ? { background: theme.colors.action.selected, border: 0 }
+    : { background: colorOf(theme, color, fill), borderColor: colorOf(theme, color, line) };
   return <div className={style} style={{ ...position(region, range, step), ...paint }} />;
 }
 

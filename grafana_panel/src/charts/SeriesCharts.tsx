@@ -1,86 +1,86 @@
 import { IconButton, Stack } from '@grafana/ui';
-import { useState } from 'react';
+import type { PropsWithChildren } from 'react';
 
-import type { Region, Series, Span } from '../api/types';
+import type { Region, Series } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
+import { isScaled } from '../common/format';
 import { Columns, Hint, Section } from '../common/layout';
-import { isValid } from '../common/SpanFields';
 import { clamp } from '../common/time';
 import { Legend } from './Legend';
 import { BOTH, SeriesPlot } from './SeriesPlot';
-import { historySpan, union } from './spans';
-
-export interface Marking {
-  window?: Span;
-  onChange: (window: Span) => void;
-}
+import { historySpan } from './spans';
+import type { Marking, Zoom } from './useZoom';
 
 interface Props {
   series: Series;
-  recent: Span;
+  zoom: Zoom;
+  history: boolean;
   marked?: Region;
   marking?: Marking;
 }
 
-/** The LTE paper's two charts. Dragging on the history chooses what the recent one shows. */
-export function SeriesCharts({ series, recent, marked, marking }: Props) {
+/**
+ * The LTE paper's two charts. Dragging on the history chooses what the recent one shows.
+ * The children go below the recent chart, or beside it in a low view.
+ */
+export function SeriesCharts({ series, zoom, history, marked, marking, children }: PropsWithChildren<Props>) {
   const { size } = useApp();
   const monitor = useMonitor(series.monitor);
-  const [zoom, setZoom] = useState<Span>();
-  const window = isValid(marking?.window) ? marking.window : undefined;
-  const focus = zoom ?? union(recent, window ?? recent);
-
-  function zoomTo({ start, end }: Span) {
-    // A click has no width of its own, so it moves the view.
-    const half = end - start < 4 * monitor.step ? Math.round((focus.end - focus.start) / 2) : 0;
-    setZoom({ start: start - half, end: end + half });
-  }
-
-  const stacked = size.height >= 640;
+  const unit = monitor.variables.find(({ name }) => name === series.variable)?.unit ?? '';
+  const stacked = size.height >= 700;
   const roomy = size.width > (stacked ? 480 : 1100);
-  const height = stacked ? clamp(size.height - 620, 170, 340) : clamp(size.height - 280, 110, 220);
+  const height = stacked ? clamp(size.height - 580, 180, 340) : clamp(size.height - 300, 110, 260);
+  const beside = !stacked && !children;
+
+  const past = history && (
+    <Section
+      title="History"
+      aside={
+        <Stack alignItems="center">
+          <Hint>Drag to zoom</Hint>
+          <IconButton name="search-plus" tooltip="Zoom in" onClick={zoom.in} />
+          <IconButton name="search-minus" tooltip="Zoom out" onClick={zoom.out} />
+          {zoom.reset && <IconButton name="history" tooltip="Reset zoom" onClick={zoom.reset} />}
+        </Stack>
+      }
+    >
+      <SeriesPlot
+        history
+        series={series}
+        span={historySpan(zoom.recent, monitor)}
+        height={beside ? height : 110}
+        marked={marked}
+        editor={{ purpose: 'zoom', span: zoom.span, onChange: zoom.to }}
+      />
+    </Section>
+  );
   return (
-    <Columns least={stacked ? Number.MAX_SAFE_INTEGER : 250}>
-      <Section
-        title={`${series.entity} · ${series.variable}`}
-        aside={
-          marking ? (
-            <Stack shrink={0}>
-              <Hint>Drag to mark</Hint>
-            </Stack>
-          ) : (
-            roomy && <Legend lines={BOTH} />
-          )
-        }
-      >
-        <SeriesPlot
-          series={series}
-          span={focus}
-          height={height}
-          marked={marked}
-          editor={marking && { purpose: 'window', span: window, onChange: marking.onChange }}
-        />
-      </Section>
-      <Section
-        title="History"
-        aside={
-          <Stack alignItems="center">
-            <Hint>Drag to zoom</Hint>
-            {zoom && (
-              <IconButton name="search-minus" tooltip="Reset zoom" onClick={() => setZoom(undefined)} />
-            )}
-          </Stack>
-        }
-      >
-        <SeriesPlot
-          history
-          series={series}
-          span={historySpan(recent, monitor)}
-          height={stacked ? 110 : height}
-          marked={marked}
-          editor={{ purpose: 'zoom', span: focus, onChange: zoomTo }}
-        />
-      </Section>
-    </Columns>
+    <>
+      <Columns least={stacked ? Number.MAX_SAFE_INTEGER : 280}>
+        <Section
+          title={`${series.entity} · ${series.variable}${unit && !isScaled(unit) ? ` (${unit})` : ''}`}
+          aside={
+            marking ? (
+              <Stack shrink={0}>
+                <Hint>Drag to mark</Hint>
+              </Stack>
+            ) : (
+              roomy && <Legend lines={BOTH} />
+            )
+          }
+        >
+          <SeriesPlot
+            series={series}
+            span={zoom.span}
+            height={height}
+            marked={marked}
+            editor={marking && { purpose: 'window', span: zoom.window, onChange: marking.onChange }}
+          />
+        </Section>
+        {children}
+        {beside && past}
+      </Columns>
+      {!beside && past}
+    </>
   );
 }

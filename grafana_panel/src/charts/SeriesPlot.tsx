@@ -3,10 +3,9 @@ import { useQuery } from '@tanstack/react-query';
 import { type ComponentProps, useMemo } from 'react';
 
 import { chartQuery } from '../api/queries';
-import type { Region, Series, Span } from '../api/types';
+import type { Chart, Region, Series, Span } from '../api/types';
 import { useApp } from '../app/context';
 import { Hint } from '../common/layout';
-
 import type { Line } from './options';
 import { regionLabel, RegionMark } from './RegionMark';
 import { SpanEditor } from './SpanEditor';
@@ -22,23 +21,29 @@ const WITH_BAND: Line[] = [
 ];
 
 interface Props {
-  series: Series;
   span: Span;
   height: number;
   /** A history leaves out what was expected, and any stretch before or after the data. */
   history?: boolean;
+  /** A low plot with no time axis, to go with a full one. */
+  slim?: boolean;
   /** The anomaly under review. */
   marked?: Region;
   editor?: Pick<ComponentProps<typeof SpanEditor>, 'purpose' | 'span' | 'onChange'>;
 }
 
-export function SeriesPlot({ series, span, height, history, marked, editor }: Props) {
+export function SeriesPlot({ series, ...props }: Props & { series: Series }) {
   const { api } = useApp();
   const { data: chart, error } = useQuery({
-    ...chartQuery(api, series, span),
+    ...chartQuery(api, series, props.span),
     placeholderData: (old, query) =>
       JSON.stringify(query?.queryKey[1]) === JSON.stringify(series) ? old : undefined,
   });
+  return <ChartPlot chart={chart} error={error} {...props} />;
+}
+
+export function ChartPlot(props: Props & { chart?: Chart; error?: Error | null }) {
+  const { chart, error, span, height, history, slim, marked, editor } = props;
   const data = useMemo((): PlotData => {
     const { times = [], observed = [], expected = [], upper = [], lower = [] } = chart ?? {};
     return history ? [times, observed] : [times, lower, upper, expected, observed];
@@ -62,7 +67,7 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
     start: first < frame.end ? Math.max(first, frame.start) : frame.start - step,
     end: frame.end,
   };
-  const others = chart.regions.filter(({ incident }) => incident !== marked?.incident);
+  const others = (slim ? [] : chart.regions).filter(({ incident }) => incident !== marked?.incident);
   const regions = [...others, ...(marked ? [marked] : [])].filter((region) => overlaps(region, range));
   return (
     <>
@@ -72,8 +77,10 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
         range={range}
         height={height}
         unit={chart.unit}
+        slim={slim}
+        shared={!history}
         remark={(time) =>
-          regions
+          (slim ? [] : regions)
             .filter(({ start, end }) => start <= time && time <= end)
             .map(regionLabel)
             .at(-1)
@@ -86,11 +93,12 @@ export function SeriesPlot({ series, span, height, history, marked, editor }: Pr
             range={range}
             step={step}
             strong={region === marked && editor?.purpose !== 'window'}
+            timeOnly={slim}
           />
         ))}
         {editor && <SpanEditor {...editor} range={range} origin={present.start} step={step} />}
       </TimePlot>
-      {chart.note && !history && <Hint>{chart.note}</Hint>}
+      {chart.note && !history && !slim && <Hint>{chart.note}</Hint>}
     </>
   );
 }

@@ -20,13 +20,17 @@ interface Props {
   height: number;
   unit?: string;
   counts?: boolean;
+  slim?: boolean;
+  /** It shares its cursor with the other plots of the same time. */
+  shared?: boolean;
   /** One more line for the tooltip. */
   remark?: (time: number) => string | undefined;
   /** Drawn over the plotting area. */
   children?: ReactNode;
 }
 
-export function TimePlot({ lines, data, range, height, unit = '', counts = false, remark, children }: Props) {
+export function TimePlot(props: Props) {
+  const { lines, data, range, height, unit = '', counts, slim, shared, remark, children } = props;
   const theme = useTheme2();
   const { timeZone } = useApp();
   const holder = useRef<HTMLDivElement>(null);
@@ -36,9 +40,9 @@ export function TimePlot({ lines, data, range, height, unit = '', counts = false
   useLayoutEffect(() => {
     const element = holder.current as HTMLDivElement;
     const size = () => ({ width: element.clientWidth, height: element.clientHeight });
-    const setCursor = ({ cursor: { idx, left = 0, top = 0 }, rect }: uPlot) =>
-      setHover(idx == null ? undefined : { index: idx, x: rect.left + left, y: rect.top + top });
-    const options = plotOptions({ lines, unit, counts, theme, timeZone });
+    const setCursor = ({ cursor: { idx, left = 0, top = 0, event }, rect }: uPlot) =>
+      setHover(idx == null || !event ? undefined : { index: idx, x: rect.left + left, y: rect.top + top });
+    const options = plotOptions({ lines, unit, counts, slim, shared, theme, timeZone });
     const plot = new uPlot({ ...options, ...size(), hooks: { setCursor: [setCursor] } }, undefined, element);
     const observer = new ResizeObserver(() => {
       if (plot.width !== element.clientWidth || plot.height !== element.clientHeight) {
@@ -51,7 +55,7 @@ export function TimePlot({ lines, data, range, height, unit = '', counts = false
       observer.disconnect();
       plot.destroy();
     };
-  }, [lines, unit, counts, theme, timeZone]);
+  }, [lines, unit, counts, slim, shared, theme, timeZone]);
 
   useLayoutEffect(() => {
     plot?.setData(data, false);

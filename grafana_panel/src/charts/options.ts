@@ -1,12 +1,14 @@
 import { colorManipulator, dateTimeFormat, type GrafanaTheme2 } from '@grafana/data';
 import uPlot from 'uplot';
 
-import { formatValue } from '../common/format';
+import { formatValue, isScaled, zoneName } from '../common/format';
 import { DAY, MINUTE, SECOND } from '../common/time';
 
 // In pixels.
 const WIDE = 420;
 const LETTER = 7;
+/** The same for every plot, so that times line up from one to the next. */
+export const AXIS = 68;
 
 export interface Line {
   label: string;
@@ -28,13 +30,15 @@ export interface Look {
   lines: Line[];
   unit: string;
   /** The values are whole numbers from zero. */
-  counts: boolean;
+  counts?: boolean;
+  slim?: boolean;
+  shared?: boolean;
   theme: GrafanaTheme2;
   timeZone: string;
 }
 
 /** The look of Grafana's time series panel. */
-export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
+export function plotOptions({ lines, unit, counts, slim, shared, theme, timeZone }: Look) {
   const grid = { stroke: theme.isDark ? 'rgba(240, 250, 255, 0.09)' : 'rgba(0, 10, 23, 0.09)', width: 1 };
   const axis: uPlot.Axis = {
     font: `12px ${theme.typography.fontFamily}`,
@@ -43,14 +47,15 @@ export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
     ticks: { ...grid, size: 4 },
     gap: 3,
   };
-  const zone = timeZone === 'utc' ? 'UTC' : timeZone;
   return {
     ms: 1,
-    tzDate: (time) => (zone && zone !== 'browser' ? uPlot.tzDate(new Date(time), zone) : new Date(time)),
+    tzDate: (time) =>
+      timeZone === zoneName('browser') ? new Date(time) : uPlot.tzDate(new Date(time), timeZone),
     legend: { show: false },
-    padding: [8, 16, 0, 0],
+    padding: slim ? [5, 16, 5, 0] : [8, 16, 0, 0],
     cursor: {
       y: false,
+      ...(shared && { sync: { key: 'kpiloop' } }),
       drag: { x: false, y: false },
       points: { show: false },
       bind: { dblclick: () => null },
@@ -59,6 +64,7 @@ export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
     axes: [
       {
         ...axis,
+        show: !slim,
         size: 22,
         space: (plot) => (isDated(plot) ? 100 : 60),
         values: (plot, ticks, _, __, gap) =>
@@ -72,10 +78,11 @@ export function plotOptions({ lines, unit, counts, theme, timeZone }: Look) {
       {
         ...axis,
         space: 26,
+        ...(slim && { splits: (_, __, least, most) => [Number((most - (most - least) / 5).toPrecision(2))] }),
         ...(counts && { incrs: [1, 10, 100, 1e3, 1e4, 1e5].flatMap((ten) => [ten, 2 * ten, 5 * ten]) }),
-        size: (_, labels) => 12 + LETTER * Math.max(2, ...(labels ?? []).map((label) => label.length)),
-        values: (plot, ticks) =>
-          ticks.map((value) => formatValue(value, plot.width > WIDE || unit === '%' ? unit : '')),
+        size: (_, labels) =>
+          Math.max(shared ? AXIS : 26, ...(labels ?? []).map(({ length }) => 12 + LETTER * length)),
+        values: (_, ticks) => ticks.map((value) => formatValue(value, isScaled(unit) ? unit : '')),
       },
     ],
     series: [{}, ...lines.map((line) => seriesOptions(line, theme))],

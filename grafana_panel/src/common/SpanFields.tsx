@@ -4,6 +4,7 @@ import { useState } from 'react';
 
 import type { Span } from '../api/types';
 import { useApp } from '../app/context';
+import { zoneAt } from './format';
 import { SECOND } from './time';
 
 const COMPLETE = /^\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d(\.\d{1,3})?)?$/;
@@ -31,7 +32,7 @@ interface Props {
 }
 
 function TimeField({ label, time, invalid, onChange }: Props) {
-  const { timeZone } = useApp();
+  const { session, timeZone } = useApp();
   const [typed, setTyped] = useState({ text: '', time: NaN });
   const format = time % SECOND ? 'YYYY-MM-DD HH:mm:ss.SSS' : 'YYYY-MM-DD HH:mm:ss';
   const unread = Number.isNaN(time);
@@ -48,7 +49,8 @@ function TimeField({ label, time, invalid, onChange }: Props) {
     <Input
       aria-label={label}
       prefix={label}
-      width={29}
+      suffix={zoneAt(unread ? session.now : time, timeZone)}
+      width={33}
       placeholder="YYYY-MM-DD HH:mm"
       value={unread || typed.time === time ? typed.text : dateTimeFormat(time, { timeZone, format })}
       invalid={invalid || (unread && typed.text !== '')}

@@ -28,6 +28,7 @@ const getStyles = (theme: GrafanaTheme2, tone: Tone) => ({
   strip: css({
     ...theme.typography.bodySmall,
     display: 'flex',
+    flexWrap: 'wrap',
     alignItems: 'center',
     gap: theme.spacing(1),
     minHeight: theme.spacing(4),
@@ -36,5 +37,5 @@ const getStyles = (theme: GrafanaTheme2, tone: Tone) => ({
     background: theme.colors[tone].transparent,
   }),
   icon: css({ color: theme.colors[tone].text }),
-  text: css({ flex: 1, overflowWrap: 'anywhere' }),
+  text: css({ flex: '1 1 200px', overflowWrap: 'anywhere' }),
 });

@@ -18,13 +18,15 @@ interface Props<Row> {
   columns: Array<Column<Row> | false>;
   active?: Row;
   onPick?: (row: Row) => void;
+  /** It is the view's main content, so the view scrolls, and not the table. */
+  tall?: boolean;
 }
 
-export function Table<Row>({ label, rows, columns, active, onPick }: Props<Row>) {
+export function Table<Row>({ label, rows, columns, active, onPick, tall }: Props<Row>) {
   const styles = useStyles2(getStyles, useApp().size.width < 1100);
   const shown = columns.filter((column) => column !== false);
   return (
-    <div className={styles.scroller}>
+    <div className={styles.scroller} style={{ maxHeight: tall ? undefined : 320 }}>
       <table aria-label={label} className={styles.table}>
         <thead>
           <tr>
@@ -42,7 +44,9 @@ export function Table<Row>({ label, rows, columns, active, onPick }: Props<Row>)
               className={cx(onPick && styles.pickable, row === active && styles.active)}
               tabIndex={onPick && 0}
               onClick={() => onPick?.(row)}
-              onKeyDown={(event) => event.key === 'Enter' && onPick?.(row)}
+              onKeyDown={({ key, target, currentTarget }) =>
+                key === 'Enter' && target === currentTarget && onPick?.(row)
+              }
             >
               {shown.map(({ cell, kind }, index) => (
                 <td key={index} className={kind && styles[kind]}>
@@ -58,11 +62,10 @@ export function Table<Row>({ label, rows, columns, active, onPick }: Props<Row>)
 }
 
 const getStyles = (theme: GrafanaTheme2, dense: boolean) => ({
-  scroller: css({ overflow: 'auto', maxHeight: 320, flexShrink: 0 }),
+  scroller: css({ overflow: 'auto', flexShrink: 0 }),
   table: css({
     ...(dense && theme.typography.bodySmall),
     width: '100%',
-
     whiteSpace: 'nowrap',
     'th, td': { padding: theme.spacing(0.5, 1), borderBottom: `1px solid ${theme.colors.border.weak}` },
     th: {

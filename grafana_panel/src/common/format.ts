@@ -1,20 +1,65 @@
-import { dateTimeFormat } from '@grafana/data';
+import { dateTimeFormat, formattedValueToString, getValueFormat } from '@grafana/data';
 
 import type { Span } from '../api/types';
 import { DAY, HOUR, MINUTE, SECOND } from './time';
 
-const precise = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 4 });
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
-const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
+const precise = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 4 });
 
-/** Units are shown as configured. Grafana's own formats would read an altitude in "m" as minutes. */
+/** Grafana's ids for the usual symbols. No symbol is taken as an id: there, "m" means minutes. */
+const FORMATS = new Map(
+  Object.entries({
+    '%': 'percent',
+    bit: 'decbits',
+    bits: 'decbits',
+    B: 'decbytes',
+    bytes: 'decbytes',
+    kB: 'deckbytes',
+    KB: 'deckbytes',
+    MB: 'decmbytes',
+    GB: 'decgbytes',
+    TB: 'dectbytes',
+    KiB: 'kbytes',
+    MiB: 'mbytes',
+    GiB: 'gbytes',
+    bps: 'bps',
+    'bit/s': 'bps',
+    kbps: 'Kbits',
+    'kbit/s': 'Kbits',
+    Mbps: 'Mbits',
+    'Mbit/s': 'Mbits',
+    Gbps: 'Gbits',
+    'Gbit/s': 'Gbits',
+    ms: 'ms',
+    s: 's',
+  }),
+);
+
+/** Whether Grafana scales this unit, so that a number makes no sense without it. */
+export const isScaled = (unit: string) => FORMATS.has(unit);
+
+/** To four digits, in Grafana's format for the unit. Any other unit follows an SI number as it was written. */
 export function formatValue(value: number | null | undefined, unit = ''): string {
   if (value == null) {
     return '–';
   }
-  const size = Math.abs(value);
-  const number = (size >= 1e6 ? compact : size >= 1000 ? whole : precise).format(value);
-  return unit === '' || unit === '%' ? number + unit : `${number} ${unit}`;
+  const plain = !isScaled(unit) && Math.abs(value) < 1e4;
+  const shown = plain ? { text: `${value}` } : getValueFormat(FORMATS.get(unit) ?? 'sishort')(value, 6);
+  const number = formattedValueToString({ ...shown, text: precise.format(Number(shown.text)) });
+  return isScaled(unit) ? number : `${number} ${unit}`.trim();
+}
+
+export const formatCount = whole.format;
+
+/** The name of Grafana's "browser" or "utc". */
+export function zoneName(timeZone: string): string {
+  const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return timeZone === 'utc' ? 'UTC' : timeZone && timeZone !== 'browser' ? timeZone : own;
+}
+
+/** Such as CEST or +08. It may differ between summer and winter. */
+export function zoneAt(time: number, timeZone: string): string {
+  return dateTimeFormat(time, { timeZone, format: 'z' }) || timeZone;
 }
 
 export function formatShare(share: number): string {

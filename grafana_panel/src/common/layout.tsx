@@ -1,6 +1,6 @@
 import { css } from '@emotion/css';
 import type { GrafanaTheme2 } from '@grafana/data';
-import { Box, Stack, Text, useStyles2 } from '@grafana/ui';
+import { Box, Button, Stack, Text, useStyles2 } from '@grafana/ui';
 import type { PropsWithChildren, ReactNode } from 'react';
 
 /** Fills what is left of its parent, and scrolls. */
@@ -42,6 +42,14 @@ export function Hint({ children }: { children: NonNullable<ReactNode> }) {
     <Text variant="bodySmall" color="secondary">
       {children}
     </Text>
+  );
+}
+
+export function CancelButton({ onClick }: { onClick: () => void }) {
+  return (
+    <Button variant="secondary" fill="outline" onClick={onClick}>
+      Cancel
+    </Button>
   );
 }
 

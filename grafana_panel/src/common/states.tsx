@@ -50,7 +50,7 @@ export function Waiting({ query, what }: { query: UseQueryResult; what: string }
   );
 }
 
-export function Failure({ title, error }: { title: string; error: Error | null }) {
+export function Failure({ title, error }: { title: string; error?: Error | null }) {
   return (
     error && (
       <div>

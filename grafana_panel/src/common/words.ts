@@ -21,15 +21,48 @@ export function verdictLabel({ kind, reason }: Pick<Opinion, 'kind' | 'reason'>)
   return reason ? { expected: 'Expected', new_normal: 'New normal' }[reason] : STATUSES[kind].label;
 }
 
+/** Only a recovery is green, and only it says that the problem is over. */
+export const ENDINGS: Record<NonNullable<Item['ending']>, { label: string; color: BadgeColor }> = {
+  recovered: { label: 'Recovered', color: 'green' },
+  dismissed: { label: 'Dismissed', color: 'darkgrey' },
+  muted: { label: 'Muted', color: 'darkgrey' },
+  no_data: { label: 'Data stopped', color: 'orange' },
+  new_normal: { label: 'New normal', color: 'darkgrey' },
+  level_changed: { label: 'Level changed', color: 'orange' },
+};
+
 /** What went wrong, as opposed to where. */
 export function subject({ cause, variable }: Pick<Item, 'cause' | 'variable'>): string {
-  return { deviation: variable || 'Deviation', silent: 'No data', dead_feed: 'Feed stopped' }[cause];
+  const words: Record<Item['cause'], string> = {
+    deviation: variable || 'Deviation',
+    silent: 'No data',
+    dead_feed: 'Feed stopped',
+    slide: `${variable} getting worse`,
+    chronic: `${variable} always poor`,
+  };
+  return words[cause];
 }
 
 export function place(item: Item): string {
+  if (item.extent > 1) {
+    return `${item.extent} sites`;
+  }
   return item.cause === 'dead_feed' ? item.monitor : item.members > 1 ? item.group : item.entity;
 }
 
 export function title(item: Item): string {
   return `${place(item)} · ${subject(item)}`;
+}
+
+/** Who gave the verdict that applies. */
+export function verdictBy({ verdict }: Item): string {
+  return verdict ? `${verdictLabel(verdict)} by ${verdict.author || 'tag'}` : 'Not reviewed';
+}
+
+/** A Combobox's options, from the keys of a table. */
+export function optionsOf<Key extends string, Value>(
+  table: Record<Key, Value>,
+  label: (value: Value) => string,
+) {
+  return (Object.keys(table) as Key[]).map((value) => ({ value, label: label(table[value]) }));
 }

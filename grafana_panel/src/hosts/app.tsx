@@ -1,25 +1,19 @@
 import { css } from '@emotion/css';
 import { AppPlugin, getTimeZone, PageLayoutType } from '@grafana/data';
-import { locationService, PluginPage } from '@grafana/runtime';
-import { useEffect, useState } from 'react';
+import { PluginPage } from '@grafana/runtime';
 
 import { App } from '../app/App';
+import { useGrafanaAddress } from './address';
 import { Frame } from './Frame';
 import { throughGrafana } from './proxy';
 
 function AppPage() {
-  const [search, setSearch] = useState(locationService.getLocation().search);
-  useEffect(
-    () => locationService.getHistory().listen(() => setSearch(locationService.getLocation().search)),
-    [],
-  );
-  const incident = Number(new URLSearchParams(search).get('incident')) || undefined;
-
+  const address = useGrafanaAddress();
   return (
     <PluginPage layout={PageLayoutType.Custom}>
       <div className={fill}>
         <Frame>
-          <App key={incident} {...throughGrafana} timeZone={getTimeZone()} incident={incident} />
+          <App {...throughGrafana} {...address} timeZone={getTimeZone()} />
         </Frame>
       </div>
     </PluginPage>

@@ -3,14 +3,25 @@ import { RefreshEvent } from '@grafana/runtime';
 import { useEffect, useReducer } from 'react';
 
 import { App } from '../app/App';
+import { useGrafanaAddress } from './address';
 import { throughGrafana } from './proxy';
 import { chosenValues } from './variables';
 
 interface Options {
   monitor: string;
+  view: string;
 }
 
-function Panel({ options, timeRange, timeZone, replaceVariables, eventBus, height }: PanelProps<Options>) {
+function Panel({
+  id,
+  options,
+  timeRange,
+  timeZone,
+  replaceVariables,
+  eventBus,
+  height,
+}: PanelProps<Options>) {
+  const address = useGrafanaAddress(`kpiloop-${id}-`);
   // A panel without queries learns of a refresh, or of a changed variable, only from this event.
   const [refreshes, refresh] = useReducer((count: number) => count + 1, 0);
   useEffect(() => {
@@ -22,7 +33,9 @@ function Panel({ options, timeRange, timeZone, replaceVariables, eventBus, heigh
     <div style={{ height }}>
       <App
         {...throughGrafana}
+        {...address}
         embedded
+        home={options.view}
         timeZone={timeZone}
         range={{
           start: Math.max(timeRange.from.valueOf(), 0),
@@ -39,10 +52,22 @@ function Panel({ options, timeRange, timeZone, replaceVariables, eventBus, heigh
 }
 
 export const plugin = new PanelPlugin<Options>(Panel).setNoPadding().setPanelOptions((builder) =>
-  builder.addTextInput({
-    path: 'monitor',
-    name: 'Monitor',
-    description: 'Leave empty to follow the variable $monitor, or to show every monitor if there is none',
-    defaultValue: '',
-  }),
+  builder
+    .addTextInput({
+      path: 'monitor',
+      name: 'Monitor',
+      description: 'Leave empty to follow the variable $monitor, or to show every monitor if there is none',
+      defaultValue: '',
+    })
+    .addRadio({
+      path: 'view',
+      name: 'Start on',
+      defaultValue: '',
+      settings: {
+        options: [
+          { value: '', label: 'Incidents' },
+          { value: 'summary', label: 'Summary' },
+        ],
+      },
+    }),
 );

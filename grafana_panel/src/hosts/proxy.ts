@@ -1,16 +1,17 @@
-import { getBackendSrv, isFetchError } from '@grafana/runtime';
+import { config, getBackendSrv, isFetchError } from '@grafana/runtime';
 
-import { createApi } from '../api/client';
 import { ApiError } from '../api/error';
 import type { Host } from '../app/context';
 
 /** Grafana's plugin proxy adds the token and the user's identity, so the browser holds no secret. */
-export const throughGrafana: Pick<Host, 'api' | 'advise'> = {
-  api: createApi(async ({ method, path, body, signal }) => {
+export const throughGrafana: Pick<Host, 'transport' | 'advise' | 'page'> = {
+  page: new URL(`${config.appSubUrl}/a/kpiloop-review-app`, location.origin).href,
+  transport: async ({ method, path, headers, body, signal }) => {
     try {
       return await getBackendSrv().request({
         method,
         url: `/api/plugin-proxy/kpiloop-review-app/v1/${path}`,
+        headers,
         data: body,
         abortSignal: signal,
         showErrorAlert: false,
@@ -19,7 +20,7 @@ export const throughGrafana: Pick<Host, 'api' | 'advise'> = {
     } catch (error) {
       throw isFetchError(error) ? new ApiError(error.status, error.data) : error;
     }
-  }),
+  },
   advise: ({ unreachable }) =>
     unreachable
       ? 'Ask an admin to check that "kpiloop serve" is running, and that Grafana can reach it.'

@@ -66,7 +66,7 @@ test('a refused verdict is kept, and does not hold up the next', async () => {
   );
   assert.deepEqual(
     outbox.pending().map(({ label, refused, problem }) => [label, refused, problem]),
-    [['1', true, 'no']],
+    [['1', 422, 'no']],
   );
 });
 
@@ -76,7 +76,7 @@ test('undoing a refused verdict sends nothing, and it does not pass for saved', 
   await settle();
   outbox.undo(batch);
   await settle();
-  assert.deepEqual([delivered.length, storage.size, [...outbox.discarded]], [0, 0, [batch.id]]);
+  assert.deepEqual([delivered.length, storage.size, [...outbox.withdrawn]], [0, 0, [batch.id]]);
 });
 
 test('an undo that overtakes its verdict is still delivered', async () => {
@@ -86,6 +86,26 @@ test('an undo that overtakes its verdict is still delivered', async () => {
   assert.deepEqual(
     delivered.map(({ undo }) => undo),
     [undefined, true],
+  );
+});
+
+test('undoing a refused verdict whose first reply was lost reaches the backend', async () => {
+  const { outbox, delivered, confirm } = setUp({ failures: [502, 403] });
+  const batch = confirm(1);
+  await settle();
+  await outbox.flush();
+  outbox.undo(batch);
+  await settle();
+  assert.equal(delivered[0]?.undo, true);
+});
+
+test('a form learns at once of a fault in its verdict, and does not wait for a backend that is down', async () => {
+  const { outbox, confirm } = setUp({ failures: [400, 502] });
+  assert.equal(await outbox.faultOf(confirm(1)), 'no');
+  assert.equal(await outbox.faultOf(confirm(2)), undefined);
+  assert.deepEqual(
+    outbox.pending().map(({ label }) => label),
+    ['2'],
   );
 });
 

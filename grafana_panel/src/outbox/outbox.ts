@@ -14,8 +14,10 @@ export interface Batch {
   undo?: boolean;
   /** Why the last attempt failed. */
   problem?: string;
-  /** Sending it again would not help, so it waits for the user. */
-  refused?: boolean;
+  /** The status of a refusal. Sending it again would not help, so it waits for the user. */
+  refused?: number;
+  /** An attempt got no clear answer, so the backend may have stored it. */
+  uncertain?: boolean;
 }
 
 type BrowserStorage = Pick<Storage, 'length' | 'key' | 'getItem' | 'setItem' | 'removeItem'>;
@@ -27,9 +29,10 @@ const RETRY_AFTER = 3000;
  * Every opinion has a key that counts once, so it is always safe to send one again.
  */
 export class Outbox {
-  /** The ids of batches that left without being saved. */
-  readonly discarded = new Set<string>();
+  /** The ids of batches that were undone or dropped. */
+  readonly withdrawn = new Set<string>();
   private batches: Batch[];
+  private given: Opinion[];
   private listeners = new Set<() => void>();
   private sending = false;
   private timer?: ReturnType<typeof setTimeout>;
@@ -40,11 +43,13 @@ export class Outbox {
     private deliver: (batch: Batch) => Promise<void>,
   ) {
     // One entry for each batch, so that two tabs never write over each other's.
-    // A refused one gets another try: the token or the user's role may have changed.
+    // The page may have closed while one was on its way.
     this.batches = Array.from({ length: storage.length }, (_, index) => storage.key(index) ?? '')
       .filter((key) => key.startsWith(prefix))
-      .map((key): Batch => ({ ...JSON.parse(storage.getItem(key) as string), refused: false }))
+      .map((key): Batch => JSON.parse(storage.getItem(key) as string))
+      .map((batch) => ({ ...batch, uncertain: batch.uncertain || !batch.refused }))
       .sort((one, other) => one.at - other.at);
+    this.given = this.batches.flatMap(({ opinions }) => opinions);
   }
 
   pending = (): Batch[] => this.batches;
@@ -58,28 +63,68 @@ export class Outbox {
     const id = randomId();
     const keyed = opinions.map((opinion, index) => ({ ...opinion, key: `${id}-${index}` }));
     const batch = { id, at: Date.now(), label, opinions: keyed, filter };
+    this.given.push(...keyed);
     this.put(batch);
     void this.flush();
     return batch;
   }
 
-  /** A failed request may have been stored all the same, so only a refused batch is simply dropped. */
+  /** The keys of the verdicts that this page gave on an incident. */
+  keysFor(incident: number): string[] {
+    return this.given.filter((opinion) => opinion.incident === incident).map(({ key }) => key);
+  }
+
+  /** Waits for the backend's answer. If it finds fault with a batch, that leaves, and this gives the reason. */
+  async faultOf({ id }: Batch): Promise<string | undefined> {
+    const find = () => this.batches.find((batch) => batch.id === id);
+    const answered = () =>
+      !find() || find()?.refused || this.batches.some(({ uncertain, refused }) => uncertain && !refused);
+    while (!answered()) {
+      await new Promise<void>((resolve) => {
+        const stop = this.subscribe(() => resolve(stop()));
+      });
+    }
+    const batch = find();
+    if (batch?.refused === 400) {
+      this.drop(batch);
+      return batch.problem;
+    }
+    return undefined;
+  }
+
+  /** A failed request may have been stored all the same, so only one that surely was not is simply dropped. */
   undo(batch: Batch) {
-    if (this.batches.some(({ id, refused }) => id === batch.id && refused)) {
-      this.discard(batch);
+    const waiting = this.batches.find(({ id }) => id === batch.id);
+    this.withdrawn.add(batch.id);
+    if (waiting?.refused && !waiting.uncertain) {
+      this.remove(batch);
     } else {
-      this.put({ ...batch, undo: true });
-      void this.flush();
+      this.retry({ ...batch, ...waiting, undo: true });
     }
   }
 
   retry(batch: Batch) {
-    this.put({ ...batch, refused: false });
+    this.put({ ...batch, refused: undefined });
     void this.flush();
   }
 
-  discard(batch: Batch) {
-    this.discarded.add(batch.id);
+  /** Send it even though it replaces a verdict that its author has not seen. */
+  overrule(batch: Batch) {
+    this.retry({
+      ...batch,
+      opinions: batch.opinions.map((opinion) => ({ ...opinion, replaces: undefined })),
+    });
+  }
+
+  /** Send all that waits. The token or the user's role may be right now. */
+  resume() {
+    this.batches.filter(({ refused }) => refused === 403).forEach((batch) => this.retry(batch));
+    return this.flush();
+  }
+
+  /** Stop trying, whatever the backend has. */
+  drop(batch: Batch) {
+    this.withdrawn.add(batch.id);
     this.remove(batch);
   }
 
@@ -92,13 +137,18 @@ export class Outbox {
     for (let batch; (batch = this.batches.find(({ refused }) => !refused));) {
       const error = await this.deliver(batch).then(() => null, ApiError.from);
       if (!this.batches.includes(batch)) {
-        continue; // undone or discarded on its way
+        continue; // undone or dropped on its way
       }
       if (!error) {
         this.remove(batch);
         continue;
       }
-      this.put({ ...batch, problem: error.message, refused: !error.temporary });
+      this.put({
+        ...batch,
+        problem: error.message,
+        refused: error.temporary ? undefined : error.status,
+        uncertain: batch.uncertain || error.temporary,
+      });
       if (error.temporary) {
         this.timer = setTimeout(() => this.flush(), RETRY_AFTER);
         break;

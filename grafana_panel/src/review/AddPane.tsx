@@ -1,45 +1,53 @@
-import { Button, Stack, Text } from '@grafana/ui';
+import { Stack, Text } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
 import { chartQuery } from '../api/queries';
 import type { Series, Span } from '../api/types';
+import { useAddress } from '../app/address';
 import { useApp, useMonitor } from '../app/context';
-import { type Marking, SeriesCharts } from '../charts/SeriesCharts';
+import { SeriesCharts } from '../charts/SeriesCharts';
 import { extent } from '../charts/spans';
-import { Body, Footer } from '../common/layout';
+import { type Marking, useZoom } from '../charts/useZoom';
+import { Body, CancelButton, Footer } from '../common/layout';
 import { addition, SeriesPicker } from '../common/SeriesPicker';
 import { isValid, SpanFields } from '../common/SpanFields';
-import { Notice, Waiting } from '../common/states';
+import { Failure, Notice, Waiting } from '../common/states';
 import { DAY } from '../common/time';
 import { KeyButton } from './KeyButton';
 import { Rationale } from './Rationale';
 import type { Review } from './useReview';
+import { useSaving } from './useSaving';
+
+/** What the reviewer was looking at when they chose Add. */
+export type Origin = Partial<Series> & { span?: Span };
 
 interface Props {
-  from: Partial<Series>;
+  from: Origin;
   review: Review;
   onClose: () => void;
 }
 
-export function AddPane({ from, review, onClose }: Props) {
-  const { monitors } = useApp();
+export function AddPane({ from: { span, ...from }, review, onClose }: Props) {
+  const { range, chosen = () => [] } = useApp();
+  const [address] = useAddress();
+  const first = useMonitor(address.monitor);
+  const only = (values: string[]) => (values.length === 1 && values[0]) || '';
   const [series, setSeries] = useState({
-    monitor: review.only || monitors[0].name,
-    entity: '',
-    variable: '',
+    monitor: first.name,
+    entity: only(chosen(first.tags[0] ?? '')),
+    variable: address.kpi ?? only(chosen('kpi')),
     ...from,
   });
   const [window, setWindow] = useState<Span>();
-  const [rationale, setRationale] = useState('');
+  const { save, busy, error } = useSaving(onClose);
   const monitor = useMonitor(series.monitor);
   const named = Boolean(series.entity && series.variable);
-
-  function save() {
-    const draft = { ...addition(series, monitor), window, rationale: rationale.trim() };
-    review.give(`Added: ${series.entity} · ${series.variable}`, [draft]);
-    onClose();
-  }
+  // Each flight has a time of its own, where all cells share one.
+  const sameTime =
+    series.monitor === from.monitor && (monitor.kind === 'kpi' || series.entity === from.entity);
+  const add = () =>
+    review.add(`Added: ${series.entity} · ${series.variable}`, { ...addition(series, monitor), window });
 
   return (
     <>
@@ -51,7 +59,12 @@ export function AddPane({ from, review, onClose }: Props) {
           <SeriesPicker series={series} onChange={setSeries} />
         </Stack>
         {named ? (
-          <Latest key={series.entity} series={series} marking={{ window, onChange: setWindow }} />
+          <Charts
+            key={series.entity}
+            series={series}
+            span={(sameTime && span) || range}
+            marking={{ window, onChange: setWindow }}
+          />
         ) : (
           <Notice
             icon="chart-line"
@@ -61,34 +74,31 @@ export function AddPane({ from, review, onClose }: Props) {
         )}
       </Body>
       <Footer>
+        <Failure title="Not saved" error={error} />
         <SpanFields span={window} onChange={setWindow} />
-        <Rationale monitor={series.monitor} text={rationale} onChange={setRationale}>
+        <Rationale review={review} monitor={series.monitor}>
           <KeyButton
             variant="primary"
             label="Save anomaly"
             digit={1}
-            disabled={!named || !isValid(window)}
-            onPress={save}
+            disabled={busy || !named || !isValid(window)}
+            onPress={() => save(add)}
           />
-          <Button variant="secondary" fill="outline" onClick={onClose}>
-            Cancel
-          </Button>
+          <CancelButton onClick={onClose} />
         </Rationale>
       </Footer>
     </>
   );
 }
 
-/** The dashboard's time range, or else the entity's last week. */
-function Latest({ series, marking }: { series: Series; marking: Marking }) {
-  const { api, range } = useApp();
-  const query = useQuery({ ...chartQuery(api, series), enabled: !range });
+/** With no span, the entity's last week. */
+function Charts({ series, span, marking }: { series: Series; span?: Span; marking: Marking }) {
+  const query = useQuery({ ...chartQuery(useApp().api, series), enabled: !span });
   const all = query.data && extent(query.data);
-  const recent = range ?? (all && { start: Math.max(all.start, all.end - 7 * DAY), end: all.end });
+  const recent = span ?? (all && { start: Math.max(all.start, all.end - 7 * DAY), end: all.end });
+  const zoom = useZoom(recent ?? { start: 0, end: 0 }, marking, useMonitor(series.monitor).step);
   if (recent) {
-    return (
-      <SeriesCharts series={series} recent={{ start: recent.start, end: recent.end }} marking={marking} />
-    );
+    return <SeriesCharts history series={series} zoom={zoom} marking={marking} />;
   }
   return query.data ? (
     <Notice

@@ -1,25 +1,29 @@
+import { Button } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
 import { incidentQuery } from '../api/queries';
-import type { Detail, Series, Span } from '../api/types';
+import type { Detail, Span } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
-import { count } from '../common/format';
-import { Body, Columns, Footer, Hint } from '../common/layout';
+import { recentSpan } from '../charts/spans';
+import { formatCount } from '../common/format';
+import { Body, Footer, Hint } from '../common/layout';
 import { Waiting } from '../common/states';
-import { title, verdictLabel } from '../common/words';
-import type { Draft } from '../outbox/outbox';
-import { IncidentHeader } from './IncidentHeader';
+import { useSetting } from '../common/useSetting';
+import { WorksForm } from '../works/WorksForm';
+import type { Origin } from './AddPane';
+import { type Form, IncidentHeader } from './IncidentHeader';
 import { MemberCharts } from './MemberCharts';
 import { MembersTable } from './MembersTable';
-import { Verdicts, SimilarIncidents } from './PastVerdicts';
-import { seriesOf } from './preload';
+import { NoteForm, Notes } from './Notes';
+import { SimilarIncidents, Verdicts } from './PastVerdicts';
+import { seriesOf, shownMember } from './preload';
 import type { Review } from './useReview';
 import { type Marks, VerdictBar } from './VerdictBar';
 
 interface Props {
   review: Review;
-  onAdd: (from: Partial<Series>) => void;
+  onAdd: (from: Origin) => void;
 }
 
 export function IncidentPane({ id, ...props }: Props & { id: number }) {
@@ -38,56 +42,89 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
   const [picked, setPicked] = useState<number>();
   const [ticked, setTicked] = useState<number[]>([]);
   const [marks, setMarks] = useState<Marks>();
-  const member = members.find(({ id }) => id === picked) ?? members[0];
-  const apart = ticked.length < item.members ? ticked : [];
-
-  function give(draft: Draft) {
-    const whom = apart.length
-      ? `${count(apart.length, 'anomaly', 'anomalies')} of ${item.group}`
-      : title(item);
-    const send = apart.length ? review.give : review.giveAndMoveOn;
-    send(`${verdictLabel(draft)}: ${whom}`, [{ ...draft, incident: item.id, members: apart }]);
-    setTicked([]);
-    setMarks(undefined);
-  }
+  const [form, setForm] = useState<Form>();
+  const [details, setDetails] = useSetting('details');
+  const member = shownMember(detail, picked);
+  // Only what can be seen is judged apart.
+  const apart = details && ticked.length < item.members ? ticked : [];
+  const close = () => setForm(undefined);
 
   return (
     <>
       <Body>
-        <IncidentHeader detail={detail} asked={review.items.find(({ id }) => id === item.id)?.why_asked} />
+        <IncidentHeader
+          detail={detail}
+          member={member}
+          asked={review.items[review.index]?.why_asked}
+          onForm={setForm}
+        />
+        {form === 'note' && <NoteForm incident={item.id} onClose={close} />}
+        {form === 'mute' && <WorksForm monitor={monitor} mute={member} onClose={close} />}
+        <Notes notes={detail.notes} />
         {member && (
           <MemberCharts
             key={member.id}
             item={item}
             member={member}
+            history={details || Boolean(marks)}
             marking={
               marks && { window: marks.window, onChange: (window: Span) => setMarks({ ...marks, window }) }
             }
           />
         )}
-        <MembersTable detail={detail} shown={member} ticked={ticked} onPick={setPicked} onTick={setTicked} />
-        {detail.verdicts.length + detail.similar.length > 0 && (
-          <Columns least={400}>
-            <Verdicts verdicts={detail.verdicts} />
+        <Verdicts verdicts={detail.verdicts} />
+        <div>
+          <Button
+            size="sm"
+            variant="secondary"
+            fill="text"
+            icon={details ? 'angle-down' : 'angle-right'}
+            aria-expanded={details}
+            onClick={() => setDetails(!details)}
+          >
+            {`History and details${item.members > 1 ? ` (${formatCount(item.members)} anomalies)` : ''}`}
+          </Button>
+        </div>
+        {details && (
+          <>
+            <MembersTable
+              detail={detail}
+              shown={member}
+              ticked={ticked}
+              onPick={setPicked}
+              onTick={setTicked}
+            />
+            <Hint>{detail.why}</Hint>
             <SimilarIncidents similar={detail.similar} onOpen={review.open} />
-          </Columns>
+          </>
         )}
       </Body>
-      <Footer>
-        {session.can_review ? (
-          <VerdictBar
-            item={item}
-            apart={members.filter(({ id }) => apart.includes(id))}
-            explain={review.place.explain}
-            marks={marks}
-            onMark={setMarks}
-            onGive={give}
-            onAdd={() => onAdd((member && seriesOf(member, monitor)[0]) ?? { monitor: item.monitor })}
-          />
-        ) : (
-          <Hint>Read-only. To give verdicts, ask an admin for the Editor role in Grafana.</Hint>
-        )}
-      </Footer>
+      {!review.selected.length && (
+        <Footer>
+          {session.can_review ? (
+            <VerdictBar
+              review={review}
+              item={item}
+              apart={members.filter(({ id }) => apart.includes(id))}
+              marks={marks}
+              onMark={setMarks}
+              onGiven={() => {
+                setTicked([]);
+                setMarks(undefined);
+              }}
+              onAdd={() =>
+                onAdd({
+                  monitor: item.monitor,
+                  ...(member && seriesOf(member, monitor)[0]),
+                  span: recentSpan(member ?? item, monitor),
+                })
+              }
+            />
+          ) : (
+            <Hint>Read-only. To give verdicts, ask an admin for the Editor role in Grafana.</Hint>
+          )}
+        </Footer>
+      )}
     </>
   );
 }

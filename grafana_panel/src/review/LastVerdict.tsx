@@ -4,14 +4,15 @@ import { usePending } from '../outbox/OutboxStrip';
 import { KeyButton } from './KeyButton';
 import type { Review } from './useReview';
 
-/** The last verdict, with its undo. A confirmation invites its rationale once more. */
+/** The last verdict, with its undo. A confirmation invites its rationale, and a dismissal offers others like it. */
 export function LastVerdict({ review }: { review: Review }) {
   const { last } = review;
   const unsaved = usePending().some(({ id }) => id === last?.id);
-  if (!last) {
+  const [opinion, ...others] = last?.opinions ?? [];
+  // Beside a rationale that is being typed, a tick would say that it is saved.
+  if (!last || review.place.explain) {
     return null;
   }
-  const [opinion, ...others] = last.opinions;
   const unexplained =
     opinion?.kind === 'confirmed' &&
     !opinion.rationale &&

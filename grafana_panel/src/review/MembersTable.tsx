@@ -49,7 +49,10 @@ export function MembersTable({ detail: { item, members }, shown, ticked, onPick,
             cell: ({ entity }) => entity,
           },
           { header: members.some(({ variable }) => variable) ? 'KPI' : 'Anomaly', cell: subject },
-
+          members.some(({ impact_text }) => impact_text) && {
+            header: 'Impact',
+            cell: ({ impact_text }) => impact_text,
+          },
           measured && {
             header: 'Expected mean',
             kind: 'number',

@@ -15,7 +15,7 @@ export function Verdicts({ verdicts }: { verdicts: Verdict[] }) {
   const { api, session, timeZone } = useApp();
   const undo = useAction(api.undo);
   const mayUndo = ({ author, undone }: Verdict) =>
-    !undone && session.can_review && (author === session.login || session.can_administer);
+    !undone && session.can_review && (!author || author === session.login || session.can_administer);
   return (
     verdicts.length > 0 && (
       <Section title="Verdicts">

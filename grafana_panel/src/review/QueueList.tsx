@@ -1,36 +1,23 @@
 import { css } from '@emotion/css';
-import { Button, Checkbox, IconButton, Stack, Text } from '@grafana/ui';
-import { useCallback, useState } from 'react';
+import { Checkbox, IconButton, Stack, Text } from '@grafana/ui';
+import { useCallback } from 'react';
 
 import { useApp } from '../app/context';
-import { count, formatValue } from '../common/format';
+import { count, formatCount } from '../common/format';
 import { Footer } from '../common/layout';
-import { verdictLabel } from '../common/words';
 import { QueueRow } from './QueueRow';
-import { PAGE, type Review } from './useReview';
+import { useKeys } from './useKeys';
+import { PAGE } from './useList';
+import type { Review } from './useReview';
 
-export function QueueList({ review }: { review: Review }) {
+export function QueueList({ review, onOpen }: { review: Review; onOpen: (id: number) => void }) {
   const { session, timeZone } = useApp();
-  const { items, place } = review;
-  const [ticked, setTicked] = useState<number[]>([]);
+  const { items, place, selected, select } = review;
   const toggle = useCallback(
-    (id: number) =>
-      setTicked((old) => (old.includes(id) ? old.filter((other) => other !== id) : [...old, id])),
-    [],
+    (id: number) => select((old) => (old.includes(id) ? old.filter((other) => other !== id) : [...old, id])),
+    [select],
   );
-  // Only what can be seen is judged.
-  const selected = items.map(({ id }) => id).filter((id) => ticked.includes(id));
-
-  function judge(kind: 'confirmed' | 'dismissed') {
-    const give = selected.includes(place.id ?? 0) ? review.giveAndMoveOn : review.give;
-    give(
-      `${verdictLabel({ kind })}: ${count(selected.length, 'incident')}`,
-      items
-        .filter(({ id }) => selected.includes(id))
-        .map(({ id, member_ids }) => ({ kind, incident: id, shown: member_ids })),
-    );
-    setTicked([]);
-  }
+  useKeys({ 7: session.can_review && (() => toggle(place.id ?? 0)) });
 
   return (
     <>
@@ -41,9 +28,10 @@ export function QueueList({ review }: { review: Review }) {
             item={item}
             step={session.monitors.find(({ name }) => name === item.monitor)?.step ?? 0}
             timeZone={timeZone}
+            handover={review.view === 'open'}
             active={item.id === place.id}
-            ticked={ticked.includes(item.id)}
-            onOpen={review.open}
+            ticked={selected.length ? selected.includes(item) : undefined}
+            onOpen={onOpen}
             onTick={session.can_review ? toggle : undefined}
           />
         ))}
@@ -55,34 +43,23 @@ export function QueueList({ review }: { review: Review }) {
               aria-label="Select all"
               value={selected.length === items.length}
               indeterminate={selected.length > 0 && selected.length < items.length}
-              onChange={() => setTicked(selected.length ? [] : items.map(({ id }) => id))}
+              onChange={() => select(selected.length ? [] : items.map(({ id }) => id))}
             />
           )}
-          {selected.length > 0 ? (
-            <>
-              <Button size="sm" onClick={() => judge('confirmed')}>{`Confirm ${selected.length}`}</Button>
-              <Button
-                size="sm"
-                variant="secondary"
-                onClick={() => judge('dismissed')}
-              >{`Dismiss ${selected.length}`}</Button>
-            </>
-          ) : (
-            <Position review={review} />
-          )}
+          <Position review={review} />
         </Stack>
       </Footer>
     </>
   );
 }
 
-function Position({ review: { view, items, offset, total, query, show } }: { review: Review }) {
-  if (!query.data) {
+function Position({ review: { view, items, offering, offset, total, query, turnTo } }: { review: Review }) {
+  if (!query.data || offering) {
     return null;
   }
   const paged = total > PAGE || offset > 0;
   const shown = paged
-    ? `${offset + 1}–${offset + items.length} of ${formatValue(total)}${query.data.more ? '+' : ''}`
+    ? `${offset + 1}–${offset + items.length} of ${formatCount(total)}${query.data.more ? '+' : ''}`
     : count(total, 'incident');
   return (
     <Stack grow={1} minWidth={0} gap={0} alignItems="center" justifyContent="space-between">
@@ -95,13 +72,13 @@ function Position({ review: { view, items, offset, total, query, show } }: { rev
             name="angle-left"
             tooltip="Previous page"
             disabled={!offset}
-            onClick={() => show({ offset: offset - PAGE })}
+            onClick={() => turnTo(offset - PAGE)}
           />
           <IconButton
             name="angle-right"
             tooltip="Next page"
             disabled={offset + PAGE >= total}
-            onClick={() => show({ offset: offset + PAGE })}
+            onClick={() => turnTo(offset + PAGE)}
           />
         </Stack>
       )}

@@ -6,14 +6,17 @@ import { memo, useEffect, useRef } from 'react';
 import type { Item } from '../api/types';
 import { SeverityBars } from '../common/badges';
 import { formatSpan } from '../common/format';
-import { place, STATUSES, subject, title } from '../common/words';
+import { ENDINGS, place, subject, title, verdictBy, verdictLabel } from '../common/words';
 
 interface Props {
   item: Item;
   step: number;
   timeZone: string;
+  /** In Open now, a row also says what the incident costs and who has seen it. */
+  handover: boolean;
   active: boolean;
-  ticked: boolean;
+  /** Undefined while no row is ticked. */
+  ticked?: boolean;
   onOpen: (id: number) => void;
   onTick?: (id: number) => void;
 }
@@ -22,6 +25,7 @@ export const QueueRow = memo(function QueueRow({
   item,
   step,
   timeZone,
+  handover,
   active,
   ticked,
   onOpen,
@@ -41,9 +45,12 @@ export const QueueRow = memo(function QueueRow({
 
   return (
     <li ref={row} className={cx(styles.row, active && styles.active)}>
-      {onTick && (
-        <Checkbox aria-label={`Select ${title(item)}`} value={ticked} onChange={() => onTick(item.id)} />
-      )}
+      <div className={cx(styles.mark, onTick && (ticked === undefined ? styles.tickable : styles.ticking))}>
+        <SeverityBars severity={item.severity} />
+        {onTick && (
+          <Checkbox aria-label={`Select ${title(item)}`} value={!!ticked} onChange={() => onTick(item.id)} />
+        )}
+      </div>
       <button
         type="button"
         className={styles.button}
@@ -51,26 +58,34 @@ export const QueueRow = memo(function QueueRow({
         title={title(item)}
         onClick={() => onOpen(item.id)}
       >
-        <span className={styles.text}>
+        <span className={cx(styles.text, styles.wide)}>
           <b>{place(item)}</b> {subject(item)}
           {item.members > 1 && <span className={styles.minor}> +{item.members - 1}</span>}
         </span>
-        <SeverityBars severity={item.severity} />
         <span className={cx(styles.text, styles.minor)}>{formatSpan(item, step, timeZone)}</span>
-        <span className={cx(styles.minor, item.firing && styles.firing)}>{state(item)}</span>
+        <span
+          className={cx(
+            styles.text,
+            styles.minor,
+            item.firing && !(handover && item.verdict) && styles.firing,
+          )}
+        >
+          {handover ? verdictBy(item) : state(item)}
+        </span>
+        {handover && <span className={cx(styles.text, styles.minor, styles.wide)}>{item.impact_text}</span>}
       </button>
     </li>
   );
 });
 
-function state({ disputed, status, firing, alerted }: Item): string {
+function state({ disputed, verdict, firing, open, alerted, ending }: Item): string {
   if (disputed) {
     return 'Disputed';
   }
-  if (status !== 'unreviewed') {
-    return STATUSES[status].label;
+  if (verdict) {
+    return verdictLabel(verdict);
   }
-  return firing ? 'Firing' : alerted ? '' : 'Held back';
+  return firing ? 'Firing' : open ? 'Open' : !alerted ? 'Held back' : ending ? ENDINGS[ending].label : '';
 }
 
 const getStyles = (theme: GrafanaTheme2) => ({
@@ -82,6 +97,13 @@ const getStyles = (theme: GrafanaTheme2) => ({
     paddingLeft: theme.spacing(2),
     '&:hover': { background: theme.colors.action.hover },
   }),
+  // The checkbox takes the place of the severity, and only when it may be wanted.
+  mark: css({ display: 'grid', placeItems: 'center', '& > *': { gridArea: '1 / 1' } }),
+  tickable: css({
+    '& label': { opacity: 0 },
+    '&:hover, &:has(:focus-visible)': { '& label': { opacity: 1 }, '& > svg': { opacity: 0 } },
+  }),
+  ticking: css({ '& > svg': { opacity: 0 } }),
   active: css({
     '&, &:hover': { background: theme.colors.action.selected },
     '&::before': {
@@ -97,7 +119,7 @@ const getStyles = (theme: GrafanaTheme2) => ({
     flex: 1,
     minWidth: 0,
     display: 'grid',
-    gridTemplateColumns: 'minmax(0, 1fr) auto 14px',
+    gridTemplateColumns: 'minmax(0, auto) minmax(0, auto)',
     alignItems: 'center',
     columnGap: theme.spacing(1),
     padding: theme.spacing(0.75, 1.5, 0.75, 0),
@@ -105,10 +127,10 @@ const getStyles = (theme: GrafanaTheme2) => ({
     background: 'none',
     textAlign: 'left',
     lineHeight: theme.typography.body.lineHeight,
-    '& > :first-child, & > :last-child': { gridColumn: 'span 2' },
-    '& > :nth-child(even)': { justifySelf: 'end' },
+    '& > :nth-child(3)': { textAlign: 'right' },
     b: { fontWeight: theme.typography.fontWeightMedium, color: theme.colors.text.maxContrast },
   }),
+  wide: css({ gridColumn: 'span 2' }),
   text: css({ overflow: 'hidden', textOverflow: 'ellipsis', whiteSpace: 'nowrap' }),
   minor: css({ ...theme.typography.bodySmall, color: theme.colors.text.secondary }),
   firing: css({ color: theme.colors.error.text }),

@@ -6,20 +6,36 @@ import { useApp } from '../app/context';
 import { Hint } from '../common/layout';
 import { useDebounced } from '../common/useDebounced';
 import { ClausePicker } from './ClausePicker';
+import type { Review } from './useReview';
 
 interface Props {
+  review: Review;
+  /** None for an addition. */
+  incident?: number;
   monitor: string;
-  text: string;
-  focus?: boolean;
-  onChange: (text: string) => void;
+  /** With this, the field is the whole form: it takes the focus, and Enter saves. */
+  onEnter?: () => void;
   onMark?: () => void;
 }
 
 /** The rationale field, with the verdict's buttons as children beside it. */
-export function Rationale({ monitor, text, focus, onChange, onMark, children }: PropsWithChildren<Props>) {
+export function Rationale({
+  review,
+  incident,
+  monitor,
+  onEnter,
+  onMark,
+  children,
+}: PropsWithChildren<Props>) {
   const { root } = useApp();
   const [picking, setPicking] = useState(false);
+  const text = review.rationales.of(incident);
+  const onChange = (text: string) => review.rationales.set(incident, text);
 
+  function enter() {
+    root.current?.focus(); // hands the digits back to the verdicts
+    onEnter?.();
+  }
   function append(clause: string) {
     const [clauses = '', ...comment] = text.split(';');
     onChange([clauses.trim() ? `${clauses.trim()} and ${clause}` : clause, ...comment].join(';'));
@@ -36,11 +52,10 @@ export function Rationale({ monitor, text, focus, onChange, onMark, children }: 
             aria-label="Rationale"
             placeholder="Why? (optional)"
             maxLength={4000}
-            autoFocus={focus}
+            autoFocus={Boolean(onEnter)}
             value={text}
             onChange={(event) => onChange(event.currentTarget.value)}
-            // Enter hands the digits back to the verdicts.
-            onKeyDown={(event) => event.key === 'Enter' && root.current?.focus()}
+            onKeyDown={(event) => event.key === 'Enter' && enter()}
             suffix={
               <IconButton
                 name="sliders-v-alt"
@@ -56,7 +71,7 @@ export function Rationale({ monitor, text, focus, onChange, onMark, children }: 
   );
 }
 
-function Understood({ monitor, text }: Pick<Props, 'monitor' | 'text'>) {
+function Understood({ monitor, text }: { monitor: string; text: string }) {
   const { api } = useApp();
   const settled = useDebounced(text);
   const { data, error } = useQuery({
@@ -66,8 +81,9 @@ function Understood({ monitor, text }: Pick<Props, 'monitor' | 'text'>) {
   });
   return (
     <Stack wrap="wrap" alignItems="center" minHeight={3} role="note">
+      <Badge color="orange" text="Not saved yet" />
       {error && <Hint>Cannot check this text now. It will still be saved with the verdict.</Hint>}
-      {data && data.clauses.length > 0 && <Hint>Understood</Hint>}
+      {data && data.clauses.length > 0 && <Hint>Understood:</Hint>}
       {data?.clauses.map((clause) => (
         <Badge key={clause} color="blue" text={clause} />
       ))}
@@ -75,7 +91,7 @@ function Understood({ monitor, text }: Pick<Props, 'monitor' | 'text'>) {
         <Hint>
           {data.clauses.length
             ? `Comment: ${data.comment}`
-            : 'Saved as a comment. kpiloop learns from text such as “traffic falls”.'}
+            : 'Will be a comment. kpiloop learns from text such as “traffic falls”.'}
         </Hint>
       )}
     </Stack>

@@ -1,16 +1,17 @@
 import { css } from '@emotion/css';
 import type { GrafanaTheme2 } from '@grafana/data';
-import { Button, useStyles2 } from '@grafana/ui';
-import { useState } from 'react';
+import { Box, Button, useStyles2 } from '@grafana/ui';
+import { useCallback, useState } from 'react';
 
-import type { Series } from '../api/types';
 import { useApp } from '../app/context';
 import { Waiting } from '../common/states';
-import { AddPane } from './AddPane';
+import { Strip } from '../common/Strip';
+import { AddPane, type Origin } from './AddPane';
+import { BatchBar } from './BatchBar';
 import { EmptyList } from './EmptyList';
+import { FilterBar } from './FilterBar';
 import { IncidentPane } from './IncidentPane';
 import { LastVerdict } from './LastVerdict';
-import { ListBar } from './ListBar';
 import { QueueList } from './QueueList';
 import { useKeys } from './useKeys';
 import type { Review } from './useReview';
@@ -21,28 +22,33 @@ export const ROOM_FOR_LIST = 860;
 export function ReviewView({ review }: { review: Review }) {
   const styles = useStyles2(getStyles);
   const { size } = useApp();
-  const { items, place, query } = review;
-  const [adding, setAdding] = useState<Partial<Series>>();
+  const { items, index, place, query, selected, open } = review;
+  const [adding, setAdding] = useState<Origin>();
   const [browsing, setBrowsing] = useState(false);
   const narrow = size.width < ROOM_FOR_LIST;
 
   const [seen, setSeen] = useState(place);
   if (seen !== place) {
     setSeen(place);
-    setBrowsing(false);
+    setBrowsing(browsing || review.offering);
     // An incident that arrives in an empty list must not interrupt an addition.
     setAdding(seen.id === undefined ? adding : undefined);
   }
-
-  const index = items.findIndex(({ id }) => id === place.id);
+  const pick = useCallback(
+    (id: number) => {
+      open(id);
+      setBrowsing(false);
+    },
+    [open],
+  );
   function step(by: number) {
     const item = items[index + by];
-    return item ? () => review.open(item.id) : false;
+    return item && !adding ? () => pick(item.id) : false;
   }
-  useKeys({ 8: !adding && step(-1), 9: !adding && step(1) });
+  useKeys({ 8: step(-1), 9: step(1) });
 
   function pane() {
-    if (adding) {
+    if (adding && !selected.length) {
       return <AddPane from={adding} review={review} onClose={() => setAdding(undefined)} />;
     }
     if (place.id !== undefined) {
@@ -51,13 +57,12 @@ export function ReviewView({ review }: { review: Review }) {
     return query.data ? (
       <EmptyList review={review} onAdd={() => setAdding({})} />
     ) : (
-      <Waiting query={query} what="the queue" />
+      <Waiting query={query} what="the list" />
     );
   }
 
-  const toggle = (
+  const toggle = narrow && (
     <Button
-      size="sm"
       variant="secondary"
       icon="list-ul"
       aria-label="Show the list"
@@ -65,23 +70,33 @@ export function ReviewView({ review }: { review: Review }) {
       disabled={!items.length}
       onClick={() => setBrowsing(!browsing)}
     >
-      {index < 0 ? `${review.total}` : `${review.offset + index + 1} of ${review.total}`}
+      {index < 0 || review.offering ? `${items.length}` : `${review.offset + index + 1} of ${review.total}`}
     </Button>
   );
+  const bar = review.offering ? (
+    <Strip tone="info" text="These are like the one that you dismissed. Untick any that are not.">
+      {toggle}
+    </Strip>
+  ) : (
+    <FilterBar>{toggle}</FilterBar>
+  );
+  const list = <QueueList review={review} onOpen={pick} />;
   return (
     <div className={narrow ? styles.pane : styles.split}>
-      {narrow ? (
-        <ListBar review={review}>
-          <LastVerdict review={review} />
-          {toggle}
-        </ListBar>
-      ) : (
-        <div className={styles.list}>
-          <ListBar review={review} />
-          <QueueList review={review} />
-        </div>
-      )}
-      <div className={styles.pane}>{narrow && browsing ? <QueueList review={review} /> : pane()}</div>
+      <div className={narrow ? undefined : styles.list}>
+        {bar}
+        {narrow ? (
+          <Box display="flex" paddingX={1}>
+            <LastVerdict review={review} />
+          </Box>
+        ) : (
+          list
+        )}
+      </div>
+      <div className={styles.pane}>
+        {narrow && browsing && (items.length || !query.data) ? list : pane()}
+        {selected.length > 0 && <BatchBar review={review} />}
+      </div>
     </div>
   );
 }
@@ -91,7 +106,7 @@ const getStyles = (theme: GrafanaTheme2) => ({
   list: css({
     display: 'flex',
     flexDirection: 'column',
-    width: 'clamp(272px, 24%, 380px)',
+    width: 'clamp(300px, 24%, 380px)',
     borderRight: `1px solid ${theme.colors.border.weak}`,
   }),
   pane: css({ display: 'flex', flexDirection: 'column', flex: 1, minWidth: 0, minHeight: 0 }),

@@ -1,14 +1,16 @@
-import { Button, ButtonGroup, Dropdown, Menu } from '@grafana/ui';
-import { useState } from 'react';
-
 import type { Item, Member, Span } from '../api/types';
 import { union } from '../charts/spans';
-
+import { count } from '../common/format';
+import { CancelButton } from '../common/layout';
 import { isValid, SpanFields } from '../common/SpanFields';
+import { Failure } from '../common/states';
+import { title, verdictLabel } from '../common/words';
 import type { Draft } from '../outbox/outbox';
 import { KeyButton } from './KeyButton';
 import { Rationale } from './Rationale';
-import { useKeys } from './useKeys';
+import type { Review } from './useReview';
+import { useSaving } from './useSaving';
+import { VerdictButtons } from './VerdictButtons';
 
 /** A window being drawn: the true times, or where a confirmation's rationale applies. */
 export interface Marks {
@@ -17,56 +19,44 @@ export interface Marks {
 }
 
 interface Props {
+  review: Review;
   item: Item;
   /** The members to judge, if not all. */
   apart: Member[];
-  explain?: boolean;
   marks?: Marks;
   onMark: (marks?: Marks) => void;
-  onGive: (draft: Draft) => void;
+  onGiven: () => void;
   onAdd: () => void;
 }
 
-export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd }: Props) {
-  const [rationale, setRationale] = useState('');
+export function VerdictBar({ review, item, apart, marks, onMark, onGiven, onAdd }: Props) {
+  const { save, busy, error } = useSaving(onGiven);
   const which = apart.length ? ` ${apart.length} of ${item.members}` : '';
+  const explaining = review.place.explain && !marks;
 
   function give(draft: Draft) {
-    onGive({ ...draft, shown: item.member_ids, rationale: rationale.trim() });
-    setRationale('');
+    const whom = apart.length
+      ? `${count(apart.length, 'anomaly', 'anomalies')} of ${item.group}`
+      : title(item);
+    const members = apart.map(({ id }) => id);
+    void save(() => review.judge(`${verdictLabel(draft)}: ${whom}`, [item], { ...draft, members }));
   }
   function mark(kind: Marks['kind']) {
     const { start, end } = apart.reduce<Span>(union, apart[0] ?? item);
     onMark({ kind, window: { start, end } });
   }
-  const expected = () => give({ kind: 'dismissed', reason: 'expected' });
-  const newNormal = () => give({ kind: 'dismissed', reason: 'new_normal' });
-  useKeys({ 5: !marks && expected, 6: !marks && newNormal });
+  const confirm = () => give({ kind: 'confirmed' });
 
-  const reasons = (
-    <Menu>
-      <Menu.Item
-        label="Expected"
-        description="Real, but you know the cause. Future alerts do not change."
-        shortcut="5"
-        onClick={expected}
-      />
-      <Menu.Item
-        label="New normal"
-        description="A permanent change. This level becomes the baseline."
-        shortcut="6"
-        onClick={newNormal}
-      />
-    </Menu>
-  );
   return (
     <>
+      {marks && <Failure title="Not saved" error={error} />}
       {marks && <SpanFields span={marks.window} onChange={(window) => onMark({ ...marks, window })} />}
       <Rationale
+        key={String(review.place.explain)}
+        review={review}
+        incident={item.id}
         monitor={item.monitor}
-        text={rationale}
-        focus={explain}
-        onChange={setRationale}
+        onEnter={explaining ? confirm : undefined}
         onMark={marks ? undefined : () => mark('confirmed')}
       >
         {marks ? (
@@ -75,33 +65,19 @@ export function VerdictBar({ item, apart, explain, marks, onMark, onGive, onAdd 
               variant="primary"
               label={marks.kind === 'modified' ? 'Save times' : `Confirm${which}`}
               digit={1}
-              disabled={!isValid(marks.window)}
+              disabled={busy || !isValid(marks.window)}
               onPress={() => give(marks)}
             />
-            <Button variant="secondary" fill="outline" onClick={() => onMark(undefined)}>
-              Cancel
-            </Button>
+            <CancelButton onClick={() => onMark(undefined)} />
+          </>
+        ) : explaining ? (
+          <>
+            <KeyButton variant="primary" label="Save rationale" digit={1} onPress={confirm} />
+            <CancelButton onClick={() => review.turnTo(review.offset)} />
           </>
         ) : (
           <>
-            <KeyButton
-              variant="primary"
-              label={`Confirm${which}`}
-              title="A real problem"
-              digit={1}
-              onPress={() => give({ kind: 'confirmed' })}
-            />
-            <ButtonGroup>
-              <KeyButton
-                label={`Dismiss${which}`}
-                title="A false alarm"
-                digit={2}
-                onPress={() => give({ kind: 'dismissed' })}
-              />
-              <Dropdown overlay={reasons} placement="top-start">
-                <Button variant="secondary" icon="angle-up" aria-label="Dismiss with a reason" />
-              </Dropdown>
-            </ButtonGroup>
+            <VerdictButtons which={which} onGive={give} />
             <KeyButton
               label="Modify"
               title="Real, but the start or end is wrong"

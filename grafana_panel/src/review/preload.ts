@@ -1,9 +1,9 @@
 import { useEffect } from 'react';
 
-import { cache, chartQuery, incidentQuery } from '../api/queries';
-import type { Item, Member, Monitor, Series } from '../api/types';
+import { cache, chartQuery, diagnosisQuery, incidentQuery } from '../api/queries';
+import type { Detail, Item, Member, Monitor, Series } from '../api/types';
 import { useApp } from '../app/context';
-import { historySpan, recentSpan } from '../charts/spans';
+import { recentSpan } from '../charts/spans';
 
 /** The series that explain a member: its own, or for telemetry those that contribute most. A dead feed has none. */
 export function seriesOf({ entity, variable, cause, contributions }: Member, monitor: Monitor): Series[] {
@@ -15,21 +15,23 @@ export function seriesOf({ entity, variable, cause, contributions }: Member, mon
     : variables.map((variable) => ({ monitor: monitor.name, entity, variable }));
 }
 
-/** Fetches all that these items will show, so that moving to one waits for nothing. */
+/** The member that was picked, or else the strongest. */
+export function shownMember({ members }: Detail, picked?: number): Member | undefined {
+  return members.find(({ id }) => id === picked) ?? members[0];
+}
+
+/** Fetches what these items show first, so that moving to one waits for nothing. */
 export function usePreload(items: Item[]) {
   const { api, monitors } = useApp();
   const ids = items.map(({ id }) => id).join();
   useEffect(() => {
     async function preload(item: Item) {
       const monitor = monitors.find(({ name }) => name === item.monitor);
-      const [member] = (await cache.fetchQuery(incidentQuery(api, item.id))).members;
+      const member = shownMember(await cache.fetchQuery(incidentQuery(api, item.id)));
       if (member && monitor) {
         const recent = recentSpan(member, monitor);
-        seriesOf(member, monitor).forEach((series, rank) => {
-          for (const span of rank ? [recent] : [recent, historySpan(recent, monitor)]) {
-            void cache.prefetchQuery(chartQuery(api, series, span));
-          }
-        });
+        seriesOf(member, monitor).forEach((series) => cache.prefetchQuery(chartQuery(api, series, recent)));
+        void cache.prefetchQuery(diagnosisQuery(api, item.id, member.id, recent));
       }
     }
     // A failure shows when the item is opened.

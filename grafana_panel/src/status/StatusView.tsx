@@ -1,9 +1,10 @@
 import { Badge, Stack } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 
+import { statusQuery } from '../api/queries';
 import type { MonitorStatus } from '../api/types';
 import { useApp } from '../app/context';
-import { formatDuration, formatMoment, formatShare, formatValue } from '../common/format';
+import { formatDuration, formatMoment, formatShare, formatCount } from '../common/format';
 import { Body, Hint, Section } from '../common/layout';
 import { Meter } from '../common/Meter';
 import { Failure, Waiting } from '../common/states';
@@ -13,8 +14,7 @@ import { SECOND } from '../common/time';
 export function StatusView() {
   const { api, monitors: shown, timeZone } = useApp();
   const query = useQuery({
-    queryKey: ['status'],
-    queryFn: api.status,
+    ...statusQuery(api),
     refetchInterval: 5 * SECOND,
     staleTime: 0,
   });
@@ -40,11 +40,11 @@ export function StatusView() {
               kind: 'number',
               cell: ({ seconds }) => (seconds === null ? '–' : formatDuration(Math.round(seconds * SECOND))),
             },
-            { header: 'Series', kind: 'number', cell: ({ series }) => formatValue(series) },
+            { header: 'Series', kind: 'number', cell: ({ series }) => formatCount(series) },
             {
               header: 'Not scored',
               kind: 'number',
-              cell: ({ unscored_count }) => formatValue(unscored_count),
+              cell: ({ unscored_count }) => formatCount(unscored_count),
             },
             monitors.some(({ error }) => error) && {
               header: 'Error',
@@ -68,7 +68,7 @@ export function StatusView() {
                 ),
               },
               { header: 'Last success', cell: ({ last_success }) => formatMoment(last_success, timeZone) },
-              { header: 'Waiting', kind: 'number', cell: ({ backlog }) => formatValue(backlog) },
+              { header: 'Waiting', kind: 'number', cell: ({ backlog }) => formatCount(backlog) },
               deliveries.some(({ error }) => error) && {
                 header: 'Error',
                 kind: 'prose',
@@ -86,7 +86,7 @@ export function StatusView() {
             title={`Not scored in ${name}`}
             aside={
               unscored_count > unscored.length && (
-                <Hint>{`The first ${unscored.length} of ${formatValue(unscored_count)}`}</Hint>
+                <Hint>{`The first ${unscored.length} of ${formatCount(unscored_count)}`}</Hint>
               )
             }
           >

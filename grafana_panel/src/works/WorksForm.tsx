@@ -1,38 +1,68 @@
-import { Box, Button, Combobox, Input, Stack } from '@grafana/ui';
-import { useCallback, useState } from 'react';
+import { Box, Button, Checkbox, Combobox, Input, Stack } from '@grafana/ui';
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { useId, useState } from 'react';
 
 import { useAction } from '../api/queries';
-import type { Monitor } from '../api/types';
+import type { Member, Monitor } from '../api/types';
 import { useApp } from '../app/context';
-import { FormBox, Hint } from '../common/layout';
+import { formatMoment } from '../common/format';
+import { CancelButton, FormBox, Hint } from '../common/layout';
 import { SpanFields } from '../common/SpanFields';
 import { Failure } from '../common/states';
-import { HOUR, MINUTE } from '../common/time';
+import { DAY, HOUR, MINUTE } from '../common/time';
+import { useDebounced } from '../common/useDebounced';
+import { scopeOf } from './scope';
 
-export function WorksForm({ monitor, onClose }: { monitor: Monitor; onClose: () => void }) {
-  const { api, session } = useApp();
+interface Props {
+  monitor: Monitor;
+  /** Start from this anomaly's entity and KPI. */
+  mute?: Member;
+  onClose: () => void;
+}
+
+export function WorksForm({ monitor, mute, onClose }: Props) {
+  const { api, session, timeZone } = useApp();
   const start = session.now - (session.now % MINUTE);
-  const [span, setSpan] = useState({ start, end: start + 2 * HOUR });
-  const [chosen, setChosen] = useState<Record<string, string | undefined>>({});
+  const [span, setSpan] = useState({ start, end: start + (mute ? DAY : 2 * HOUR) });
+  const [typed, setTyped] = useState<Record<string, string>>(mute?.tags ?? {});
+  const [everywhere, setEverywhere] = useState(false);
+  const [variable, setVariable] = useState(mute?.variable || undefined);
   const [note, setNote] = useState('');
-  const tags = Object.fromEntries(
-    Object.entries(chosen).flatMap(([key, value]) => (value ? [[key, value]] : [])),
+  const chosen = monitor.tags.flatMap((key) =>
+    typed[key]?.trim() && !everywhere ? [[key, typed[key].trim()]] : [],
   );
-  const plan = useAction(() => api.plan({ monitor: monitor.name, tags, note, ...span }));
+  const works = { monitor: monitor.name, tags: Object.fromEntries(chosen), variable, note, ...span };
+  const plan = useAction(() => api.plan(works));
+  const placed = everywhere || chosen.length > 0;
 
   return (
     <FormBox>
       <Stack wrap="wrap" alignItems="center">
-        {monitor.tags.map((key) => (
-          <TagPicker
-            key={key}
-            monitor={monitor.name}
-            tag={key}
-            value={chosen[key]}
-            onChange={(value) => setChosen({ ...chosen, [key]: value })}
+        {!everywhere &&
+          monitor.tags.map((key) => (
+            <TagField
+              key={key}
+              monitor={monitor.name}
+              tag={key}
+              value={typed[key] ?? ''}
+              onChange={(value) => setTyped({ ...typed, [key]: value })}
+            />
+          ))}
+        {monitor.kind === 'kpi' && (
+          <Combobox
+            isClearable
+            placeholder="Every KPI"
+            width={26}
+            options={monitor.variables.map(({ name }) => ({ value: name }))}
+            value={variable ?? null}
+            onChange={(option) => setVariable(option?.value)}
           />
-        ))}
-        {!Object.keys(tags).length && <Hint>With nothing chosen, all of {monitor.name} is muted</Hint>}
+        )}
+        <Checkbox
+          label={`Everywhere in ${monitor.name}`}
+          value={everywhere}
+          onChange={() => setEverywhere(!everywhere)}
+        />
       </Stack>
       <Stack wrap="wrap">
         <SpanFields span={span} onChange={setSpan} />
@@ -46,17 +76,22 @@ export function WorksForm({ monitor, onClose }: { monitor: Monitor; onClose: () 
           />
         </Box>
       </Stack>
-      <Failure title="The works were not saved" error={plan.error} />
-      <Stack>
+      <Failure title="Nothing was muted" error={plan.error} />
+      <Stack wrap="wrap" alignItems="center">
         <Button
-          disabled={!(span.start < span.end) || plan.isPending}
+          disabled={!placed || !(span.start < span.end) || plan.isPending}
           onClick={() => plan.mutate(undefined, { onSuccess: onClose })}
         >
-          Save works
+          {mute ? 'Mute' : 'Save works'}
         </Button>
-        <Button variant="secondary" fill="outline" onClick={onClose}>
-          Cancel
-        </Button>
+        <CancelButton onClick={onClose} />
+        <Hint>
+          {!placed
+            ? 'Type where, or tick Everywhere.'
+            : span.start < span.end
+              ? `No alerts for ${scopeOf(works)} until ${formatMoment(span.end, timeZone)}.`
+              : 'Type a start, and an end after it.'}
+        </Hint>
       </Stack>
     </FormBox>
   );
@@ -65,28 +100,35 @@ export function WorksForm({ monitor, onClose }: { monitor: Monitor; onClose: () 
 interface TagProps {
   monitor: string;
   tag: string;
-  value?: string;
-  onChange: (value?: string) => void;
+  value: string;
+  onChange: (value: string) => void;
 }
 
-function TagPicker({ monitor, tag, value, onChange }: TagProps) {
+/** What is typed counts. Grafana's Combobox drops text that was not picked, which would mute more than was meant. */
+function TagField({ monitor, tag, value, onChange }: TagProps) {
   const { api } = useApp();
-  const search = useCallback(
-    async (text: string) => {
-      const values = (await api.entities(monitor, text)).flatMap(({ tags }) => tags[tag] ?? []);
-      return [...new Set(values)].map((value) => ({ value }));
-    },
-    [api, monitor, tag],
-  );
+  const [list, search] = [useId(), useDebounced(value)];
+  const { data = [] } = useQuery({
+    queryKey: ['entities', monitor, search],
+    queryFn: () => api.entities(monitor, search),
+    placeholderData: keepPreviousData,
+  });
   return (
-    <Combobox
-      isClearable
-      createCustomValue
-      placeholder={`Any ${tag}`}
-      width={29}
-      options={search}
-      value={value ?? null}
-      onChange={(option) => onChange(option?.value)}
-    />
+    <>
+      <Input
+        aria-label={tag}
+        prefix={tag}
+        placeholder="any"
+        width={26}
+        list={list}
+        value={value}
+        onChange={(event) => onChange(event.currentTarget.value)}
+      />
+      <datalist id={list}>
+        {[...new Set(data.flatMap(({ tags }) => tags[tag] ?? []))].map((one) => (
+          <option key={one} value={one} />
+        ))}
+      </datalist>
+    </>
   );
 }

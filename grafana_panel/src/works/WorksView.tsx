@@ -2,7 +2,7 @@ import { Badge, Button, Stack } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
-import { useAction } from '../api/queries';
+import { useAction, worksQuery } from '../api/queries';
 import type { Works } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
 import { formatMoment } from '../common/format';
@@ -10,14 +10,16 @@ import { Body, Hint } from '../common/layout';
 import { MonitorPicker } from '../common/SeriesPicker';
 import { Failure, Notice, Waiting } from '../common/states';
 import { Table } from '../common/Table';
+import { scopeOf } from './scope';
 import { WorksForm } from './WorksForm';
 
 export function WorksView() {
-  const { api, session, timeZone } = useApp();
+  const { api, session, monitors, timeZone } = useApp();
   const [chosen, setChosen] = useState<string>();
   const [planning, setPlanning] = useState(false);
   const monitor = useMonitor(chosen);
-  const query = useQuery({ queryKey: ['works', monitor.name], queryFn: () => api.works(monitor.name) });
+  const query = useQuery(worksQuery(api));
+  const rows = query.data?.filter((works) => monitors.some(({ name }) => name === works.monitor));
   const cancel = useAction(api.cancel);
 
   const state = ({ start, end }: Works) =>
@@ -45,26 +47,22 @@ export function WorksView() {
         <MonitorPicker value={monitor.name} onChange={setChosen} />
         {session.can_review && (
           <Button variant="secondary" icon="plus" disabled={planning} onClick={() => setPlanning(true)}>
-            Plan works
+            Plan works or mute
           </Button>
         )}
       </Stack>
       {planning && <WorksForm key={monitor.name} monitor={monitor} onClose={() => setPlanning(false)} />}
       <Failure title="The works were not cancelled" error={cancel.error} />
-      {!query.data ? (
+      {!rows ? (
         <Waiting query={query} what="the planned works" />
-      ) : query.data.length ? (
+      ) : rows.length ? (
         <Table
           label="Planned works"
-          rows={query.data}
+          tall
+          rows={rows}
           columns={[
-            {
-              header: 'Where',
-              cell: ({ tags }) =>
-                Object.entries(tags)
-                  .map(([key, value]) => `${key}: ${value}`)
-                  .join(', ') || 'Everywhere',
-            },
+            monitors.length > 1 && { header: 'Monitor', cell: ({ monitor }) => monitor },
+            { header: 'No alerts for', cell: scopeOf },
             { header: 'State', cell: state },
             { header: 'Start', cell: ({ start }) => formatMoment(start, timeZone) },
             { header: 'End', cell: ({ end }) => formatMoment(end, timeZone) },
@@ -77,7 +75,7 @@ export function WorksView() {
         !planning && (
           <Notice
             icon="calendar-alt"
-            title="No planned works"
+            title="Nothing is muted"
             advice="Plan works before maintenance starts. Alerts are muted in that time, and kpiloop does not learn from it."
           />
         )

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from flask import Flask, Response, g, jsonify, request, send_from_directory
 from prometheus_client import CONTENT_TYPE_LATEST
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, PreconditionFailed
 
 from kpiloop.api.access import Access
 from kpiloop.api.metrics import Metrics
 from kpiloop.api.routes import v1
 from kpiloop.api.routing import App, Call
-from kpiloop.domain.errors import InvalidInput, NotFound, Unavailable, cause_of
+from kpiloop.domain.errors import Conflict, InvalidInput, NotFound, Unavailable, cause_of
 from kpiloop.loop.monitors import Loop
 from kpiloop.simulation.demo import Sandbox
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 PAGE = Path(__file__).parents[1] / "ui" / "page"
 NO_PAGE = "This kpiloop was built without Node, so it has no review page. Install it again with Node 20+."
 LARGEST_REQUEST = 4_000_000
-STATUSES = {NotFound: 404, InvalidInput: 400, Unavailable: 503}
+STATUSES = {NotFound: 404, Conflict: 409, InvalidInput: 400, Unavailable: 503}
 HEADERS = {
     # Emotion, which styles Grafana's components, writes inline styles.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -42,6 +42,8 @@ def create_app(loop: Loop, access: Access, sandbox: Sandbox | None = None) -> Fl
         if request.blueprint == v1.name and request.method != "OPTIONS":
             g.call = Call(loop, access.identify(request.headers), sandbox)
             g.call.caller.require("review" if request.method == "POST" else "read")
+            if request.headers.get("X-Kpiloop-Store", loop.store.identity) != loop.store.identity:
+                raise PreconditionFailed("this request is for other data than kpiloop serves here now")
 
     @app.route("/v1/openapi.json")
     def openapi() -> Response:

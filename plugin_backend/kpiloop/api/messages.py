@@ -1,10 +1,12 @@
 """The requests and replies that only the API needs."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
 
 from kpiloop.domain.verdicts import Id, Name, Opinion, Prose, Request, Time, Window
 from kpiloop.loop.review.views import Doubt, EntityView, MonitorView, Queue, VerdictView, View, WorksView
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 
 
 class Problem(View):
@@ -22,7 +24,9 @@ class Session(View):
     simulated: bool
     can_advance: bool
     now: int
-    store: str = Field(description="Differs between stores, so that an unsent verdict never reaches another")
+    store: str = Field(
+        description="Send it as the header X-Kpiloop-Store, and another store refuses with 412"
+    )
     monitors: list[MonitorView]
 
 
@@ -34,16 +38,32 @@ class OfMonitor(Request):
     monitor: Name
 
 
-class ChartQuery(OfMonitor):
-    entity: Name
-    variable: Name
+class Range(Request):
     start: Time | None = None
     end: Time | None = None
+
+
+class SummaryQuery(Range, OfMonitor):
+    pass
+
+
+class DiagnosisQuery(Range):
+    anomaly: Id | None = Field(None, description="By default, the incident's strongest")
+
+
+class NewNote(Request):
+    text: Annotated[Prose, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class ChartQuery(Range, OfMonitor):
+    entity: Name
+    variable: Name
     points: int = Field(1500, ge=10, le=200_000)
 
 
 class EntityQuery(OfMonitor):
     search: Name = ""
+    in_tags: bool = Field(False, description="Search the values of their tags too")
 
 
 class Entities(View):
@@ -78,6 +98,7 @@ class NewWorks(OfMonitor, Window):
         description="Empty means every entity",
         json_schema_extra={"additionalProperties": {"type": "string"}},  # the spec drops patternProperties
     )
+    variable: Name = Field("", description="Mute only this KPI")
     note: Prose = ""
 
 

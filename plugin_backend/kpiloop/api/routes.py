@@ -9,10 +9,21 @@ from kpiloop.domain.errors import InvalidInput, KpiloopError, NotFound
 from kpiloop.domain.works import Works
 from kpiloop.learning.rationales import parser
 from kpiloop.loop.publish.annotations import unclear
-from kpiloop.loop.review import charts, details, queue, verdicts, views, works
+from kpiloop.loop.review import (
+    charts,
+    details,
+    diagnosis,
+    notes,
+    queue,
+    submit,
+    summary,
+    verdicts,
+    views,
+    works,
+)
 from kpiloop.service import status
 from kpiloop.store import monitors
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 
 __all__ = ["v1"]
 LISTED_ENTITIES = 100
@@ -45,6 +56,31 @@ def incident(path: messages.Numbered) -> views.Detail:
     return details.detail(call.loop, path.number)
 
 
+@v1.get("/incidents/<int:number>/diagnosis", responses={200: views.Diagnosis})
+def diagnose(path: messages.Numbered, query: messages.DiagnosisQuery) -> views.Diagnosis:
+    """What else moved with an incident, in a sentence and in charts of the given times."""
+    return diagnosis.diagnose(call.loop, path.number, query.anomaly, query.start, query.end)
+
+
+@v1.post("/incidents/<int:number>/notes", responses={200: views.NoteView})
+def add_note(path: messages.Numbered, body: messages.NewNote) -> views.NoteView:
+    """Add a note or ticket link. It shows on the incident's annotations too."""
+    return notes.add(call.loop, path.number, call.caller.login, body.text)
+
+
+@v1.post("/notes/<int:number>/remove", responses={200: messages.Done})
+def remove_note(path: messages.Numbered) -> messages.Done:
+    """Remove a note. Removing it twice is harmless."""
+    notes.remove(call.loop, path.number)
+    return messages.Done()
+
+
+@v1.get("/summary", responses={200: views.Summary})
+def summarise(query: messages.SummaryQuery) -> views.Summary:
+    """The entities with the most impact in a range, by default the last seven days, and totals by week."""
+    return summary.summarise(call.loop, query.monitor, query.start, query.end)
+
+
 @v1.get("/chart", responses={200: views.Chart})
 def chart(query: messages.ChartQuery) -> views.Chart:
     """A series against its expected behaviour. With no times, its latest samples."""
@@ -57,7 +93,7 @@ def entities(query: messages.EntityQuery) -> messages.Entities:
     """Entities whose name holds some text."""
     with call.loop.store.read() as db:
         found = monitors.all_entities(
-            db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES
+            db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES, query.in_tags
         )
     return messages.Entities(entities=[views.EntityView(name=one.name, tags=dict(one.tags)) for one in found])
 
@@ -65,7 +101,7 @@ def entities(query: messages.EntityQuery) -> messages.Entities:
 @v1.post("/verdicts", responses={200: messages.Recorded})
 def give_verdicts(body: messages.Opinions) -> messages.Recorded:
     """Store verdicts, all or none."""
-    recorded, ranked = verdicts.record(call.loop, body.verdicts, call.caller.login), None
+    recorded, ranked = submit.submit(call.loop, body.verdicts, call.caller.login), None
     with suppress(KpiloopError):  # they are stored, and the reply must say so
         ranked = body.queue and queue.queue(call.loop, body.queue)
     return messages.Recorded(verdicts=[details.verdict_view(verdict) for verdict in recorded], queue=ranked)
@@ -114,7 +150,7 @@ def health() -> views.Health:
 
 @v1.get("/works", responses={200: messages.WorksList})
 def list_works(query: messages.WorksQuery) -> messages.WorksList:
-    """Planned works that are to come, or ended in the last 30 days."""
+    """Planned works that are to come or ended in the last 30 days, and the last 100 that were entered."""
     loop = call.loop
     chosen = [loop.monitors[query.monitor]] if query.monitor else loop.monitors.values()
     with loop.store.read() as db:
@@ -123,11 +159,13 @@ def list_works(query: messages.WorksQuery) -> messages.WorksList:
 
 @v1.post("/works", responses={200: views.WorksView})
 def plan_works(body: messages.NewWorks) -> views.WorksView:
-    """Mute entities for a time. The same works sent twice count once."""
+    """Mute entities, or one KPI of them, for a time. The same works sent twice count once."""
     if body.start == body.end:
         raise InvalidInput("the end must be after the start")
-    planned = Works(body.tags, body.start, body.end, body.note, call.caller.login)
-    key = digest(body.monitor, sorted(body.tags.items()), body.start, body.end)
+    planned = Works(body.tags, body.start, body.end, body.note, call.caller.login, variable=body.variable)
+    key = digest(
+        body.monitor, sorted(body.tags.items()), body.start, body.end, *filter(None, [body.variable])
+    )
     with call.loop.store.write() as db:
         return works.plan(db, call.loop.monitors[body.monitor], key, planned, call.loop.clock())
 

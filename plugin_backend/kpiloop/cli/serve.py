@@ -70,7 +70,7 @@ def demo(
     remark("Simulating 13 cells and a fleet of drones. None of this data is real.")
     with ExitStack() as stack:
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kpiloop-demo-")))
-        _show(simulated(stack.enter_context(closing(Store(folder)))), port)
+        _show(simulated(stack.enter_context(closing(Store(folder)))), port, _token(data_dir))
 
 
 @reads_files
@@ -100,7 +100,20 @@ def review(
                 store, [(monitor, [x.grid for x in tables]) for monitor, tables in monitors], hold_back or 0
             ),
             port,
+            _token(folder),
         )
+
+
+def _token(data_dir: Path | None) -> str:
+    """The same after a restart, so that an open page reconnects."""
+    from kpiloop.service.wiring import kept_token
+
+    if data_dir:
+        return kept_token(data_dir)
+    try:
+        return kept_token(Path(typer.get_app_dir("kpiloop")))  # for a demo, which saves nothing else
+    except InvalidInput:  # a container may have no home to write to
+        return token_urlsafe(32)
 
 
 def _need_page() -> None:
@@ -111,7 +124,7 @@ def _need_page() -> None:
         remark(NO_PAGE)
 
 
-def _show(sandbox: "Sandbox", port: int) -> None:
+def _show(sandbox: "Sandbox", port: int, token: str) -> None:
     from kpiloop.api import server
     from kpiloop.api.access import Access
     from kpiloop.api.app import create_app
@@ -130,7 +143,6 @@ def _show(sandbox: "Sandbox", port: int) -> None:
         if state.unscored:
             remark(f"{state.unscored_count:,} series are not scored: {state.unscored[0].why}")
     start_logging()
-    token = token_urlsafe(24)
 
     def ready(url: str) -> None:
         # After the #, the token is never sent in a request line or logged.

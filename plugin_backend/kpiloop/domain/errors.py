@@ -13,6 +13,10 @@ class NotFound(InvalidInput):
     """A monitor, incident, verdict or version that does not exist."""
 
 
+class Conflict(InvalidInput):
+    """It would replace something newer, which its sender has not seen."""
+
+
 class Unavailable(KpiloopError):
     """InfluxDB, Grafana or the store failed. Trying again may help."""
 

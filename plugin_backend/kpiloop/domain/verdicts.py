@@ -56,6 +56,12 @@ class Opinion(Request):
         max_length=MOST_MEMBERS,
         description="The item's member_ids. A dismissal covers no alert that joined since.",
     )
+    replaces: list[Name] | None = Field(
+        None,
+        max_length=100,
+        description="The keys of the incident's verdicts that the sender knows. If another applies by now, "
+        "this one is refused with 409. Null replaces any.",
+    )
     monitor: Name | None = Field(None, description="For added")
     entity: Name | None = Field(None, description="For added")
     variable: Name | None = Field(None, description="For added, on a kpi monitor")

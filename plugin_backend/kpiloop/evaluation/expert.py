@@ -19,7 +19,7 @@ from kpiloop.loop.review.queue import queue
 from kpiloop.loop.review.verdicts import record
 from kpiloop.loop.update.examples import strongest
 from kpiloop.store import incidents
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 
 AUTHOR = "simulated expert"
 ADDITIONS = 2  # a day

@@ -20,6 +20,12 @@ def link(settings: Grafana, label: str, incident: int | None = None) -> str:
     return f'<a href="{escape(settings.public_url or settings.url)}{REVIEW_PAGE}{query}">{label}</a>'
 
 
+def with_links(text: str) -> str:
+    """A person's text. Its web addresses become links, and all else stays text."""
+    parts = map(escape, re.split(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)])""", text))
+    return "".join(f'<a href="{part}">{part}</a>' if at % 2 else part for at, part in enumerate(parts))
+
+
 def join(lines: Iterable[str]) -> str:
     return f"{BREAK}\n".join(line for line in lines if line)
 

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 from functools import partial
+from pathlib import Path
 
 from kpiloop import detectors
 from kpiloop.config import Config
@@ -32,12 +33,16 @@ def open_store(config: Config) -> Store:
 
 
 def api_token(config: Config) -> str:
-    """The config's, else one that is made once and kept where only this user can read it."""
     if config.server.token:
         return config.server.token.get_secret_value()
-    path = config.data_dir / "token"
+    return kept_token(config.data_dir)
+
+
+def kept_token(folder: Path) -> str:
+    """Made once, and kept where only this user can read it."""
+    path = folder / "token"
     try:
-        config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(path, "a+", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
             if not file.tell():
                 file.write(secrets.token_urlsafe(32))

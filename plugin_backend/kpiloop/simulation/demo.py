@@ -28,7 +28,7 @@ class Sandbox:
         held_back: int,
         simulated: bool = False,
     ) -> None:
-        """The clock stands `held_back` before the end of the data, until it is advanced past that end."""
+        """The clock stands `held_back` before the end of the data, and can be advanced up to that end."""
         self.simulated, self._advancing = simulated, Lock()
         self._end = max(grid.end for _, grids in recorded for grid in grids)
         self._now = max(self._end - held_back, store.recall("clock", 0))
@@ -41,7 +41,7 @@ class Sandbox:
         return self._now < self._end
 
     def clock(self) -> int:
-        return self._now if self.can_advance else max(time.now(), self._end)
+        return min(self._now, self._end)
 
     def catch_up(self) -> None:
         for scorer in self.loop.scorers.values():

@@ -25,7 +25,8 @@ from kpiloop.domain.time import LATEST
 from kpiloop.domain.traces import Series, Traces
 from kpiloop.store.blobs import unpack_traces
 from kpiloop.store.database import batches, new_ids, upsert
-from kpiloop.store.tables import anomalies, decisions, evidence, incidents, traces, verdicts
+from kpiloop.store.notes import follow_merges
+from kpiloop.store.tables import anomalies, decisions, evidence, incidents, notes, traces, verdicts
 
 MOST_REGIONS, FEW_GROUPS = 500, 500
 ANOMALY = [field.name for field in fields(Anomaly)]
@@ -215,6 +216,7 @@ def save(db: Connection, monitor: str, changed: Sequence[Incident], members: Ite
         for one in changed
     ]
     upsert(db, incidents, rows, unpublished=incidents.c.unpublished + literal_column("1"))
+    follow_merges(db, changed)
 
 
 def save_traces(db: Connection, layout: str, blobs: Mapping[int, bytes]) -> None:
@@ -247,13 +249,14 @@ def decision_log(db: Connection, after: int = 0) -> list[Decision]:
 
 
 def expire(db: Connection, monitor: str, before: int, most: int) -> int:
-    """Remove some old incidents that nobody ever judged, and say how many."""
+    """Remove some old incidents that nobody ever judged or wrote a note on, and say how many."""
     query = select(incidents.c.id).where(
         incidents.c.monitor == monitor,
         incidents.c.view.in_(["queue", "held_back", "gone"]),
         incidents.c.seen < before,
         ~incidents.c.open,
         ~exists().where(verdicts.c.incident == incidents.c.id),
+        ~exists().where(notes.c.incident == incidents.c.id),
     )
     ids = db.scalars(query.limit(most)).all()
     members = anomalies.c.incident.in_(ids)

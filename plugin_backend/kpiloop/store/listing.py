@@ -1,79 +1,44 @@
-"""Listing incidents: what waits for review, what was held back, and what has a verdict."""
+"""Listing incidents: what is open, what waits for review, what was held back, and what has a verdict."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
 
-from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, literal, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from kpiloop.domain.anomalies import FEED, Incident
+from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.verdicts import Name, Request, Time
+from kpiloop.store.filters import Filter, Sort, count, matching
 from kpiloop.store.incidents import SUMMARIES
-from kpiloop.store.tables import anomalies, entities, entity_tags, incidents
+from kpiloop.store.tables import incidents
 
-Many = Annotated[list[Name], Field(max_length=1000)]
-MOST_COUNTED = 20_000
+MOST_COUNTED, MOST_COUNTED_AHEAD = 20_000, 150
 NEWEST, STRONGEST = incidents.c.seen.desc(), incidents.c.peak.desc()
-
-
-class Filter(Request):
-    monitor: Many = Field([], description="None means all")
-    view: Literal["queue", "held_back", "reviewed"] = "queue"
-    start: Time | None = None
-    end: Time | None = None
-    tag: Many = Field([], description="key:value. Values of one key are alternatives.")
-    variable: Many = []
-    limit: int = Field(50, ge=1, le=500)
-    offset: int = Field(0, ge=0, le=100_000)
-
-    def conditions(self, monitor: Monitor, tags: Sequence[str]) -> list[ColumnElement[bool]]:
-        """Filters that do not apply to the monitor, such as cells to a fleet of drones, are passed over."""
-        conditions: list[ColumnElement[bool]] = []
-        if self.start is not None:
-            conditions += [incidents.c.seen >= self.start, incidents.c.end >= self.start]  # one has an index
-        if self.end is not None:
-            conditions.append(incidents.c.start <= self.end)
-        member: list[ColumnElement[bool]] = []
-        for key in tags:
-            if values := [tag.removeprefix(f"{key}:") for tag in self.tag if tag.startswith(f"{key}:")]:
-                tagged = select(entity_tags.c.entity).filter_by(monitor=monitor.name, tag=key)
-                tagged = tagged.where(entity_tags.c.value.in_(values))
-                conditions.append(incidents.c.id.in_(_of_groups(monitor.name, tagged)))
-                member.append(anomalies.c.entity.in_(tagged))
-        if self.variable and monitor.kind == "kpi":
-            member.append(anomalies.c.variable.in_([*self.variable, ""]))
-        if member:
-            has_member = exists().where(
-                anomalies.c.incident == incidents.c.id, ~anomalies.c.withdrawn, *member
-            )
-            conditions.append(or_(incidents.c.entity == FEED, has_member))
-        return conditions
-
-
-def _of_groups(monitor: str, names: Select[str]) -> Select[int]:
-    """The few incidents that these entities can be in, so that no other's members are looked at."""
-    groups = select(entities.c.group).where(entities.c.monitor == monitor, entities.c.name.in_(names))
-    found = incidents.alias()
-    return select(found.c.id).where(
-        found.c.monitor == monitor, found.c.group.in_(groups.union(select(literal(FEED))))
-    )
+# Each is the whole of an index, so that it is read in order and no two incidents tie.
+ORDERS = {
+    sort: [incidents.c[name].desc() for name in (*names, "start", "end", "severity", "id")]
+    for sort, names in {"time": ("seen", "impact"), "impact": ("impact", "seen")}.items()
+}
 
 
 class Listing:
-    """One monitor's incidents that match a filter, without their members."""
+    """One monitor's incidents of one view that match a filter, without their members."""
 
     def __init__(self, db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[str]) -> None:
-        self.db, self.matching = db, wanted.conditions(monitor, tags)
+        self.db, (self.matching, costly) = db, matching(db, monitor, wanted, tags)
+        self.most_counted = wanted.offset + wanted.limit + MOST_COUNTED_AHEAD if costly else MOST_COUNTED
         self.ours = [incidents.c.monitor == monitor.name, *self.matching]
-        self.in_view = [*self.ours, incidents.c.view == wanted.view]
+        views = ("queue", "held_back", "reviewed") if wanted.view == "all" else (wanted.view,)
+        # An index is in order only within one view.
+        self.parts = [incidents.c.open if view == "open" else incidents.c.view == view for view in views]
+        self.in_view = [*self.ours, or_(*self.parts)]
 
     def count(self) -> int:
-        found = select(incidents.c.id).where(*self.in_view).limit(MOST_COUNTED).subquery()
-        return self.db.scalar(select(func.count()).select_from(found)) or 0
+        return count(self.db, select(incidents.c.id).where(*self.in_view), self.most_counted)
 
-    def newest(self, most: int) -> list[Incident]:
-        return _first(self.db, most, self.in_view, NEWEST)
+    def first(self, sort: Sort, most: int) -> list[Incident]:
+        """At least the first `most`, for the caller to order."""
+        return [
+            one for part in self.parts for one in _first(self.db, most, [*self.ours, part], *ORDERS[sort])
+        ]
 
     def firing(self, most: int) -> list[Incident]:
         return _first(
@@ -94,7 +59,9 @@ class Listing:
 def _first(
     db: Connection, most: int, conditions: Sequence[ColumnElement[bool]], *order: ColumnElement[object]
 ) -> list[Incident]:
-    return [Incident(*row) for row in db.execute(SUMMARIES.where(*conditions).order_by(*order).limit(most))]
+    # Choosing the ids first sorts index entries, and not whole rows.
+    ids = select(incidents.c.id).where(*conditions).order_by(*order).limit(most).correlate(None)
+    return [Incident(*row) for row in db.execute(SUMMARIES.where(incidents.c.id.in_(ids)).order_by(*order))]
 
 
 def unreviewed(db: Connection, monitor: str, view: str, since: int, strong: int, new: int) -> list[Incident]:

@@ -56,7 +56,10 @@ def count_late(db: Connection, monitor: str, scored: int, too_old: int) -> None:
 
 def register(db: Connection, of: Monitor, feed: str, found: Sequence[Entity], first: int, last: int) -> None:
     monitor, shared = of.name, {"monitor": of.name, "feed": feed, "first": first, "last": last}
-    rows = [shared | {"name": x.name, "group": of.group_of(x), "tags": dict(x.tags)} for x in found]
+    rows = [
+        shared | {"name": x.name, "group": of.group_of(x), "tags": dict(x.tags), "words": _words(x)}
+        for x in found
+    ]
     upsert(db, entities, rows, first=EARLIER)
     for names in batches([entity.name for entity in found]):
         db.execute(
@@ -68,6 +71,10 @@ def register(db: Connection, of: Monitor, feed: str, found: Sequence[Entity], fi
         for tag, value in entity.tags.items()
     ]
     upsert(db, entity_tags, tags)
+
+
+def _words(entity: Entity) -> str:
+    return "\n".join(["", entity.name, *entity.tags.values(), ""]).casefold()
 
 
 def check_variable(db: Connection, monitor: str, variable: str) -> None:
@@ -98,7 +105,9 @@ def _rows(db: Connection, monitor: str, names: Iterable[str]) -> Iterator[Row[An
         )
 
 
-def all_entities(db: Connection, monitor: str, search: str = "", most: int | None = None) -> list[Entity]:
+def all_entities(
+    db: Connection, monitor: str, search: str = "", most: int | None = None, in_tags: bool = False
+) -> list[Entity]:
     query = (
         select(entities.c.name, entities.c.tags)
         .filter_by(monitor=monitor)
@@ -106,8 +115,14 @@ def all_entities(db: Connection, monitor: str, search: str = "", most: int | Non
         .limit(most)
     )
     if search:
-        query = query.where(entities.c.name.icontains(search, autoescape=True))
+        searched, text = (entities.c.words, search.casefold()) if in_tags else (entities.c.name, search)
+        query = query.where(searched.icontains(text, autoescape=True))
     return [Entity(*row) for row in db.execute(query)]
+
+
+def in_group(db: Connection, monitor: str, group: str) -> list[str]:
+    query = select(entities.c.name).filter_by(monitor=monitor, group=group)
+    return sorted(db.scalars(query))
 
 
 def registered(db: Connection, monitor: str) -> list[tuple[Entity, int]]:

@@ -102,6 +102,7 @@ entities = Table(
     required("feed", Text),
     required("group", Text),
     required("tags", JSON),
+    required("words", Text),  # for search: its name and tag values, casefolded, each between line breaks
     required("first", Whole),
     required("last", Whole),
 )
@@ -148,8 +149,9 @@ incidents = Table(
     Column("ending", Text),
     required("unpublished", Integer),  # changes that Grafana's annotations do not show yet
     Index("incidents_by_group", "monitor", "group", "reach"),
-    Index("incidents_by_view", "monitor", "view", "seen"),
-    Index("incidents_by_impact", "monitor", "view", "impact"),
+    # One for each order of a list. Their last columns let a filter pass over rows without reading them.
+    Index("incidents_by_view", "monitor", "view", "seen", "impact", "start", "end", "severity"),
+    Index("incidents_by_impact", "monitor", "view", "impact", "seen", "start", "end", "severity"),
     partial("incidents_firing", "monitor", "firing", "view", "severity", "peak", where="firing"),
     partial("incidents_open", "monitor", "open", where="open"),
     partial("incidents_disputed", "monitor", "disputed", where="disputed"),
@@ -186,7 +188,8 @@ anomalies = Table(
     Column("reviewed_end", Whole),
     Column("reviewed_peak", Double),
     Column("ending", Text),
-    Index("anomalies_by_incident", "incident"),
+    Index("anomalies_by_incident", "incident", "variable", "entity", "withdrawn"),
+    Index("anomalies_by_variable", "variable", "incident"),
 )
 
 # Apart from the anomalies, so that reading those stays cheap.
@@ -288,4 +291,15 @@ works = Table(
     required("cancelled", Boolean),
     required("variable", Text),
     Index("works_by_key", "key", unique=True),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    key("id", Whole),
+    required("incident", Whole),
+    required("author", Text),
+    required("at", Whole),
+    required("text", Text),
+    Index("notes_by_incident", "incident"),
 )

@@ -61,6 +61,7 @@ class Verdict:
 
 NAMES = [field.name for field in fields(Verdict)]
 LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
+BY_ID = LOG.where(verdicts.c.id == bindparam("id"))
 IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
 STANDING = (
     select(verdicts.c.id, evidence.c.layout)
@@ -94,7 +95,8 @@ def by_key(db: Connection, key: str) -> Verdict | None:
 
 
 def by_id(db: Connection, number: int) -> Verdict | None:
-    return next(iter(where(db, verdicts.c.id == number)), None)
+    row = db.execute(BY_ID, {"id": number}).first()
+    return Verdict(*row) if row else None
 
 
 def of_incident(db: Connection, incident: int) -> list[Verdict]:

@@ -11,6 +11,7 @@ from kpiloop.domain.time import HOUR
 from kpiloop.grafana import tags
 from kpiloop.grafana.client import Refused
 from kpiloop.loop.publish.annotations import cleanup
+from kpiloop.loop.review import notes
 from kpiloop.loop.review.verdicts import undo
 from kpiloop.store import incidents
 from tests.loop.publish.annotated import Desk
@@ -359,3 +360,18 @@ def test_two_stores_on_one_grafana_keep_to_their_own(network, server):
     for desk in (ours, theirs):
         desk.poll()
     assert (ours.kinds(), theirs.kinds()) == (["confirmed", "added"], ["dismissed"])
+
+
+def test_a_note_shows_on_the_annotation_as_text_and_is_no_rationale(network, server):
+    desk = Desk(network().run(), server)
+    row = desk.outage(hours=3)
+    note = notes.add(desk.net.loop, desk.net.alerts()[0].id, "ann", "<b>see</b> https://t.test/?a=1&b=2.")
+    desk.poll()
+    link = "https://t.test/?a=1&amp;b=2"
+    assert f'ann: &lt;b&gt;see&lt;/b&gt; <a href="{link}">{link}</a>.' in desk.person.get(row)["text"]
+
+    desk.person.tag(row, "verdict:confirmed")
+    notes.remove(desk.net.loop, note.id)
+    desk.poll()
+    assert "t.test" not in desk.person.get(row)["text"]
+    assert desk.net.queue(view="reviewed")[0].verdict.rationale == ""

@@ -4,7 +4,7 @@ import pytest
 
 from kpiloop.loop.review.charts import chart
 from kpiloop.loop.review.queue import queue
-from kpiloop.store.listing import Filter
+from kpiloop.store.filters import Filter
 
 
 @pytest.fixture

@@ -237,7 +237,7 @@ def test_a_verdict_still_teaches_and_charts_after_the_source_has_dropped_its_sam
     assert example.instance.traces.column("observed").mean() == pytest.approx(alert.observed)
     shown = chart(net.scorer, "c0", "traffic", alert.start - DAY, alert.end, 100)
     assert None not in shown.observed
-    assert "what a verdict kept" in shown.note
+    assert "saved with a verdict" in shown.note
 
 
 def test_retention_removes_only_what_nobody_judged(net):

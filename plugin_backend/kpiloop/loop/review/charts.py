@@ -1,6 +1,6 @@
 """A series against its expected behaviour, with the incidents on it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tsdownsample import MinMaxDownsampler
@@ -8,8 +8,10 @@ from tsdownsample import MinMaxDownsampler
 from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity, Grid
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK, format_duration
 from kpiloop.domain.traces import Series
+from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.history import history, rescore
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.review.views import Chart, Region
@@ -19,8 +21,54 @@ from kpiloop.store.blobs import unpack_grids
 MOST_STEPS, USUAL_STEPS = 300_000, 2016
 
 
+@dataclass(frozen=True)
+class Scored:
+    """One entity's samples against what was expected, each as steps x variables."""
+
+    monitor: Monitor
+    grid: Grid
+    expected: Floats
+    spread: Floats
+
+    def between(self, variable: str, start: int, end: int) -> tuple[Ints, Floats, Floats, Floats]:
+        """Times, observed, expected and spread."""
+        at = slice(self.grid.index(start), self.grid.index(end)), self.grid.variables.index(variable)
+        return self.grid.times[at[0]], self.grid.values[0][at], self.expected[at], self.spread[at]
+
+    def chart(self, variable: str, start: int, end: int, points: int) -> Chart:
+        times, observed, expected, spread = self.between(variable, start, end)
+        first, last, known = 0, len(times), np.flatnonzero(~np.isnan(observed))
+        if self.monitor.runs and len(known):
+            first, last = int(known[0]), int(known[-1]) + 1
+        shown = first + _thinned(observed[first:last], points)
+        return Chart.model_construct(
+            unit=self.monitor.variable(variable).unit,
+            step=self.monitor.step,
+            times=times[shown].tolist(),
+            observed=_numbers(observed[shown]),
+            expected=_numbers(expected[shown]),
+            lower=_numbers((expected - spread)[shown]),
+            upper=_numbers((expected + spread)[shown]),
+            regions=[],
+            note="",
+        )
+
+
+def scored(scorer: Scorer, feed: Feed, grid: Grid) -> Scored:
+    if not grid.length:
+        return Scored(scorer.monitor, grid, grid.values[0], grid.values[0])
+    scores = rescore(scorer, feed, grid)
+    return Scored(scorer.monitor, grid, scores.expected[0], scores.spread[0])
+
+
+def newest(scorer: Scorer, feed: Feed) -> int:
+    """There are no samples from this time on."""
+    now = scorer.clock() + feed.offset
+    return min(now, feed.extent[1]) if feed.extent else now
+
+
 def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int | None, points: int) -> Chart:
-    """With no times, the entity's latest stretch."""
+    """With no times, the entity's latest samples."""
     monitor, step, note = scorer.monitor, scorer.monitor.step, ""
     with scorer.store.read() as db:
         row = monitors.entity(db, scorer.name, name)
@@ -28,21 +76,15 @@ def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int 
     if start is not None and end is not None and end < start:
         raise InvalidInput("the end must not be before the start")
     entity, feed = Entity(name, row.tags), scorer.feed_of(row.feed)
-    newest = scorer.clock() + feed.offset
-    if monitor.runs:
-        newest = min(newest, row.last)
-    elif feed.extent:
-        newest = min(newest, feed.extent[1])
-    end = newest if end is None else min(end + step, newest)
+    last = min(newest(scorer, feed), row.last) if monitor.runs else newest(scorer, feed)
+    end = last if end is None else min(end + step, last)
     if monitor.runs:
         start = max(start or 0, row.first)
     elif start is None:
         start = end - min(USUAL_STEPS * step, max(2 * WEEK, 90 * step))
     if end - start > MOST_STEPS * step:
-        start, note = (
-            end - MOST_STEPS * step,
-            f"Only the last {format_duration(MOST_STEPS * step)} are shown.",
-        )
+        start = end - MOST_STEPS * step
+        note = f"Only the last {format_duration(MOST_STEPS * step)} are shown."
 
     series = Series(name, variable if monitor.kind == "kpi" else "")
     with scorer.store.read() as db:
@@ -54,33 +96,13 @@ def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int 
     if np.isnan(grid.between(start, end).values).all():
         kept = _kept(scorer, entity, variable, [region.incident for region in found])
         grid, note = (
-            (kept, "The source lacks these samples; this is what a verdict kept.")
+            (kept, "The source no longer has these samples. This copy was saved with a verdict.")
             if kept
             else (grid, note or "No samples in this time range.")
         )
-
-    column = grid.variables.index(variable)
-    observed = grid.values[0, :, column]
-    expected = spread = np.full_like(observed, np.nan)
-    if grid.length:
-        scores = rescore(scorer, feed, grid)
-        expected, spread = scores.expected[0, :, column], scores.spread[0, :, column]
-    known = np.flatnonzero(~np.isnan(observed))
-    first, last = grid.index(start), grid.index(end)
-    if monitor.runs and len(known):
-        first, last = max(first, int(known[0])), min(last, int(known[-1]) + 1)
-    shown = first + _thinned(observed[first:last], points)
-    return Chart.model_construct(
-        unit=monitor.variable(variable).unit,
-        step=step,
-        times=grid.times[shown].tolist(),
-        observed=_numbers(observed[shown]),
-        expected=_numbers(expected[shown]),
-        lower=_numbers((expected - spread)[shown]),
-        upper=_numbers((expected + spread)[shown]),
-        regions=[Region.model_validate(region._asdict()) for region in found],
-        note=note,
-    )
+    drawn = scored(scorer, feed, grid).chart(variable, start, end, points)
+    drawn.regions, drawn.note = [Region.model_validate(region._asdict()) for region in found], note
+    return drawn
 
 
 def _kept(scorer: Scorer, entity: Entity, variable: str, ids: list[int]) -> Grid | None:

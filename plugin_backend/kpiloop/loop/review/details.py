@@ -1,5 +1,7 @@
 """Incidents and verdicts as reviewers see them."""
 
+from dataclasses import replace
+
 import numpy as np
 from sqlalchemy import Connection
 
@@ -12,9 +14,9 @@ from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS
 from kpiloop.learning.active.similar import similar
 from kpiloop.loop.monitors import Loop
-from kpiloop.loop.review.views import Contribution, Detail, Item, Member, Similar, VerdictView
+from kpiloop.loop.review.views import Contribution, Detail, Item, Member, NoteView, Similar, VerdictView
 from kpiloop.loop.update.examples import RECENT, instances, strongest
-from kpiloop.store import incidents, monitors, verdicts
+from kpiloop.store import incidents, monitors, notes, verdicts
 from kpiloop.store.verdicts import Verdict
 
 SHOWN_MEMBERS, SHOWN_CONTRIBUTIONS = 200, 10
@@ -46,14 +48,17 @@ def _shared(monitor: Monitor, one: Incident | Anomaly) -> dict[str, object]:
     return {name: getattr(one, name) for name in names} | words
 
 
-def item(monitor: Monitor, incident: Incident, why_asked: str = "") -> Item:
+def item(db: Connection, monitor: Monitor, incident: Incident, why_asked: str = "") -> Item:
     ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
     own = {
         name: getattr(incident, name)
         for name in ("group", "episodes", "extent", "firing", "status", "disputed")
     }
     facts = {"monitor": monitor.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
-    return Item.model_validate(_shared(monitor, incident) | own | facts)
+    given = verdicts.by_id(db, incident.verdict) if incident.verdict else None
+    return Item.model_validate(
+        _shared(monitor, incident) | own | facts | {"verdict": given and verdict_view(given)}
+    )
 
 
 def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:
@@ -65,8 +70,7 @@ def detail(loop: Loop, number: int) -> Detail:
     with loop.store.read() as db:
         name, incident = incidents.get(db, number)
         monitor = loop.monitors[name]
-        current, members = loop.models[name].current(db), strongest(incident)[:SHOWN_MEMBERS]
-        traces = incidents.traces_of(db, [x.id for x in members]) if monitor.kind == "telemetry" else {}
+        current = loop.models[name].current(db)
         log = verdicts.of_incident(db, incident.id)
         kept = {entry.id for entry in verdicts.opinions_of(log)}
         why, alike = _plain_reason(monitor, incident), []
@@ -79,24 +83,42 @@ def detail(loop: Loop, number: int) -> Detail:
             ]
             for example, similarity in similar(instance, others):
                 if given := verdicts.by_id(db, example.verdict):
-                    other = item(monitor, incidents.get(db, given.incident)[1])
+                    other = item(db, monitor, incidents.get(db, given.incident)[1])
                     alike.append(Similar(item=other, verdict=verdict_view(given), similarity=similarity))
-    core = {member.id for member in incident.core}
-    return Detail(
-        item=item(monitor, incident),
-        members=[
-            Member.model_validate(
-                _shared(monitor, x)
-                | {"core": x.id in core, "contributions": _contributions(monitor, traces.get(x.id))}
-            )
-            for x in members
-        ],
-        why=why,
-        verdicts=[
-            verdict_view(entry, entry.id not in kept) for entry in reversed(log) if entry.kind != "undo"
-        ],
-        similar=alike,
-    )
+        return Detail(
+            item=item(db, monitor, incident),
+            members=_members(db, monitor, incident),
+            why=why,
+            verdicts=[
+                verdict_view(entry, entry.id not in kept) for entry in reversed(log) if entry.kind != "undo"
+            ],
+            similar=alike,
+            notes=[
+                NoteView.model_validate(x._asdict())
+                for x in notes.of_incidents(db, [incident.id])[incident.id]
+            ],
+        )
+
+
+def as_judged(incident: Incident, member: Anomaly) -> Anomaly:
+    """With the times that an expert gave its incident, if any. The means are of other times then, and go."""
+    if incident.window_start is None or (member.start, member.end) == (incident.start, incident.end):
+        return member
+    return replace(member, start=incident.start, end=incident.end, expected=None, observed=None)
+
+
+def _members(db: Connection, monitor: Monitor, incident: Incident) -> list[Member]:
+    shown, core = strongest(incident)[:SHOWN_MEMBERS], {member.id for member in incident.core}
+    traces = incidents.traces_of(db, [x.id for x in shown]) if monitor.kind == "telemetry" else {}
+    tags = {name: x.tags for name, x in monitors.named(db, monitor.name, (x.entity for x in shown)).items()}
+    return [
+        Member.model_validate(
+            _shared(monitor, x)
+            | {"core": x.id in core, "tags": tags.get(x.entity, {})}
+            | {"contributions": _contributions(monitor, x, traces.get(x.id))}
+        )
+        for x in (as_judged(incident, member) for member in shown)
+    ]
 
 
 def _plain_reason(monitor: Monitor, incident: Incident) -> str:
@@ -113,15 +135,17 @@ def _plain_reason(monitor: Monitor, incident: Incident) -> str:
     return "" if incident.peak else "An expert added it: the detector did not find it."
 
 
-def _contributions(monitor: Monitor, trace: Traces | None) -> list[Contribution]:
+def _contributions(monitor: Monitor, member: Anomaly, trace: Traces | None) -> list[Contribution]:
     if trace is None:
         return []
     variables, shares = trace.per_variable("share")
     weights = np.nan_to_num(trace.column("score")) + 1e-9  # the worst moments say most about the cause
     share = np.average(np.nan_to_num(shares), axis=0, weights=weights)
 
+    inside = (member.start <= trace.times) & (trace.times <= member.end)  # a trace trails on past the end
+
     def mean(part: str, variable: str) -> float | None:
-        value = float(trace.mean(trace.column(f"{part}:{variable}"))[0])
+        value = float(trace.mean(np.where(inside, trace.column(f"{part}:{variable}"), np.nan))[0])
         return value if np.isfinite(value) else None
 
     return [

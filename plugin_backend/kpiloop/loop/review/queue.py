@@ -1,19 +1,20 @@
-"""The review queue: firing alerts, then disputes and questions, then the other alerts, newest first."""
+"""The lists. The queue has firing alerts, then disputes and questions, then other alerts, newest first."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
-
-from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.verdicts import Question
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item, tag_keys
 from kpiloop.loop.review.views import Queue
-from kpiloop.loop.update.questions import Questions
+from kpiloop.store.filters import Filter, Sort
 from kpiloop.store.incidents import with_members
-from kpiloop.store.listing import MOST_COUNTED, Filter, Listing
+from kpiloop.store.listing import Listing
 
 FIRING, ASKED, REST = range(3)
+USUAL_SORTS: dict[str, Sort] = {"open": "impact", "all": "time"}
 
 
 class Entry(NamedTuple):
@@ -25,30 +26,41 @@ class Entry(NamedTuple):
 
 def queue(loop: Loop, wanted: Filter) -> Queue:
     entries: list[Entry] = []
-    total = left = 0
+    total, left, more = 0, 0, False
     with loop.store.read() as db:
-        for name in dict.fromkeys(wanted.monitor or loop.monitors):
-            some, count, budget = _entries(db, loop.monitors[name], loop.questions[name], wanted)
-            entries, total, left = entries + some, total + count, left + budget
-        entries.sort(key=lambda entry: entry.rank)
+        for monitor in (loop.monitors[name] for name in dict.fromkeys(wanted.monitor or loop.monitors)):
+            listing = Listing(db, monitor, wanted, tag_keys(db, monitor) if wanted.tag else ())
+            count, (asked, budget) = listing.count(), loop.questions[monitor.name].today(db)
+            some = _entries(listing, monitor, asked, wanted)
+            held_back = sum(x.incident.view == "held_back" for x in some) if wanted.view == "queue" else 0
+            entries += some
+            total, left, more = (
+                total + count + held_back,
+                left + budget,
+                more or count >= listing.most_counted,
+            )
+        sort = _sort(wanted)
+        entries.sort(key=lambda entry: _rank(entry.incident, sort) if sort else entry.rank)
         page = entries[wanted.offset : wanted.offset + wanted.limit]
         with_members(db, [entry.incident for entry in page])
-    items = [item(entry.monitor, entry.incident, entry.why) for entry in page]
-    return Queue(items=items, total=total, more=total >= MOST_COUNTED, questions_left=left)
+        items = [item(db, entry.monitor, entry.incident, entry.why) for entry in page]
+    return Queue(items=items, total=total, more=more, questions_left=left)
 
 
-def _entries(
-    db: Connection, monitor: Monitor, questions: Questions, wanted: Filter
-) -> tuple[list[Entry], int, int]:
-    most = wanted.offset + wanted.limit
-    listing = Listing(db, monitor, wanted, tag_keys(db, monitor) if wanted.tag else ())
-    total, (asked, left) = listing.count(), questions.today(db)
-    if wanted.view == "reviewed":
-        return (
-            [Entry((-(one.verdict or 0),), monitor, one) for one in listing.last_reviewed(most)],
-            total,
-            left,
-        )
+def _sort(wanted: Filter) -> Sort | None:
+    return wanted.sort or USUAL_SORTS.get(wanted.view)
+
+
+def _rank(incident: Incident, sort: Sort) -> tuple[float, ...]:
+    """As the indexes have it, so that pages neither overlap nor skip."""
+    first = (incident.impact, incident.seen) if sort == "impact" else (incident.seen, incident.impact)
+    return tuple(-x for x in (*first, incident.start, incident.end, incident.severity, incident.id))
+
+
+def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], wanted: Filter) -> list[Entry]:
+    most, sort = wanted.offset + wanted.limit, _sort(wanted)
+    if wanted.view == "reviewed" and not sort:
+        return [Entry((-(one.verdict or 0),), monitor, one) for one in listing.last_reviewed(most)]
     entries: dict[int, Entry] = {}
 
     def add(incident: Incident, rank: tuple[float, ...], why: str = "") -> None:
@@ -59,11 +71,10 @@ def _entries(
             add(one, (FIRING, -one.severity, -one.peak), "Its alert is firing now.")
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
         for one in listing.among(list(ranks)):
-            total += one.view == "held_back"
             if one.view in ("queue", "held_back"):
                 add(one, (ASKED, ranks[one.id][0]), ranks[one.id][1])
         for one in listing.disputed(most):
             add(one, (ASKED, -1), "Experts disagree about it.")
-    for one in listing.newest(most + len(entries)):
-        add(one, (REST, -one.seen))
-    return list(entries.values()), total, left
+    for one in listing.first(sort or "time", most + len(entries)):
+        add(one, (REST, *_rank(one, "time")))
+    return list(entries.values())

@@ -51,41 +51,6 @@ class AnomalyView(View):
     ending: Ending | None = Field(description="How it ended, if it has and that is known")
 
 
-class Item(AnomalyView):
-    """An incident in a list. The entity, variable and means are its strongest member's."""
-
-    monitor: str
-    group: str
-    episodes: int = Field(description="More than one if it is recurring")
-    extent: int = Field(description="How many groups, such as sites, it spans")
-    members: int
-    member_ids: list[int] = Field(description="Up to 1,000, to send back with a dismissal")
-    firing: bool = Field(description="Its alert is on now")
-    status: Status
-    disputed: bool = Field(description="Experts disagree, so it is asked again")
-    why_asked: str = ""
-
-
-class Queue(View):
-    items: list[Item]
-    total: int
-    more: bool = Field(description="There are even more than `total`: counting stops at 20,000")
-    questions_left: int = Field(description="Of today's budget")
-
-
-class Contribution(View):
-    variable: str
-    unit: str
-    share: float
-    expected: float | None
-    observed: float | None
-
-
-class Member(AnomalyView):
-    core: bool = Field(description="False for a bystander, which a verdict's labels leave out")
-    contributions: list[Contribution] = Field(description="Telemetry only, greatest first")
-
-
 class VerdictView(View):
     id: int
     key: str
@@ -99,10 +64,54 @@ class VerdictView(View):
     undone: bool
 
 
+class Item(AnomalyView):
+    """An incident in a list. The entity, variable and means are its strongest member's."""
+
+    monitor: str
+    group: str
+    episodes: int = Field(description="More than one if it is recurring")
+    extent: int = Field(description="How many groups, such as sites, it spans")
+    members: int
+    member_ids: list[int] = Field(description="Up to 1,000, to send back with a dismissal")
+    firing: bool = Field(description="Its alert is on now")
+    status: Status
+    disputed: bool = Field(description="Experts disagree, so it is asked again")
+    verdict: VerdictView | None = Field(description="The one that applies")
+    why_asked: str = ""
+
+
+class Queue(View):
+    items: list[Item]
+    total: int
+    more: bool = Field(description="Counting stopped at `total`: at 20,000, or sooner for a wide filter")
+    questions_left: int = Field(description="Of today's budget")
+
+
+class Contribution(View):
+    variable: str
+    unit: str
+    share: float
+    expected: float | None
+    observed: float | None
+
+
+class Member(AnomalyView):
+    core: bool = Field(description="False for a bystander, which a verdict's labels leave out")
+    tags: dict[str, str] = Field(description="Of its entity")
+    contributions: list[Contribution] = Field(description="Telemetry only, greatest first")
+
+
 class Similar(View):
     item: Item
     verdict: VerdictView
     similarity: float
+
+
+class NoteView(View):
+    id: int
+    author: str
+    at: int
+    text: str
 
 
 class Detail(View):
@@ -111,6 +120,7 @@ class Detail(View):
     why: str = Field(description="Why it was alerted or held back")
     verdicts: list[VerdictView] = Field(description="Every opinion, latest first")
     similar: list[Similar]
+    notes: list[NoteView] = Field(description="Oldest first")
 
 
 class Region(View):
@@ -133,6 +143,47 @@ class Chart(View):
     upper: list[float | None]
     regions: list[Region]
     note: str = Field(description="Why the chart is incomplete, if it is")
+
+
+class Related(View):
+    entity: str
+    variable: str
+    change: str = Field(description="What it did during the anomaly, in a few words")
+    chart: Chart
+
+
+class Diagnosis(View):
+    summary: str = Field(description="What the data shows, with no full stop. Empty if nothing can be said.")
+    since: int | None = Field(description="When it began, if it began on all of a group's entities together")
+    related: list[Related] = Field(
+        description="The entity's other KPIs that moved, then this KPI on its neighbours"
+    )
+
+
+class Worst(View):
+    entity: str
+    group: str
+    impact: float = Field(description="Within the range, of the incidents that were not dismissed")
+    incidents: int
+    variable: str = Field(description="The KPI with the most impact")
+    chronic: bool
+    recurring: bool
+
+
+class Week(View):
+    """Of the alerted incidents that began in the seven days before `end`."""
+
+    end: int
+    incidents: int
+    time_open: int = Field(description="Of them all together, in milliseconds")
+    confirmed: int
+    false_alarms: int
+    learning: list[str] = Field(description="The last updates that changed the model")
+
+
+class Summary(View):
+    worst: list[Worst] = Field(description="The worst 20")
+    weeks: list[Week] = Field(description="Latest first")
 
 
 class Understood(View):

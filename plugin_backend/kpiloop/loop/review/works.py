@@ -11,7 +11,7 @@ from kpiloop.loop.review.views import WorksView
 from kpiloop.store import incidents, monitors, rescoring, works
 from kpiloop.store.database import batches
 
-LISTED_FOR = 30 * DAY
+LISTED_FOR, LATEST_LISTED = 30 * DAY, 100
 
 
 def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -> WorksView:
@@ -65,5 +65,9 @@ def _rescore(db: Connection, monitor: str, changed: Works, now: int) -> None:
 
 
 def listed(db: Connection, monitor: Monitor, now: int) -> list[WorksView]:
-    planned = works.planned(db, monitor, now - LISTED_FOR)
+    """Those to come, those that ended lately, and the last that were entered, whatever their dates."""
+    every = works.planned(db, monitor, 0)
+    latest = sorted(one.id for one in every if one.id)[-LATEST_LISTED:]
+    planned = [one for one in every if one.end > now - LISTED_FOR or one.id in latest]
+    planned.sort(key=lambda one: -one.end)
     return [WorksView.model_validate(vars(one) | {"monitor": monitor.name}) for one in planned]

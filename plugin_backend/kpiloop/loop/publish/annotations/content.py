@@ -19,15 +19,17 @@ from kpiloop.domain.words import figure
 from kpiloop.grafana import tags, text
 from kpiloop.grafana.tags import MARKER, tag
 from kpiloop.loop.monitors import Loop
-from kpiloop.store import annotations, incidents, monitors, verdicts
+from kpiloop.store import annotations, incidents, monitors, notes, verdicts
 from kpiloop.store.annotations import Entry
 from kpiloop.store.database import Store
+from kpiloop.store.notes import Note
 from kpiloop.store.verdicts import Verdict
 
 BATCH = 200
 LARGER = "It is part of a larger incident. A verdict tag covers all of it."
 REVIEWED = len(SEVERITIES)  # the rank of what an expert has judged
 QUOTED = 200  # characters of a rationale
+QUOTED_NOTES = 3
 
 
 def refresh(loop: Loop, monitor: Monitor, settings: Grafana) -> None:
@@ -93,9 +95,11 @@ def _entries(
         first = {key: own[key] for key in (*monitor.entity, monitor.group or "") if key in own}
         return tags.entity_tags(Entity(name, first | own))
 
+    noted = notes.of_incidents(db, [incident.id for incident in found])
     for incident in found:
         verdict = verdicts.by_id(db, incident.verdict) if incident.verdict else None
         status = tag("status", incident.status)
+        said = [_opinion(verdict) if verdict else "", *map(_note, noted[incident.id][-QUOTED_NOTES:])]
         for member in _annotated(incident):
             own = entries.pop(member.id, [])
             yield from (replace(entry, tags=[MARKER, status], digest=status) for entry in own if entry.drawn)
@@ -103,7 +107,7 @@ def _entries(
             if ours is None and incident.status == "dismissed" and not member.alerted:
                 continue  # nobody has seen it in Grafana, and now nobody needs to
             marks = [MARKER, tag("monitor", monitor.name), *entity_tags(member.entity)]
-            yield _entry(monitor, settings, incident, member, verdict, marks, ours)
+            yield _entry(monitor, settings, incident, member, said, marks, ours)
     yield from (_gone(entry) for rest in entries.values() for entry in rest)
 
 
@@ -125,7 +129,7 @@ def _entry(
     settings: Grafana,
     incident: Incident,
     member: Anomaly,
-    verdict: Verdict | None,
+    said: list[str],
     naming: list[str],
     entry: Entry | None,
 ) -> Entry:
@@ -140,7 +144,7 @@ def _entry(
     others = [
         _ending(incident, member),
         LARGER if incident.size > 1 else "",
-        _opinion(verdict) if verdict else "",
+        *said,
         text.link(settings, "Review", incident.id),
     ]
     # While an anomaly only grows, only its times are sent, which cannot undo a person's edit.
@@ -154,7 +158,7 @@ def _entry(
         tags=marks,
         text=text.join([_facts(monitor, member), *others]) if fresh else entry.text,
         digest=shows,
-        rank=REVIEWED if verdict and verdict.kind != "dismissed" else member.severity,
+        rank=REVIEWED if incident.verdict and incident.status != "dismissed" else member.severity,
     )
 
 
@@ -186,6 +190,10 @@ def _opinion(verdict: Verdict) -> str:
     quoted = verdict.rationale[:QUOTED] + "…" * (len(verdict.rationale) > QUOTED)
     said = f"{verdict.kind.capitalize()}{reason}{author}" + (f": {quoted}" if quoted else "")
     return f"<i>{text.escape(said)}</i>"
+
+
+def _note(note: Note) -> str:
+    return f"Note from {text.escape(note.author)}: {text.with_links(note.text)}"
 
 
 def _gone(entry: Entry) -> Entry:

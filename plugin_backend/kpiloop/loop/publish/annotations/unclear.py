@@ -64,7 +64,7 @@ def _view(db: Connection, loop: Loop, entry: Entry, doubt: dict[str, Any]) -> Do
     for number in doubt["choices"]:
         with suppress(NotFound):  # it has expired, or its monitor has been removed
             monitor, incident = incidents.get(db, number)
-            choices[incident.id] = item(loop.monitors[monitor], incident)
+            choices[incident.id] = item(db, loop.monitors[monitor], incident)
     return Doubt(
         annotation=entry.annotation or 0,
         problem=doubt["problem"],
