@@ -1,6 +1,12 @@
 """Array types, and the one way in which per-sample kernels are compiled."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from stat import S_IFDIR
+from tempfile import gettempdir
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -15,11 +21,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile once, keep on disk, and release the GIL so that shards run on all cores."""
-    from numba import njit  # slow to import, and only kernels need it
+    from numba import config, njit  # slow to import, and only kernels need it
 
     # Of fast math, only fused multiply-add: NaN must stay the missing value.
-    compiled = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, fastmath={"contract"})
-    return cast(Function, compiled(function))
+    compiler = partial(njit, nogil=True, error_model="numpy", forceinline=True, fastmath={"contract"})
+    with suppress(RuntimeError):  # Numba can write neither beside the source nor in the home folder
+        return cast(Function, compiler(cache=True)(function))
+    with suppress(RuntimeError, OSError):
+        config.CACHE_DIR = str(_private_folder())
+        return cast(Function, compiler(cache=True)(function))
+    return cast(Function, compiler()(function))
+
+
+def _private_folder() -> Path:
+    """The cache holds code, so nobody else may be able to write there."""
+    folder = Path(gettempdir(), f"kpiloop-compiled-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode != S_IFDIR | 0o700:
+        raise PermissionError(folder)
+    return folder
 
 
 def runs_of(flags: Flags) -> tuple[Ints, Ints, Ints]:
