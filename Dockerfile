@@ -3,7 +3,6 @@ WORKDIR /src/grafana_panel
 COPY grafana_panel/package.json grafana_panel/package-lock.json grafana_panel/.npmrc ./
 RUN npm ci --no-audit --no-fund
 COPY grafana_panel ./
-COPY pyproject.toml /src/
 RUN npm run build
 
 FROM python:3.12.11-slim-bookworm AS package

@@ -26,15 +26,15 @@ x-kpiloop: &kpiloop
   security_opt: ["no-new-privileges:true"]
 
 services:
-  # Makes the secrets, and stages the plugin and Grafana's files.
-  setup:
+  # Its entry point makes the secrets.
+  secrets:
     <<: *kpiloop
-    command: [provision, --out, /shared/grafana, --grafana-provisioning, /shared/grafana/provisioning]
+    command: [--version]
 
   influxdb:
     image: influxdb:2.7.12
     depends_on:
-      setup: { condition: service_completed_successfully }
+      secrets: { condition: service_completed_successfully }
     environment:
       DOCKER_INFLUXDB_INIT_MODE: setup
       DOCKER_INFLUXDB_INIT_USERNAME: admin
@@ -55,16 +55,23 @@ services:
       start_period: 2m
     restart: unless-stopped
 
+  # Creates a read-only InfluxDB token for Grafana, and stages the plugin and Grafana's files.
+  setup:
+    <<: *kpiloop
+    command: [provision, --out, /shared/grafana, --grafana-provisioning, /shared/grafana/provisioning]
+    depends_on:
+      influxdb: { condition: service_healthy }
+
   grafana:
     image: grafana/grafana:12.4.0
     user: "1000:0" # as kpiloop and InfluxDB run, so that it can read the secrets
     depends_on:
-      influxdb: { condition: service_healthy }
+      setup: { condition: service_completed_successfully }
     entrypoint: [sh, -c, "set -a && . /shared/grafana/grafana.env && exec /run.sh"]
     environment:
       GF_PATHS_PLUGINS: /shared/grafana/plugins
       GF_PATHS_PROVISIONING: /shared/grafana/provisioning
-      GF_PLUGINS_ALLOW_LOADING_UNSIGNED_PLUGINS: kpiloop-review-app,kpiloop-review-panel
+      GF_PLUGINS_ALLOW_LOADING_UNSIGNED_PLUGINS: kpiloop-review-app,kpiloop-review-panel,kpiloop-regions-datasource
       GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_SECURITY_ADMIN_PASSWORD__FILE: /shared/secrets/grafana-password
       GF_ANALYTICS_REPORTING_ENABLED: "false"

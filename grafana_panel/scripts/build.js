@@ -7,6 +7,11 @@ import { build } from 'esbuild';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 const OUT = '../plugin_backend/kpiloop/ui';
+const PLUGINS = {
+  '': 'src/hosts/app.tsx',
+  'panel/': 'src/hosts/panel.tsx',
+  'datasource/': 'src/hosts/datasource.ts',
+};
 const FROM_GRAFANA = [
   'react',
   'react-dom',
@@ -36,11 +41,12 @@ const common = {
 async function buildPlugin() {
   const out = `${OUT}/plugin`;
   await cp('static/plugin', out, { recursive: true });
-  await cp('static/plugin/img', `${out}/panel/img`, { recursive: true });
 
-  const version = /^version = "(.+)"$/m.exec(await readFile('../pyproject.toml', 'utf8'))[1];
+  const { version } = JSON.parse(await readFile('package.json', 'utf8'));
   const today = new Date().toISOString().slice(0, 10);
-  for (const path of [`${out}/plugin.json`, `${out}/panel/plugin.json`]) {
+  for (const folder of Object.keys(PLUGINS)) {
+    await cp('static/plugin/img', `${out}/${folder}img`, { recursive: true });
+    const path = `${out}/${folder}plugin.json`;
     const text = await readFile(path, 'utf8');
     await writeFile(path, text.replace('%VERSION%', version).replace('%TODAY%', today));
   }
@@ -49,9 +55,10 @@ async function buildPlugin() {
   const names = JSON.stringify(FROM_GRAFANA);
   await build({
     ...common,
-    entryPoints: { module: 'src/hosts/app.tsx', 'panel/module': 'src/hosts/panel.tsx' },
+    entryPoints: Object.entries(PLUGINS).map(([folder, source]) => ({ in: source, out: `${folder}module` })),
     outdir: out,
     format: 'cjs',
+    sourcemap: 'linked',
     external: FROM_GRAFANA,
     alias: { 'react/jsx-runtime': './src/hosts/jsxRuntime.ts' },
     banner: {
@@ -59,6 +66,16 @@ async function buildPlugin() {
     },
     footer: { js: 'return module.exports});' },
   });
+
+  // Grafana's validator looks for each source by its path from src/, and passes over node_modules.
+  for (const folder of Object.keys(PLUGINS)) {
+    const path = `${out}/${folder}module.js.map`;
+    const map = JSON.parse(await readFile(path, 'utf8'));
+    map.sources = map.sources.map((source) =>
+      source.replace(/^.*?\/node_modules\//, '../node_modules/').replace(/^.*\/grafana_panel\/src\//, './'),
+    );
+    await writeFile(path, JSON.stringify(map));
+  }
 }
 
 async function buildPage() {

@@ -58,9 +58,19 @@ class Grafana(Paging, Service):
     public_url: Url | None = None  # where browsers reach Grafana, for links
     backend_url: Url | None = None  # where Grafana reaches kpiloop
     influxdb_url: Url | None = None  # where Grafana reaches InfluxDB
+    # A read-only credential for Grafana's data sources. If absent, `kpiloop provision` creates one.
+    influxdb_token: SecretStr | None = None
+    influxdb_username: str | None = None
+    influxdb_password: SecretStr | None = None
     org_id: int = Field(1, ge=1)
     poll: Duration = Field(10 * SECOND, gt=0)
     max_annotations: int = Field(200, ge=1)  # new ones an hour, for each monitor
+
+    @model_validator(mode="after")
+    def _whole_login(self) -> Self:
+        if (self.influxdb_username is None) != (self.influxdb_password is None):
+            raise ValueError("give influxdb_username and influxdb_password together")
+        return self
 
 
 class Server(Settings):
@@ -116,6 +126,12 @@ class Config(Monitors):
                     f"monitors[{index}].nominal: required with runs; give the period of the nominal runs"
                 )
         return self
+
+
+def grafana_of(config: Config) -> Grafana:
+    if config.grafana is None:
+        raise InvalidInput("grafana.url: required; add a grafana section to the config")
+    return config.grafana
 
 
 class _Loader(yaml.BaseLoader):

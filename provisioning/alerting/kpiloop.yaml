@@ -1,4 +1,4 @@
-# Written by `kpiloop provision` from kpiloop.yaml.
+# Written by `kpiloop provision` from kpiloop.yaml. Digest: eac73e0659db
 apiVersion: 1
 groups:
 - orgId: 1

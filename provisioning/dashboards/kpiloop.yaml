@@ -1,4 +1,4 @@
-# Written by `kpiloop provision` from kpiloop.yaml.
+# Written by `kpiloop provision` from kpiloop.yaml. Digest: 37ab7150a872
 apiVersion: 1
 providers:
 - name: kpiloop

@@ -1,11 +1,11 @@
-# Written by `kpiloop provision` from kpiloop.yaml.
+# Written by `kpiloop provision` from kpiloop.yaml. Digest: 507acbd19543
 apiVersion: 1
 datasources:
 - name: kpiloop KPIs
-  uid: kpiloop-kpis
   orgId: 1
-  type: influxdb
   access: proxy
+  type: influxdb
+  uid: kpiloop-kpis
   url: http://localhost:8086
   jsonData:
     dbName: kpis
@@ -14,10 +14,10 @@ datasources:
   secureJsonData:
     httpHeaderValue1: Token $KPILOOP_INFLUXDB_SECRET
 - name: kpiloop alerts
-  uid: kpiloop-alerts
   orgId: 1
-  type: influxdb
   access: proxy
+  type: influxdb
+  uid: kpiloop-alerts
   url: http://localhost:8086
   jsonData:
     dbName: kpiloop
@@ -25,3 +25,8 @@ datasources:
     httpHeaderName1: Authorization
   secureJsonData:
     httpHeaderValue1: Token $KPILOOP_INFLUXDB_SECRET
+- name: kpiloop regions
+  orgId: 1
+  access: proxy
+  type: kpiloop-regions-datasource
+  uid: kpiloop-regions

@@ -1,4 +1,4 @@
-# Written by `kpiloop provision` from kpiloop.yaml.
+# Written by `kpiloop provision` from kpiloop.yaml. Digest: dc3ce8652fc3
 apiVersion: 1
 apps:
 - type: kpiloop-review-app

@@ -4,10 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from kpiloop.config import Config
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.evaluation.replay import SimulatedClock
-from kpiloop.grafana.provisioning import APP, PANEL, stage
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.monitors import Loop
@@ -19,14 +17,13 @@ from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.tables import incidents as table
-from tests.browser.driver import CHROMIUM, chromium
+from tests.browser.driver import chromium
 from tests.grafana.dashboard import Chart
+from tests.grafana.provisioning.stack import provisioned
 from tests.loop.publish.annotated import Person
 from tests.network import MONDAY
-from tests.servers.grafana import GrafanaServer
 from tests.waiting import eventually
 
-TOKEN = "a-token-for-the-tests"
 NOW, LATER = MONDAY - 10 * DAY, MONDAY
 
 
@@ -37,20 +34,11 @@ def cells():
 
 @pytest.fixture
 def site(tmp_path, influxdb, grafana, cells):
-    """A Grafana with what `kpiloop provision` stages, and the config."""
-    if not CHROMIUM or not (stage.PLUGIN / "module.js").exists():
-        pytest.skip("needs Chromium on PATH, and the UI: run `npm ci && npm run build` in grafana_panel")
     # With no classifier, a change in what is alerted comes from the thresholds.
-    learning = cells.monitor.learning.model_copy(update={"classifier": "none"})
-    monitor = cells.monitor.model_copy(update={"history": 18 * DAY, "learning": learning})
-    staged, unsigned = tmp_path / "staged", {"plugins.allow_loading_unsigned_plugins": f"{APP},{PANEL}"}
-    server = GrafanaServer(tmp_path, staged / "provisioning", staged / "plugins", unsigned, like=grafana)
-    settings = {"url": server.url, "backend_url": f"{server.url}/offline", "poll": "1s"}
-    config = Config(influxdb=influxdb, grafana=settings, data_dir=tmp_path / "store", monitors=[monitor])
-    stage.stage(config, TOKEN, staged, staged / "provisioning")
-    server.environment = stage.environment(config, TOKEN)
-    with server:
-        yield server, config.model_copy(update={"grafana": server.settings(**settings)})
+    monitor = cells.monitor.model_dump(mode="json", exclude_defaults=True)
+    monitor |= {"step": "1h", "history": "18d", "learning": {"classifier": "none"}}
+    with provisioned(tmp_path, influxdb, monitor, grafana) as site:
+        yield site
 
 
 def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_alerts(site, cells):

@@ -38,6 +38,7 @@ SETTINGS = {
     "grafana_net.url": "{url}/offline",
     "database.wal": "true",
     "log.mode": "console",
+    "feature_toggles.enable": os.environ.get("KPILOOP_TEST_GRAFANA_TOGGLES", ""),
 }
 
 

@@ -61,8 +61,8 @@ def provision(
 
 
 def as_admin(config: "Config", login: str) -> "GrafanaClient":
+    from kpiloop.config import grafana_of
     from kpiloop.grafana.client import GrafanaClient
-    from kpiloop.grafana.provisioning.stage import grafana_of
 
     grafana = grafana_of(config)
     password = os.environ.get(PASSWORD) or typer.prompt(
@@ -72,29 +72,36 @@ def as_admin(config: "Config", login: str) -> "GrafanaClient":
 
 
 def _stage(config: "Config", out: Path, provisioning: Path) -> None:
-    from kpiloop.grafana.provisioning import APP, PANEL
-    from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, SECRETS, environment, grafana_of, stage
+    from kpiloop.config import grafana_of
+    from kpiloop.grafana.provisioning import APP, PLUGINS, reader
+    from kpiloop.grafana.provisioning.stage import SECRETS, plugin_files, stage, survey
     from kpiloop.service.wiring import api_token
 
+    plugin_files()  # so that nothing is created in InfluxDB for an install that cannot go on
     grafana, token = grafana_of(config), api_token(config)
-    kept, staged = stage(config, token, out, provisioning), shlex.quote(str(out))
+    if (found := reader.existing(config, token)) is None:
+        found, what = reader.create(config)
+        print(f"Created a read-only InfluxDB {what} for Grafana's data sources.")
+    elif found.relayed:
+        print("Grafana will read InfluxDB 3 through `kpiloop serve`, so it gets no InfluxDB token.")
+    elif not found.secret:
+        print(f"Warning: {reader.NO_LOGIN}.")
+    kept, staged = stage(config, survey(config, found), token, out, provisioning), shlex.quote(str(out))
     print(f"Staged the plugin and Grafana's files in {out}. Grafana itself is unchanged.")
     for path in kept:
         print(f"Kept {path}, because it was edited. Delete it to get a new one.")
     steps = [
         f"Copy them to Grafana:\n     cp -R {staged}/plugins/{APP} /var/lib/grafana/plugins/",
         "Allow the unsigned plugins in grafana.ini, beside any ids that are listed already:\n"
-        f"     [plugins]\n     allow_loading_unsigned_plugins = {APP},{PANEL}",
+        f"     [plugins]\n     allow_loading_unsigned_plugins = {','.join(PLUGINS)}",
         f"Start Grafana with the variables in {out / SECRETS}, which are secrets. With its Debian package:\n"
         "     chmod 640 /etc/default/grafana-server\n"
+        "     sed -i '/^KPILOOP_/d' /etc/default/grafana-server\n"
         f"     cat {staged}/{SECRETS} >> /etc/default/grafana-server",
         "Start `kpiloop serve`, run `kpiloop check` on Grafana's machine, and then restart Grafana.",
     ]
     if (out / "provisioning").absolute() != provisioning:
         steps[0] += f"\n     cp -R {staged}/provisioning/. {shlex.quote(str(provisioning))}/"
-    if INFLUXDB_SECRET in environment(config, token):
-        steps[2] += f"\n   Every Grafana user can query with {INFLUXDB_SECRET}, so first put a read-only one"
-        steps[2] += "\n   in the staged file, which a later run keeps. Append it only once."
     if grafana.token is None:
         steps.insert(0, "Create the service account: kpiloop provision --service-account")
     print("\nNext steps:")
@@ -125,26 +132,32 @@ def _edit_dashboard(
     from kpiloop.cli.output import plain
     from kpiloop.grafana.client import GrafanaClient
     from kpiloop.grafana.provisioning import existing, layers
-    from kpiloop.grafana.provisioning.stage import grafana_of
 
+    warnings: list[str] = []
     if Path(name).is_file() or not existing.UID.fullmatch(name):
         found = existing.from_file(Path(name))
     else:
-        found = existing.from_grafana(
-            as_admin(config, admin) if admin else GrafanaClient(grafana_of(config)), name
-        )
-    bare = layers.without_kpiloop(found.model)
+        from kpiloop.config import grafana_of
+        from kpiloop.grafana.check import obstacles
+
+        account = GrafanaClient(grafana_of(config))
+        client = as_admin(config, admin) if admin else account
+        found = existing.Dashboards(client).get(name)
+        if found.file:
+            raise InvalidInput(
+                f"Grafana reads {name} from the file {found.file}; give that file, not the UID"
+            )
+        warnings = [] if remove else list(obstacles(account, client, name))
     if remove:
-        edited, notes = bare, ["none of kpiloop's layers, filters or panels"]
+        edit = layers.without_kpiloop(found.model)
     else:
-        edited, notes = layers.with_kpiloop(found.model, existing.monitor_for(config, bare, monitor), panel)
-    title = plain(found.model.get("title", name))
-    if edited == found.model:
-        print(f"The dashboard {title} needs no change.")
-        return
-    if apply:
-        found.save(edited)
-    print(f"The dashboard {title} {'now has' if apply else 'would have'}:")
-    for note in notes:
-        print(f"- {plain(note)}")
-    print(found.undo_hint if apply else "Nothing was saved. Add --apply to save it.")
+        edit = existing.with_monitors(found, existing.monitors_for(config, found, monitor), panel)
+    changed = edit.model != found.model
+    if changed and apply:
+        found.save(edit.model)
+    outcome = "needs no change" if not changed else "is saved" if apply else "would be changed"
+    print(f"The dashboard {plain(found.model.get('title', name))} {outcome}.")
+    for line in (*(f"- {note}" for note in edit.notes), *(f"Warning: {one}." for one in warnings)):
+        print(plain(line))
+    if changed:
+        print(found.undo_hint if apply else "Nothing was saved. Add --apply to save it.")

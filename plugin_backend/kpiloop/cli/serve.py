@@ -37,6 +37,7 @@ def serve(config: ConfigFile = CONFIG) -> None:
     from kpiloop.api import server
     from kpiloop.api.access import Access
     from kpiloop.api.app import create_app
+    from kpiloop.api.relay import relay
     from kpiloop.cli.output import start_logging
     from kpiloop.config import load
     from kpiloop.service import wiring
@@ -46,6 +47,7 @@ def serve(config: ConfigFile = CONFIG) -> None:
     loop = wiring.open_loop(settings)
     with closing(loop.store):
         app = create_app(loop, Access(wiring.api_token(settings), settings.server.reviewers))
+        app.register_blueprint(relay(settings.influxdb, wiring.api_token(settings)))
         jobs, watching = wiring.schedule_for(loop, settings), ", ".join(loop.monitors)
         server.serve(
             app,

@@ -18,7 +18,7 @@ PAGE = 500
 # Grafana cannot page through annotations that cover one instant, so those take a longer page.
 LONG_PAGE = 5000
 SEARCHES = 6
-STATUSES = f"{MARKER}_statuses"
+STATUSES, HIDDEN = f"{MARKER}_statuses", f"{MARKER}_hidden"  # keys of `data`
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Annotation:
     created: int
     updated: int
     data: dict[str, Any]  # people neither see nor edit it
+    on_dashboard: bool  # somebody drew it, and Grafana shows it on that panel, whatever cell that shows
 
     @staticmethod
     def of(row: Mapping[str, Any]) -> "Annotation":
@@ -45,6 +46,7 @@ class Annotation:
             row.get("created", 0),
             row.get("updated", 0),
             data if isinstance(data, dict) else {},
+            bool(row.get("dashboardUID")),
         )
 
     @property
@@ -127,6 +129,7 @@ def delete(client: GrafanaClient, number: int) -> None:
 
 
 def copy(client: GrafanaClient, one: Annotation) -> int:
+    """The copy belongs to the organization, and to no dashboard."""
     return create(
         client, {"time": one.start, "timeEnd": one.end, "text": one.text, "tags": one.tags, "data": one.data}
     )

@@ -1,14 +1,52 @@
-"""What `kpiloop check` asks a running Grafana."""
+"""What `kpiloop check` asks of Grafana."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from kpiloop.config import Config
+from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.words import some
 from kpiloop.grafana.client import GrafanaClient, Refused
-from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Results
+from kpiloop.grafana.provisioning import (
+    APP,
+    NAMES,
+    PANEL,
+    REGIONS,
+    SOURCE,
+    Json,
+    Results,
+    existing,
+    layers,
+    reader,
+    startup,
+)
+from kpiloop.grafana.provisioning.dashboard import uid_of
 from kpiloop.grafana.provisioning.rules import ANOMALY, QUIET
-from kpiloop.grafana.provisioning.stage import TOKEN, backend_url
+from kpiloop.grafana.provisioning.schemas import parsed
+from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, TOKEN, backend_url, survey
 
 OLDEST_GRAFANA = 12
-PAGE_SIZE, NAMED = 1000, 10
+PAGE_SIZE = 1000
 INSTALL = "copy the files from `kpiloop provision` and restart Grafana"
+NO_REGIONS = (
+    f"the data source {NAMES[REGIONS['uid']]} is missing, so no chart shows regions; "
+    f"add {SOURCE} to allow_loading_unsigned_plugins, {INSTALL}"
+)
+UNSEEN = "so regions that people draw there will not work; give it Edit permission on the folder"
+
+
+def files(config: Config, ini: Path | None) -> Results:
+    if (found := reader.existing(config, api_token="")) is None:
+        yield "problem", "Grafana has no read-only InfluxDB credential; run `kpiloop provision` to make one"
+        found = reader.Reader()
+    elif not found.secret:
+        yield "warning", reader.NO_LOGIN
+    if ini:
+        yield from startup.findings(config, survey(config, found), ini, os.environ)
+    else:
+        yield "warning", "not checked; before restarting Grafana, run this on its machine with --grafana-ini"
 
 
 def account(client: GrafanaClient) -> Results:
@@ -31,7 +69,7 @@ def account(client: GrafanaClient) -> Results:
         yield "problem", "the service account cannot write annotations; give it the Editor role"
 
 
-def data_sources(client: GrafanaClient) -> Results:
+def data_sources(client: GrafanaClient, config: Config) -> Results:
     # What a browser is told at log-in. The library's list needs an admin.
     listed = client.get("/frontend/settings")["datasources"]
     for uid, name in NAMES.items():
@@ -41,15 +79,37 @@ def data_sources(client: GrafanaClient) -> Results:
             yield "problem", f"kpiloop's files would replace your data source {name}; rename yours"
         elif others:
             yield "problem", f"Grafana will not start: data source {others[0]} has the UID {uid}; delete it"
+        elif named is None and uid == REGIONS["uid"]:
+            yield "warning", NO_REGIONS
         elif named is None:
             yield "warning", f"the data source {name} is missing; {INSTALL}"
-        else:
-            try:
-                client.api.datasource.health(uid)
-                yield "ok", f"the data source {name} works"
-            except Refused as error:
-                advice = "check grafana.influxdb_url, and the variables of grafana.env"
-                yield "problem", f"the data source {name} fails; {advice} ({error})"
+        elif uid != REGIONS["uid"]:
+            yield from _influxdb_source(client, config, uid, listed[name])
+
+
+def _influxdb_source(client: GrafanaClient, config: Config, uid: str, source: Json) -> Results:
+    try:
+        client.api.datasource.health(uid)
+    except Refused as error:
+        advice = "check grafana.influxdb_url, and the variables of grafana.env"
+        yield "problem", f"the data source {NAMES[uid]} fails; {advice} ({error})"
+        return
+    try:  # a write of no points, as any Grafana user could send it
+        client.request(
+            "POST", f"/datasources/proxy/uid/{uid}/write", params={"db": source["jsonData"]["dbName"]}
+        )
+    except Refused as error:
+        if error.status != 400 or "uthentication" in str(error):
+            yield "ok", f"the data source {NAMES[uid]} works, and cannot write"
+            return
+    if reader.needs_login(config.influxdb):
+        advice = f"{INSTALL} with the new {INFLUXDB_SECRET}; then replace kpiloop's own InfluxDB secret"
+        yield (
+            "problem",
+            f"every Grafana user can write to InfluxDB through the data source {NAMES[uid]}; {advice}",
+        )
+    else:  # which `files` has warned of
+        yield "ok", f"the data source {NAMES[uid]} works"
 
 
 def plugin(client: GrafanaClient, config: Config) -> Results:
@@ -93,17 +153,46 @@ def rules(client: GrafanaClient) -> Results:
             yield "ok", f"the rule {rule['name']} is {rule['state']}"
 
 
-def dashboards(client: GrafanaClient, admin: GrafanaClient | None) -> Results:
+def dashboards(client: GrafanaClient, admin: GrafanaClient | None, config: Config) -> Results:
     """A drawn region belongs to its dashboard, and Grafana silently hides it from who cannot see that."""
     seen = _all_dashboards(client)
+    every = _all_dashboards(admin) if admin else seen
     if admin is None:
-        yield "ok", f"dashboards that the service account sees: {len(seen):,}; --admin lists any others"
-    elif hidden := [title for uid, title in _all_dashboards(admin).items() if uid not in seen]:
-        more = f" and {len(hidden) - NAMED:,} more" if len(hidden) > NAMED else ""
-        advice = "so kpiloop does not read regions drawn there; give it Edit permission on their folders"
-        yield "warning", f"the service account cannot see {', '.join(hidden[:NAMED])}{more}, {advice}"
+        yield "ok", f"dashboards that the service account sees: {len(seen):,}; --admin checks any others"
+    elif hidden := [title for uid, title in every.items() if uid not in seen]:
+        yield "warning", f"the service account cannot see {some(hidden)}, {UNSEEN}"
     else:
         yield "ok", "the service account sees every dashboard"
+    stored, generated = existing.Dashboards(admin or client), {uid_of(monitor) for monitor in config.monitors}
+    for uid, title in every.items():
+        with suppress(InvalidInput):  # it was deleted just now, or kpiloop cannot have changed it
+            if uid not in generated:
+                yield from _layers(stored.get(uid), uid, title, config)
+
+
+def _layers(found: existing.Existing, uid: str, title: str, config: Config) -> Results:
+    advice = f"run `kpiloop provision --dashboard {found.file or uid} --apply`"
+    names = {layer["target"].get("monitor") for _, layer in layers.our_layers(parsed(found.model))}
+    monitors = [monitor for monitor in config.monitors if monitor.name in names]
+    if layers.has_filters(found.model):
+        harm = "which can empty its charts and draw other cells' regions"
+        yield "problem", f"the dashboard {title} has the filters of kpiloop 0.1, {harm}; {advice}"
+    elif existing.with_monitors(found, monitors, panel=False).model != found.model:
+        yield (
+            "warning",
+            f"the charts of the dashboard {title} have changed, so its regions may be wrong; {advice}",
+        )
+
+
+def obstacles(account: GrafanaClient, editor: GrafanaClient, uid: str) -> Iterator[str]:
+    """What would keep regions on this dashboard from working."""
+    if NAMES[REGIONS["uid"]] not in editor.get("/frontend/settings")["datasources"]:
+        yield NO_REGIONS
+    try:
+        if not account.api.dashboard.get_dashboard(uid)["meta"].get("canEdit"):
+            yield f"the service account cannot edit this dashboard, {UNSEEN}"
+    except Refused:
+        yield f"the service account cannot see this dashboard, {UNSEEN}"
 
 
 def _all_dashboards(client: GrafanaClient) -> dict[str, str]:

@@ -69,8 +69,8 @@ class GrafanaClient:
             setattr(self.api.client, method, partial(self.request, method))
 
     def request(self, method: str, path: str, **request: Any) -> Any:
-        """The path starts after `/api`. A write is sent once: it may have taken effect though it failed."""
-        send = partial(self._send, method, path, **request)
+        """The path starts after `/api`, or with `/apis`. A write is sent once: it may have worked."""
+        send = partial(self._send, method, path.removeprefix("/api"), **request)
         return RETRY.copy()(send) if method in ("GET", "DELETE") else send()
 
     def get(self, path: str, params: Mapping[str, Any] | None = None) -> Any:

@@ -17,7 +17,7 @@ from kpiloop.domain.time import format_duration, iso, now
 from kpiloop.domain.words import some
 from kpiloop.grafana import check as grafana
 from kpiloop.grafana.client import GrafanaClient
-from kpiloop.grafana.provisioning import Level, Results, startup
+from kpiloop.grafana.provisioning import Level, Results
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.store import renaming
@@ -42,19 +42,16 @@ def findings(config: Config, grafana_ini: Path | None, admin: GrafanaClient | No
     if config.grafana is None:
         yield Finding("warning", "Grafana", "the config has no grafana section, so nothing is annotated")
         return
-    if grafana_ini:
-        yield from _run("Grafana's files", partial(startup.findings, config, grafana_ini, os.environ))
-    else:
-        advice = "not checked; before restarting Grafana, run this on its machine with --grafana-ini"
-        yield Finding("warning", "Grafana's files", advice)
+    if influxdb[0].level == "ok":
+        yield from _run("Grafana's files", partial(grafana.files, config, grafana_ini))
     with closing(GrafanaClient(config.grafana)) as client:
         account = list(_run("Grafana", partial(grafana.account, client)))
         yield from account
         if all(finding.level != "problem" for finding in account):
-            yield from _run("Grafana", partial(grafana.data_sources, client))
+            yield from _run("Grafana", partial(grafana.data_sources, client, config))
             yield from _run("Grafana", partial(grafana.plugin, client, config))
             yield from _run("Grafana", partial(grafana.rules, client))
-            yield from _run("Grafana", partial(grafana.dashboards, client, admin))
+            yield from _run("Grafana", partial(grafana.dashboards, client, admin, config))
 
 
 def _run(topic: str, probe: Callable[[], Results]) -> Iterator[Finding]:

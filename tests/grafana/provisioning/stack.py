@@ -6,16 +6,23 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from io import StringIO
 from pathlib import Path
 from threading import Thread
 
+import pytest
 import yaml
 
+from kpiloop.cli import app
+from kpiloop.config import load
 from kpiloop.domain.time import MINUTE, now
+from kpiloop.grafana.provisioning import PLUGINS
+from kpiloop.grafana.provisioning.stage import PLUGIN
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import line
+from tests.browser.driver import CHROMIUM
 from tests.servers.grafana import GrafanaServer
 from tests.servers.influxdb import InfluxServer, find_influxd, free_port
 
@@ -93,14 +100,16 @@ class Stack:
         """As `docker compose run setup COMMAND`."""
         return self.run("setup", command=command, status=status)
 
-    def set_up_servers(self):
-        self.run("setup")
+    def set_up_influxdb(self):
+        self.run("secrets")
         self.influxdb.secret = _read(self.settings("influxdb")["DOCKER_INFLUXDB_INIT_ADMIN_TOKEN_FILE"])
         self.client = InfluxClient(self.influxdb.settings("kpis"))
+
+    def set_up_grafana(self):
+        self.run("setup")
         wanted = self.settings("grafana")
         self.grafana.password = _read(wanted.pop("GF_SECURITY_ADMIN_PASSWORD__FILE"))
-        secrets = shlex.split(_read(self.local("/shared/grafana/grafana.env")), comments=True)
-        self.grafana.environment = wanted | dict(line.split("=", 1) for line in secrets)
+        self.grafana.environment = wanted | variables_in(self.local("/shared/grafana/grafana.env"))
         self.grafana.ini |= {
             "security.admin_password": self.grafana.password,
             "paths.plugins": wanted["GF_PATHS_PLUGINS"],
@@ -116,6 +125,10 @@ class Stack:
         )
 
 
+def variables_in(path):
+    return dict(line.split("=", 1) for line in shlex.split(_read(path), comments=True))
+
+
 def _read(path):
     return Path(path).read_text().strip()
 
@@ -127,8 +140,10 @@ def running(folder, step, *history):
     with ExitStack() as ending:
         ending.callback(stack.webhook.server_close)
         ending.callback(stack.webhook.shutdown)
-        stack.set_up_servers()
+        stack.set_up_influxdb()
         ending.enter_context(stack.influxdb)
+        stack.client.ensure_database("kpis")
+        stack.set_up_grafana()
         stack.run("history", *history)
         ending.enter_context(stack.grafana)
         stack.run("account")
@@ -146,3 +161,28 @@ def take_down(stack, site, step, minutes=30):
         for sector in "ABC"
         for at in range(start, start + minutes * MINUTE, step)
     )
+
+
+def kpiloop(*arguments):
+    """What the command prints. Its errors are raised."""
+    with redirect_stdout(StringIO()) as said:
+        app(list(map(str, arguments)), standalone_mode=False)
+    return said.getvalue()
+
+
+@contextmanager
+def provisioned(folder, influxdb, monitor, like, ini=None):
+    """A Grafana with what `kpiloop provision` stages, and the config. No kpiloop service runs."""
+    if not CHROMIUM or not PLUGIN.is_dir():
+        pytest.skip("needs Chromium on PATH, and the UI: run `npm ci && npm run build` in grafana_panel")
+    staged, path = folder / "staged", folder / "kpiloop.yaml"
+    ini = {"plugins.allow_loading_unsigned_plugins": ",".join(PLUGINS)} | (ini or {})
+    server = GrafanaServer(folder, staged / "provisioning", staged / "plugins", ini, like=like)
+    grafana = {"url": server.url, "backend_url": f"{server.url}/offline", "poll": "1s"}
+    source = influxdb.model_dump(include={"url", "database", "alerts_database"})
+    path.write_text(json.dumps({"influxdb": source, "grafana": grafana, "monitors": [monitor]}))
+    kpiloop("provision", "--config", path, "--out", staged, "--grafana-provisioning", staged / "provisioning")
+    server.environment = variables_in(staged / "grafana.env")
+    with server:
+        (folder / "kpiloop-data/grafana-token").write_text(server.token())
+        yield server, load(path)

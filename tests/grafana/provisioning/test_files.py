@@ -11,35 +11,40 @@ import yaml
 from kpiloop.cli import main
 from kpiloop.config import load
 from kpiloop.domain.time import HOUR, now
-from kpiloop.grafana.provisioning import APP, PANEL, stage, startup
+from kpiloop.grafana.provisioning import APP, PLUGINS, stage, startup
+from kpiloop.grafana.provisioning.dashboard import Kpi
+from kpiloop.grafana.provisioning.reader import Reader
 from kpiloop.service.check import findings
 from kpiloop.simulation.network import simulate_network
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.line_protocol import line
+from kpiloop.sources.influxdb.schema import Location
 from tests.grafana.provisioning.stack import ROOT, SERVICES
 from tests.servers.influxdb import free_port
 
 SAMPLE = ROOT / "provisioning/kpiloop.yaml"
 SECRET = "s3cret$with'marks"
-ALLOWED = f"[plugins]\nallow_loading_unsigned_plugins = theirs-panel, {APP} {PANEL}\n"
+ALLOWED = f"[plugins]\nallow_loading_unsigned_plugins = theirs-panel, {' '.join(PLUGINS)}\n"
 
 
 @pytest.fixture
-def config(tmp_path, monkeypatch):
-    """The sample, with a small plugin in place of the built one."""
-    for name in ("plugin.json", "module.js", "panel/plugin.json"):
-        (tmp_path / "built" / name).parent.mkdir(exist_ok=True, parents=True)
-        (tmp_path / "built" / name).write_text("{}")
-    monkeypatch.setattr(stage, "PLUGIN", tmp_path / "built")
+def config(tmp_path, monkeypatch, small_plugin):
     monkeypatch.setenv("INFLUXDB_TOKEN", SECRET)
     return load(shutil.copyfile(SAMPLE, tmp_path / "kpiloop.yaml"))
+
+
+def survey(config, username="", version_3=False):
+    kpis = {
+        x.name: [Kpi(n, {n: Location(x.measurement, "", n)}) for n in x.variables] for x in config.monitors
+    }
+    return stage.Survey(Reader(username, SECRET, relayed=version_3), version_3, kpis)
 
 
 def test_the_committed_files_are_those_of_the_sample_config(config):
     """After a change: `kpiloop provision --config provisioning/kpiloop.yaml`, and copy its provisioning/."""
     committed = {path.relative_to(SAMPLE.parent).as_posix(): path for path in SAMPLE.parent.glob("*/*")}
     committed = {name: path.read_bytes() for name, path in committed.items() if "-data/" not in name}
-    assert committed == stage.provisioning_files(config)
+    assert committed == stage.provisioning_files(config, survey(config))
 
 
 def test_the_sample_config_describes_the_simulated_cells(config):
@@ -55,11 +60,13 @@ def test_compose_pins_its_images_and_publishes_on_loopback_only():
 
 def test_secrets_are_staged_in_one_private_file_and_never_printed(config, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kpiloop.grafana.provisioning.reader.existing", lambda *_: Reader(secret=SECRET))
+    monkeypatch.setattr(stage, "survey", lambda *_: survey(config))
     monkeypatch.setattr(sys, "argv", ["kpiloop", "provision"])
     with pytest.raises(SystemExit, match="0"):
         main()
     said, token = capsys.readouterr().out, (config.data_dir / "token").read_text()
-    assert f"allow_loading_unsigned_plugins = {APP},{PANEL}" in said
+    assert f"allow_loading_unsigned_plugins = {','.join(PLUGINS)}" in said
     for secret in ("s3cret", token):
         staged = [path for path in (tmp_path / "kpiloop-grafana").rglob("*") if path.is_file()]
         (holder,) = [path for path in staged if secret.encode() in path.read_bytes()]
@@ -68,9 +75,10 @@ def test_secrets_are_staged_in_one_private_file_and_never_printed(config, tmp_pa
 
 
 def test_the_zip_has_one_top_folder_named_by_the_plugin_id(config, tmp_path):
-    stage.stage(config, "token", tmp_path / "out")
+    stage.stage(config, survey(config), "token", tmp_path / "out")
     with ZipFile(next((tmp_path / "out").glob(f"{APP}-*.zip"))) as archive:
-        assert archive.namelist() == [f"{APP}/{x}" for x in ("module.js", "panel/plugin.json", "plugin.json")]
+        assert archive.namelist() == list(stage.plugin_files())
+        assert {name.partition("/")[0] for name in archive.namelist()} == {APP}
 
 
 def test_staging_again_replaces_and_removes_only_what_it_wrote(config, tmp_path):
@@ -78,42 +86,46 @@ def test_staging_again_replaces_and_removes_only_what_it_wrote(config, tmp_path)
     theirs, edited = out / "provisioning/alerting/kpiloop.yaml", out / "grafana.env"
     theirs.parent.mkdir(parents=True)
     theirs.write_text("theirs")
-    assert stage.stage(config, "token", out) == [theirs]
+    assert stage.stage(config, survey(config), "token", out) == [theirs]
 
     edited.write_text("edited")
     renamed = config.monitors[0].model_copy(update={"name": "renamed"})
-    assert stage.stage(config.model_copy(update={"monitors": [renamed]}), "other", out) == [theirs, edited]
+    config = config.model_copy(update={"monitors": [renamed]})
+    assert stage.stage(config, survey(config), "other", out) == [theirs, edited]
     assert (theirs.read_text(), edited.read_text()) == ("theirs", "edited")
     assert [path.name for path in (out / "provisioning/kpiloop-dashboards").iterdir()] == ["renamed.json"]
 
 
 def test_a_login_a_retention_policy_and_a_dollar_sign_reach_the_data_source(config):
-    influxdb = {
-        "token": None,
-        "username": "no$c",
-        "password": config.influxdb.token,
-        "database": "kpis/hourly",
-    }
-    config = config.model_copy(update={"influxdb": config.influxdb.model_copy(update=influxdb)})
-    files = stage.provisioning_files(config)
+    config = config.model_copy(
+        update={"influxdb": config.influxdb.model_copy(update={"database": "kpis/hourly"})}
+    )
+    files = stage.provisioning_files(config, found := survey(config, "no$c"))
     source = yaml.safe_load(files["datasources/kpiloop.yaml"])["datasources"][0]
     assert (source["basicAuthUser"], source["jsonData"]["dbName"]) == ("no$$c", "kpis")
-    assert stage.environment(config, "token")[source["secureJsonData"]["basicAuthPassword"][1:]] == SECRET
+    assert (
+        stage.environment(found.reader, "token")[source["secureJsonData"]["basicAuthPassword"][1:]] == SECRET
+    )
     chart = json.loads(files["kpiloop-dashboards/simulated-lte.json"])["panels"][2]
     assert chart["targets"][0]["policy"] == "hourly"
+
+    files = stage.provisioning_files(config, survey(config, version_3=True))
+    source = yaml.safe_load(files["datasources/kpiloop.yaml"])["datasources"][0]
+    assert (source["url"], source["jsonData"]["dbName"]) == ("http://localhost:8765/influxdb", "kpis/hourly")
+    assert b"policy" not in files["kpiloop-dashboards/simulated-lte.json"]
 
 
 @pytest.fixture
 def restart(config, tmp_path):
     """Installs the files in an unpacked Grafana, and gives what is found with a certain config."""
     home = tmp_path / "grafana"
-    stage.stage(config, "token", home / "conf", home / "conf/provisioning")
+    stage.stage(config, survey(config), "token", home / "conf", home / "conf/provisioning")
     (home / "data").mkdir()
     (home / "conf/plugins").rename(home / "data/plugins")
 
     def check(ini=ALLOWED, **environment):
         (home / "conf/custom.ini").write_text(f"app_mode = production\n;[commented]\n{ini}")
-        return list(startup.findings(config, home / "conf/custom.ini", environment))
+        return list(startup.findings(config, survey(config), home / "conf/custom.ini", environment))
 
     check.home = home
     return check
@@ -121,13 +133,13 @@ def restart(config, tmp_path):
 
 def test_a_whole_install_passes_with_the_allow_list_in_the_file_or_the_environment(restart):
     assert [level for level, _ in restart()] == ["ok"]
-    assert restart("", GF_PLUGINS_ALLOW_LOADING_UNSIGNED_PLUGINS=f"{APP},{PANEL}") == restart()
+    assert restart("", GF_PLUGINS_ALLOW_LOADING_UNSIGNED_PLUGINS=f"{','.join(PLUGINS)}") == restart()
 
 
 def test_an_allow_list_without_our_ids_is_mended_with_theirs_kept(restart):
     ((level, text),) = restart("[plugins]\nallow_loading_unsigned_plugins = theirs-panel")
     assert (level, text.startswith(startup.STOPS)) == ("problem", True)
-    assert text.endswith(f"allow_loading_unsigned_plugins = theirs-panel,{APP},{PANEL}")
+    assert text.endswith(f"allow_loading_unsigned_plugins = theirs-panel,{','.join(PLUGINS)}")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +162,9 @@ def test_what_would_stop_grafana_is_a_problem(restart, path, content, said):
     assert "hunter2" not in text
 
 
-def test_files_from_an_older_config_are_a_warning(restart):
+def test_files_from_an_older_config_are_a_warning_and_edited_ones_are_not(restart):
+    sources = restart.home / "conf/provisioning/datasources/kpiloop.yaml"
+    sources.write_text(sources.read_text().replace("access: proxy", "basicAuthUser: mine"))
     (restart.home / "conf/provisioning/alerting/kpiloop.yaml").write_text("apiVersion: 1")
     ((level, text),) = restart()
     assert (level, text.partition(":")[0]) == ("warning", "alerting/kpiloop.yaml")

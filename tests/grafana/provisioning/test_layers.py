@@ -1,112 +1,103 @@
 """Adding kpiloop to a dashboard that the NOC already has."""
 
 import json
-import re
-import sys
 
 import pytest
 
-from kpiloop.cli import main
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.domain.monitor import Monitor
 from kpiloop.grafana.provisioning import PANEL
-from kpiloop.grafana.provisioning.dashboard import dashboard, uid_of
-from kpiloop.grafana.provisioning.layers import BUILT_IN, only, with_kpiloop, without_kpiloop
-from kpiloop.sources.influxdb.client import InfluxClient
-from kpiloop.sources.influxdb.line_protocol import line
+from kpiloop.grafana.provisioning.layers import has_filters, with_kpiloop, without_kpiloop
+from tests.grafana.provisioning.noc import CELLS, MONITOR, NOC, RELEASED, built, chart
+from tests.grafana.provisioning.stack import kpiloop
 
-CELLS = {"name": "cells", "measurement": "lte", "step": "1h", "entity": "cell", "group": "site"}
-MONITOR = Monitor.model_validate(CELLS)
-
-
-def chart(number, query, **others):
-    place = {"y": 8 * number, "h": 8}
-    return {"id": number, "type": "timeseries", "gridPos": place, "targets": [{"query": query}], **others}
+THEIRS = NOC | {"annotations": {"list": [{"name": "kpiloop: my own", "target": {"tags": ["deploys"]}}]}}
+ROW = {"id": 30, "type": "row", "gridPos": {"y": 40, "h": 1}, "panels": []}
 
 
-NOC = {
-    "title": "NOC",
-    "annotations": {"list": [BUILT_IN, {"name": "Deploys"}]},
-    "templating": {"list": [{"name": "Site"}, {"name": "cell", "multi": True}, {"name": "vendor"}]},
-    "panels": [
-        chart(1, "SELECT x FROM lte WHERE cell =~ /^$cell$/", transformations=[{"id": "organize"}]),
-        chart(2, "SELECT x FROM lte WHERE vendor = '$cellar'"),
-        {"id": 3, "type": "row", "collapsed": True, "panels": [chart(4, "${cell:regex}", repeat="cell")]},
-    ],
-}
+def kind(name, **spec):
+    return {"kind": name, "spec": spec}
 
 
-def test_one_value_goes_into_the_layers_and_several_filter_the_panels_that_use_them():
-    board = with_kpiloop(NOC, MONITOR, panel=False)[0]
-    layers = {layer["name"]: layer.get("target", {}).get("tags") for layer in board["annotations"]["list"]}
-    assert layers["kpiloop: confirmed"] == ["kpiloop", "monitor:cells", "status:confirmed", "site:${Site}"]
-    assert layers["kpiloop: dead feeds"] == ["kpiloop", "monitor:cells", "entity:(all)"]
-    chosen, other, row = board["panels"]
-    (always,) = other["transformations"]
-    assert chosen["transformations"] == [{"id": "organize"}, always, only("cell", "${kpiloop_cell:pipe}")]
-    assert row["panels"][0]["transformations"] == [always, only("cell", "${cell:pipe}")]
+ITEM = {"element": {"kind": "ElementReference", "name": "a"}}
+GRID = kind("GridLayout", items=[kind("GridLayoutItem", y=0, height=8, **ITEM)])
+LAYOUTS = [
+    GRID,
+    kind("AutoGridLayout", items=[kind("AutoGridLayoutItem", **ITEM)]),
+    kind("RowsLayout", rows=[kind("RowsLayoutRow", title="Anomaly review", layout=GRID)]),
+    kind("TabsLayout", tabs=[kind("TabsLayoutTab", layout=GRID, repeat={"value": "c"})]),
+]
 
 
-@pytest.mark.parametrize(
-    ("marks", "shown"),
-    [("kpiloop,cell:A1,kpi:x", True), ("cell:B", True), ("kpiloop,cell:A10", False), ("entity:(all)", True)],
-)
-def test_a_filter_keeps_the_chosen_cells_and_what_names_no_cell(marks, shown):
-    pattern = only("cell", "A1|B")["options"]["filters"][1]["config"]["options"]["value"]
-    assert bool(re.search(pattern, marks)) == shown
+def v2(layout):
+    data = kind("QueryGroup", queries=[kind("PanelQuery", query=kind("DataQuery", **built("drops", "$c")))])
+    panel = kind("Panel", id=1, data=data, vizConfig=kind("VizConfig") | {"group": "timeseries"})
+    return {"annotations": [], "elements": {"a": panel}, "layout": layout}
 
 
-def test_adding_twice_is_adding_once_and_removing_gives_the_original():
-    once = with_kpiloop(NOC, MONITOR, panel=True)[0]
-    assert [(x["type"], x["gridPos"]["y"]) for x in once["panels"][3:]] == [("row", 40), (PANEL, 41)]
-    assert with_kpiloop(once, MONITOR, panel=True)[0] == with_kpiloop(once, MONITOR, panel=False)[0] == once
-    assert without_kpiloop(once) == NOC
+def targets(board):
+    return {tuple(x["filter"]["ids"]): x["target"] for x in board["annotations"]["list"] if "filter" in x}
 
 
-def test_a_dashboard_in_another_schema_is_refused():
-    with pytest.raises(InvalidInput, match="classic"):
-        with_kpiloop({"kind": "Dashboard", "spec": {"elements": {}}}, MONITOR, panel=False)
+def test_only_layers_are_added_and_charts_of_the_same_series_share_one():
+    board = NOC | {"panels": [*NOC["panels"], chart(10, "Again", built("drops", "$cell_a"))]}
+    edited, notes = with_kpiloop(board, MONITOR, panel=False)
+    assert edited | {"annotations": None} == board | {"annotations": None}
+    assert list(targets(edited)) == [(1, 10), (2,), (3,), (4,), (5,), (6,), (9,)]
+    assert [note.split('"')[1] for note in notes if "no regions" in note] == ["Network"]
 
 
-def test_a_file_is_previewed_then_saved_with_a_backup_for_the_monitor_that_it_queries(
-    tmp_path, monkeypatch, capsys
-):
+@pytest.mark.parametrize("board", [THEIRS, THEIRS | {"panels": [*NOC["panels"], ROW]}, *map(v2, LAYOUTS)])
+def test_adding_twice_is_adding_once_and_removing_gives_the_original(board):
+    once = with_kpiloop(board, MONITOR, panel=True).model
+    assert json.dumps(once).count(PANEL) == 1
+    assert with_kpiloop(once, MONITOR, panel=True).model == with_kpiloop(once, MONITOR, False).model == once
+    assert without_kpiloop(once).model == board
+
+
+def test_a_review_panel_that_was_placed_by_hand_stays():
+    board = THEIRS | {"panels": [{"id": 1, "type": PANEL, "title": "Anomaly review", "options": {}}]}
+    assert without_kpiloop(with_kpiloop(board, MONITOR, panel=True).model).model == board
+
+
+def test_a_repeated_row_or_tab_makes_its_charts_need_one_value():
+    rows = {"panels": [ROW | {"repeat": "c", "panels": [chart(1, "", built("drops", "$c"))]}]}
+    assert targets(with_kpiloop(rows, MONITOR, False).model)[1,]["single"] == ["${c}"]
+    (layer,) = with_kpiloop(v2(LAYOUTS[3]), MONITOR, False).model["annotations"]
+    assert layer["spec"]["query"]["spec"]["single"] == ["${c}"]
+
+
+def test_a_library_panel_is_read_from_the_library_and_a_chart_needs_its_own_id():
+    shared = chart(1, "Shared", built("drops", "$c"))
+    board = {"panels": [{"id": 7, "libraryPanel": {"uid": "x", "name": "Shared"}}, shared, shared]}
+    assert list(targets(with_kpiloop(board, MONITOR, False, {"x": shared}.get).model)) == [(7,)]
+    assert all('"Shared" shows no regions' in note for note in with_kpiloop(board, MONITOR, False).notes)
+
+
+def test_what_version_0_1_added_is_replaced():
+    mended = with_kpiloop(RELEASED, MONITOR, panel=False).model
+    assert (has_filters(RELEASED), has_filters(mended), has_filters(THEIRS)) == (True, False, False)
+    assert targets(mended) == targets(with_kpiloop(NOC, MONITOR, panel=False).model)
+    assert "kpiloop" not in json.dumps(without_kpiloop(RELEASED).model).replace("kpiloop-kpis", "")
+    assert mended["panels"][0] == NOC["panels"][0]
+
+
+def test_what_is_no_dashboard_is_refused():
+    with pytest.raises(InvalidInput, match="not a Grafana dashboard"):
+        with_kpiloop({"rows": []}, MONITOR, panel=False)
+
+
+@pytest.mark.parametrize("document", [{"dashboard": THEIRS, "meta": {}}, kind("Dashboard", **v2(GRID))])
+def test_a_file_is_previewed_then_saved_with_a_backup_for_the_monitor_that_it_queries(tmp_path, document):
     monitors = [CELLS | {"name": "core", "measurement": "epc"}, CELLS]
     config = {"influxdb": {"url": "http://127.0.0.1:1", "database": "kpis"}, "monitors": monitors}
     (tmp_path / "kpiloop.yaml").write_text(json.dumps(config))
-    (file := tmp_path / "noc.json").write_text(original := json.dumps({"dashboard": NOC, "meta": {}}))
-    monkeypatch.chdir(tmp_path)
+    (file := tmp_path / "noc.json").write_text(original := json.dumps(document))
+    provision = "provision", "--config", tmp_path / "kpiloop.yaml", "--dashboard", file
 
-    def provision(*options):
-        monkeypatch.setattr(sys, "argv", ["kpiloop", "provision", "--dashboard", "noc.json", *options])
-        with pytest.raises(SystemExit, match="0"):
-            main()
-        return capsys.readouterr().out
-
-    assert "each status of the monitor cells" in provision()
+    assert "shows the regions of cell = $c" in kpiloop(*provision)
     assert file.read_text() == original
-    provision("--apply", "--panel")
-    assert json.loads(file.read_text())["dashboard"] == with_kpiloop(NOC, MONITOR, panel=True)[0]
-    provision("--apply", "--remove")
-    assert json.loads(file.read_text()) == json.loads(original)
+    kpiloop(*provision, "--apply", "--panel")
+    assert ('"monitor": "cells"' in file.read_text(), "core" in file.read_text()) == (True, False)
+    kpiloop(*provision, "--apply", "--remove")
+    assert json.loads(file.read_text()) == document
     assert (tmp_path / "noc.json.before-kpiloop").read_text() == original
-
-
-def test_every_monitor_gets_a_dashboard_uid_of_its_own_that_grafana_accepts():
-    names = ["a.b", "a_b", "x" * 62 + "1", "x" * 62 + "2"]
-    uids = {uid_of(MONITOR.model_copy(update={"name": name})) for name in names}
-    assert len(uids) == len(names)
-    assert all(re.fullmatch(r"[\w-]{1,40}", uid) for uid in uids)
-
-
-def test_the_charts_of_a_generated_dashboard_run_whatever_the_names(influxdb):
-    name, client = 'a "b", c\\', InfluxClient(influxdb)
-    client.write([line(name, {name: "x", "vendor": "o'k"}, {name: 1.0, "tries": 4.0}, 1000)])
-    variables = {name: {}, "share": {"numerator": name, "denominator": "tries"}}
-    monitor = CELLS | {"measurement": name, "entity": name, "group": None, "where": {"vendor": "o'k"}}
-    found = []
-    for panel in dashboard(Monitor.model_validate(monitor | {"variables": variables}), "")["panels"][2:]:
-        query = re.sub(r"\$\{\w+:regex\}", "x", panel["targets"][0]["query"])
-        query = query.replace("$timeFilter", "time >= 0 AND time < 1h").replace("$__interval", "1h")
-        found += [series["values"] for series in client.query(query)]
-    assert found == [[[0, 1]], [[0, 0.25]]]

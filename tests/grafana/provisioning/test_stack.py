@@ -1,22 +1,15 @@
 """A real Grafana, provisioned only from kpiloop's files by the steps of docker-compose.yml."""
 
-from urllib.parse import urlencode
-
 import pytest
 from playwright.sync_api import expect
 
-from kpiloop.domain.time import HOUR, MINUTE, now
-from kpiloop.grafana import tags
-from kpiloop.grafana.provisioning import KPIS
+from kpiloop.domain.time import MINUTE
 from kpiloop.grafana.provisioning.stage import PLUGIN
-from kpiloop.sources.influxdb.line_protocol import line
 from tests.browser.driver import CHROMIUM, Reviewer, chromium
 from tests.grafana.provisioning.stack import running, take_down
 from tests.servers.grafana import MISSING, find_grafana
 from tests.servers.influxdb import find_influxd
 from tests.waiting import eventually
-
-ODD = 'x (north) "1"\\+'
 
 
 @pytest.fixture(scope="module")
@@ -67,51 +60,12 @@ def test_check_passes_and_names_a_dashboard_that_the_account_cannot_see(stack):
 
 def test_a_second_bootstrap_changes_nothing_and_no_secret_is_logged(stack):
     secrets = [*(stack.folder / "shared/secrets").iterdir(), *(stack.folder / "data").glob("*token")]
+    secrets.append(stack.folder / "data/influxdb-reader.json")
     before = [path.read_text().strip() for path in secrets]
     logs = [path.read_text() for path in (*stack.folder.glob("*.log"), stack.grafana.log)]
     stack.run("setup")
     assert "Nothing was changed" in stack.run("account")
     assert [path.read_text().strip() for path in secrets] == before
-    assert len(before) == 5
+    assert len(before) == 6
     assert not [secret for secret in before for log in logs if secret in log]
     assert {path.stat().st_mode & 0o077 for path in secrets} == {0}
-
-
-def test_layers_on_an_existing_dashboard_follow_one_several_or_all_cells(stack, page):
-    start, cells = now() - 30 * 24 * HOUR, ["t.1", "t.10", "t2", ODD]
-    for index, cell in enumerate(cells):
-        at = start + index * HOUR
-        stack.client.write([line("simulated_lte", {"cell": cell, "site": "old"}, {"drop_rate": 1.0}, at)])
-        marks = ["kpiloop", "monitor:simulated-lte", tags.entity_tag("cell", cell), "status:unreviewed"]
-        made = stack.grafana.api("POST", "/annotations", {"time": at, "text": "ours", "tags": marks})
-        if index % 2 == 0:
-            stack.grafana.api(
-                "PATCH", f"/annotations/{made['id']}", {"tags": [*marks[:3], "status:confirmed"]}
-            )
-    query = 'SELECT "drop_rate" FROM "simulated_lte" WHERE "cell" =~ /^${sector:regex}$/ AND $timeFilter'
-    variable = {"name": "sector", "type": "query", "datasource": KPIS, "multi": True, "includeAll": True}
-    chart = {"id": 1, "type": "timeseries", "datasource": KPIS, "gridPos": {"w": 24, "h": 8}}
-    board = {
-        "uid": "noc",
-        "title": "NOC",
-        "schemaVersion": 41,
-        "panels": [chart | {"targets": [{"refId": "A", "rawQuery": True, "query": query}]}],
-        "templating": {"list": [variable | {"query": 'SHOW TAG VALUES WITH KEY = "cell"', "refresh": 1}]},
-    }
-    # Where the account has rights already: Grafana takes a minute to notice new ones.
-    folder = stack.grafana.api("GET", "/dashboards/uid/kpiloop-simulated-lte")["meta"]["folderUid"]
-    stack.grafana.api("POST", "/dashboards/db", {"dashboard": board, "folderUid": folder})
-    stack.grafana.api(
-        "POST", "/annotations", {"dashboardUID": "noc", "time": start + 4 * HOUR, "text": "theirs"}
-    )
-
-    assert "Nothing was saved" in stack.kpiloop("provision", "--dashboard", "noc")
-    assert stack.grafana.api("GET", "/dashboards/uid/noc")["meta"]["version"] == 1
-    assert "to follow $sector" in stack.kpiloop("provision", "--dashboard", "noc", "--apply")
-    assert "needs no change" in stack.kpiloop("provision", "--dashboard", "noc", "--apply")
-    assert stack.grafana.api("GET", "/dashboards/uid/noc")["meta"]["folderUid"] == folder
-
-    for chosen, ours in (["t.1"], 1), (["t.1", "t2", ODD], 3), (["$__all"], 4):
-        times = [("from", start - HOUR), ("to", start + 5 * HOUR)]
-        page.goto(f"{stack.grafana.url}/d/noc?{urlencode([*times, *(('var-sector', x) for x in chosen)])}")
-        expect(page.get_by_test_id("data-testid annotation-marker")).to_have_count(ours + 1)

@@ -32,7 +32,8 @@ class Noc:
         return self.net.now() + self.minutes * MINUTE
 
     def ask(self, name):
-        queries = [x for rule in rules(self.config.grafana, "")["groups"][0]["rules"] for x in rule["data"]]
+        provisioned = rules(self.config.grafana, "", version_3=False)["groups"][0]["rules"]
+        queries = [x for rule in provisioned for x in rule["data"]]
         query = next(one for one in queries if one["refId"] == f"{name}Query")
         since = self.now() - query["relativeTimeRange"]["from"] * 1000
         times = f"time >= {since}ms and time <= {self.now() + 1000}ms"

@@ -7,12 +7,13 @@ Json = dict[str, Any]
 Level = Literal["ok", "warning", "problem"]
 Results = Iterator[tuple[Level, str]]  # of a check
 
-APP, PANEL = "kpiloop-review-app", "kpiloop-review-panel"
+PLUGINS = APP, PANEL, SOURCE = "kpiloop-review-app", "kpiloop-review-panel", "kpiloop-regions-datasource"
 FOLDER = "kpiloop"
 # Data sources, as queries refer to them.
 KPIS = {"type": "influxdb", "uid": "kpiloop-kpis"}
 ALERTS = {"type": "influxdb", "uid": "kpiloop-alerts"}
-NAMES = {KPIS["uid"]: "kpiloop KPIs", ALERTS["uid"]: "kpiloop alerts"}
+REGIONS = {"type": SOURCE, "uid": "kpiloop-regions"}
+NAMES = {KPIS["uid"]: "kpiloop KPIs", ALERTS["uid"]: "kpiloop alerts", REGIONS["uid"]: "kpiloop regions"}
 
 
 def influxql(name: str, query: str, policy: str) -> Json:

@@ -4,10 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from secrets import token_hex
 
-from kpiloop.config import GRAFANA_TOKEN, Config
+from kpiloop.config import GRAFANA_TOKEN, Config, grafana_of
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.grafana.client import GrafanaClient, Refused
-from kpiloop.grafana.provisioning.stage import grafana_of, write_file
+from kpiloop.grafana.provisioning.output import write_file
 
 NAME = "kpiloop"
 

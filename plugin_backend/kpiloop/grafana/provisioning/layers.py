@@ -1,247 +1,140 @@
-"""Adding kpiloop to any dashboard: an annotation layer for each status, and the review panel.
+"""Adding kpiloop to any dashboard: annotation layers, and the review panel.
 
-A tag query can ask for all of its tags or for any, but not for a status and one of several cells. So a
-variable with one value goes into the query, and one with several filters each panel in the browser.
+Charts that show the same series share a layer, which Grafana draws on those charts only. No chart is
+changed, so nothing here can alter a chart's data.
 """
 
-import re
-from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from typing import NamedTuple
 
 import orjson
 
-from kpiloop.domain.anomalies import FEED
-from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
-from kpiloop.grafana import tags
-from kpiloop.grafana.provisioning import KPIS, PANEL, Json
-from kpiloop.sources.influxdb.client import identifier, string
-from kpiloop.sources.influxdb.line_protocol import stored, stored_measurement
+from kpiloop.grafana.provisioning import PANEL, REGIONS, Json
+from kpiloop.grafana.provisioning.schemas import Board, Chart, Library, parsed, spec
+from kpiloop.grafana.provisioning.selection import Unknown, described, selection
 
-LAYER, HELPER, ROW = "kpiloop: ", "kpiloop_", "Anomaly review"  # how the names of our parts start
-COLOURS = {
-    "unreviewed": "orange",
-    "confirmed": "red",
-    "modified": "purple",
-    "added": "blue",
-    "dismissed": "#8e8e8e",
-}
-LIMIT = 1000  # regions in a layer
-DRAWING = ("timeseries", "state-timeline", "status-history", "candlestick", "heatmap")
-GRAFANA = {"type": "grafana", "uid": "-- Grafana --"}
-BUILT_IN = {
-    "builtIn": 1,
-    "name": "Annotations & Alerts",
-    "type": "dashboard",
-    "datasource": GRAFANA,
-    "enable": True,
-    "hide": True,
-    "iconColor": "rgba(0, 211, 255, 1)",
-}
-# Grafana pastes values into a filter unescaped. Names are therefore compared up to the first character that
-# would break it, or that tags encode.
-SPECIAL = r'"\\()\[\]{}*+?|^$:%\x00-\x1f'
+LAYER, TITLE = "kpiloop: ", "Anomaly review"
+ADDED = "addedByProvision"  # an option that tells our review panel from one that somebody placed
 
 
-def with_kpiloop(dashboard: Json, monitor: Monitor, panel: bool) -> tuple[Json, list[str]]:
-    """The dashboard with our layers in place of any earlier ones, and what was added, in words."""
-    board = without_kpiloop(dashboard, panel=False)
-    followed = list(_followed(board, monitor))
-    single = {variable["name"]: key for variable, key in followed if not _several(variable)}
-    several = {variable["name"]: key for variable, key in followed if _several(variable)}
-
-    layers = board["annotations"]["list"]
-    notes = [f"an annotation layer for each status of the monitor {monitor.name}"]
-    if not any(layer.get("builtIn") for layer in layers):
-        layers.insert(0, BUILT_IN)  # Ctrl-drag needs it
-    chosen = [f"{_tag_key(key)}:${{{name}}}" for name, key in single.items()]
-    layers += [_layer(name, colour, monitor, f"status:{name}", *chosen) for name, colour in COLOURS.items()]
-    layers.append(_layer("storms", "yellow", monitor, tags.SUMMARY) | {"hide": True})
-    if single:  # which would hide it
-        layers.append(_layer("dead feeds", "yellow", monitor, tags.tag("entity", FEED)) | {"hide": True})
-    notes += [f"the layers follow ${name}" for name in single]
-
-    drawing = [one for one in _panels(board) if one.get("type") in DRAWING]
-    for chart in drawing:  # Grafana 12.4 still finds an annotation by a tag that was taken off it
-        chart.setdefault("transformations", []).append(_filter("unreviewed", "status:unreviewed"))
-    if drawing:
-        notes.append(f"a filter on annotations in {len(drawing)} of its panels, to draw reviewed ones once")
-    for name, key in several.items():
-        charts = [one for one in drawing if _uses(one, name)]
-        helped = key is not None and monitor.measurement is not None
-        if charts and helped:
-            board["templating"]["list"].append(_helper(monitor, name, key or ""))
-        for chart in charts:
-            own = name in (chart.get("repeat"), _row_repeat(board, chart))  # it sees one value of its own
-            values = f"${{{HELPER if helped and not own else ''}{name}:pipe}}"
-            chart["transformations"].append(only(_tag_key(key), values))
-        if charts:
-            notes.append(f"a filter on annotations in {len(charts)} of its panels, to follow ${name}")
-    if not followed:
-        keys = " or ".join(_keys(monitor)) or "kpi"
-        notes.append(f"no variable is named {keys}, so the layers show every anomaly of the monitor")
-    if panel and not any(one.get("type") == PANEL for one in _panels(board)):
-        _append_panel(board, monitor)
-        notes.append("the review panel, at the bottom")
-    return board, notes
+class Edit(NamedTuple):
+    model: Json
+    notes: list[str]  # what it does, for the admin to read
 
 
-def without_kpiloop(dashboard: Json, panel: bool = True) -> Json:
-    if not isinstance(dashboard.get("panels"), list):
-        raise InvalidInput("this is not a dashboard in Grafana's classic JSON model; export it as Classic")
-    board = deepcopy(dashboard)
-    for section, start in (("annotations", LAYER), ("templating", HELPER)):
-        listed = (board.get(section) or {}).get("list") or []
-        kept = [one for one in listed if not str(one.get("name")).startswith(start)]
-        board[section] = (board.get(section) or {}) | {"list": kept}
-    for one in _panels(board):
-        if any(map(_is_our_filter, one.get("transformations") or ())):
-            one["transformations"] = [x for x in one["transformations"] if not _is_our_filter(x)]
-            if not one["transformations"]:
-                del one["transformations"]
-    if panel:
-        for holder in (*(one for one in board["panels"] if one.get("panels")), board):
-            holder["panels"] = [one for one in holder["panels"] if one.get("type") != PANEL]
-        if (last := (board["panels"] or [{}])[-1]).get("title") == ROW and last.get("panels") == []:
-            board["panels"].pop()
-    return board
+def with_kpiloop(model: Json, monitor: Monitor, panel: bool, library: Library = lambda _: None) -> Edit:
+    """Other monitors' layers stay."""
+    board = parsed(model)
+    notes = _remove_filters(board)
+    sharing: dict[bytes, list[Chart]] = {}
+    for chart in board.charts(library):
+        try:
+            found = selection(chart, monitor)
+            if chart.id is None:
+                raise Unknown("it has no id of its own; save the dashboard in Grafana, and run this again")
+        except Unknown as reason:
+            notes.append(f'"{chart.title}" shows no regions, because {reason}')
+        else:
+            sharing.setdefault(orjson.dumps(found), []).append(chart)
+            notes.append(f'"{chart.title}" shows the regions of {described(found)}')
+    wanted = [_layer(orjson.loads(found), charts) for found, charts in sharing.items()]
+    present = [(stored, x) for stored, x in our_layers(board) if x["target"].get("monitor") == monitor.name]
+    if sorted(_effect(layer) for _, layer in present) != sorted(map(_effect, wanted)):
+        _remove(board.section("annotations"), [stored for stored, _ in present])
+        for layer in wanted:
+            board.add_layer(layer)
+    if panel and not any(one.get("type") == PANEL for one in board.panels()):
+        board.add_panel(review_panel(board.next_id(), {"monitor": monitor.name, ADDED: True}))
+        notes.append("the review panel is added at the end")
+    return Edit(board.model, notes)
 
 
-def only(key: str, values: str) -> Json:
-    """A panel's filter. It keeps other people's annotations, and ours with no such tag or a matching one."""
-    tagged = f"(^|,){re.escape(key)}:"
-    return _filter("", f"^(?!.*{tagged})|{tagged}({values})($|[,{SPECIAL}])")
+def without_kpiloop(model: Json) -> Edit:
+    board = parsed(model)
+    notes = _remove_filters(board)
+    if _remove(board.section("annotations"), [stored for stored, _ in our_layers(board)]):
+        notes.append("kpiloop's annotation layers are removed")
+    for panel in board.panels():
+        if panel.get("type") == PANEL and (panel.get("options") or {}).get(ADDED):
+            board.remove_panel(panel, TITLE)
+            notes.append("the review panel that --panel added is removed")
+        elif panel.get("type") == PANEL:
+            notes.append(f'the review panel "{panel.get("title")}" stays; to remove it, edit the dashboard')
+    return Edit(board.model, notes)
 
 
-def _filter(layer: str, pattern: str) -> Json:
-    """Of our layers whose names start so, keep the annotations whose tags match."""
-    conditions = [
-        ("type", {"id": "regex", "options": {"value": f"^(?!{LAYER}{layer})"}}),  # the layer's name
-        ("tags", {"id": "regex", "options": {"value": pattern}}),
-        ("Time", {"id": "isNotNull", "options": {}}),  # exemplars
-    ]
-    filters = [{"fieldName": field, "config": config} for field, config in conditions]
-    options = {"type": "include", "match": "any", "filters": filters}
-    return {"id": "filterByValue", "topic": "annotations", "options": options}
+def review_panel(number: int, options: Json) -> Json:
+    place = {"x": 0, "y": 0, "w": 24, "h": 18}
+    return {"id": number, "type": PANEL, "title": TITLE, "gridPos": place, "options": options}
 
 
-def tag_values(monitor: Monitor, name: str, key: str, chosen: Mapping[str, str], suffix: str = "") -> Json:
-    """A variable with the values of a tag, among the series that other variables have chosen."""
-    query = f"SHOW TAG VALUES FROM {measurement(monitor)} WITH KEY = {identifier(stored(key))}"
-    if conditions := matching(monitor, chosen):
-        query += f" WHERE {' AND '.join(conditions)}"
-    return query_variable(name, query + suffix)
-
-
-def query_variable(name: str, query: str) -> Json:
-    return {
-        "name": name,
-        "type": "query",
-        "datasource": KPIS,
-        "query": query,
-        "refresh": 1,
-        "multi": True,
-        "includeAll": True,
-        "current": {"text": "All", "value": "$__all"},
-    }
-
-
-def measurement(monitor: Monitor) -> str:
-    return ", ".join(identifier(stored_measurement(one)) for one in monitor.measurements)
-
-
-def matching(monitor: Monitor, chosen: Mapping[str, str]) -> list[str]:
-    """InfluxQL conditions for the monitor's own series, and for the tags that variables choose."""
+def our_layers(board: Board) -> list[tuple[Json, Json]]:
     return [
-        *(f"{identifier(stored(key))}::tag = {string(stored(x))}" for key, x in monitor.where.items()),
-        *(f"{identifier(stored(key))}::tag =~ /^${{{name}:regex}}$/" for name, key in chosen.items()),
+        (stored, layer)
+        for stored, layer in board.layers()
+        if isinstance(source := layer.get("datasource"), dict)
+        and source.get("type") == REGIONS["type"]
+        and layer.get("target")
     ]
 
 
-def review_panel(monitor: Monitor, number: int, top: int) -> Json:
-    return {
-        "id": number,
-        "type": PANEL,
-        "title": "Anomaly review",
-        "gridPos": {"x": 0, "y": top, "w": 24, "h": 18},
-        "options": {"monitor": monitor.name},
-    }
+def has_filters(model: Json) -> bool:
+    return bool(_remove_filters(parsed(model)))
 
 
-def _layer(name: str, colour: str, monitor: Monitor, *wanted: str) -> Json:
-    every = [tags.MARKER, tags.tag("monitor", monitor.name), *wanted]
+def _layer(found: Json, charts: list[Chart]) -> Json:
+    others = f" and {len(charts) - 1} more" if charts[1:] else ""
     return {
-        "name": LAYER + name,
-        "datasource": GRAFANA,
+        "name": f"{LAYER}{charts[0].title}{others}",
+        "datasource": REGIONS,
         "enable": True,
-        "iconColor": colour,
+        "hide": False,
         "placement": "inControlsMenu",
-        "target": {"type": "tags", "tags": every, "matchAny": False, "limit": LIMIT},
+        "iconColor": "orange",
+        "filter": {"exclude": False, "ids": [chart.id for chart in charts]},
+        "target": {"refId": "Anno"} | found,
     }
 
 
-def _helper(monitor: Monitor, name: str, key: str) -> Json:
-    values = tag_values(monitor, HELPER + name, key, {name: key})
-    return values | {"hide": 2, "skipUrlSync": True, "regex": f"/^([^{SPECIAL}]+)/"}
+def _effect(layer: Json) -> bytes:
+    """What decides its regions. Grafana's saves reorder a layer's keys, and add some."""
+    shown, target = layer.get("filter") or {}, layer["target"]
+    parts = [target.get(key) for key in ("series", "where", "single", "adhoc")]
+    return orjson.dumps(
+        [parts, bool(shown.get("exclude")), sorted(shown.get("ids", ()))], None, orjson.OPT_SORT_KEYS
+    )
 
 
-def _append_panel(board: Json, monitor: Monitor) -> None:
-    number = max((one.get("id") or 0 for one in _panels(board)), default=0) + 1
-    places = [one.get("gridPos") or {} for one in _panels(board)]
-    top = max((place.get("y", 0) + place.get("h", 0) for place in places), default=0)
-    if any(one.get("type") == "row" for one in board["panels"]):  # or it would fall into the last one
-        place = {"x": 0, "y": top, "w": 24, "h": 1}
-        board["panels"].append(
-            {"id": number + 1, "type": "row", "title": ROW, "gridPos": place, "panels": []}
-        )
-        top += 1
-    board["panels"].append(review_panel(monitor, number, top))
+def _remove_filters(board: Board) -> list[str]:
+    """kpiloop 0.1 gave every chart the same layers, and filtered them with transformations.
+
+    Grafana's v2 schema applies those to the chart's data.
+    """
+    removed = _remove(
+        board.section("annotations"),
+        [
+            stored
+            for stored, layer in board.layers()
+            if str(layer.get("name")).startswith(LAYER)
+            and "kpiloop" in (layer.get("target") or {}).get("tags", ())
+        ],
+    )
+    variables = board.section("variables")
+    removed += _remove(
+        variables,
+        [
+            x
+            for x in variables
+            if str(spec(x).get("name")).startswith("kpiloop_")
+            and str(spec(x).get("regex")).startswith(r'/^([^"\\()')
+        ],
+    )
+    for panel in board.panels():
+        steps = panel.get("transformations") or []
+        removed += _remove(steps, [one for one in steps if f"^(?!{LAYER}" in orjson.dumps(one).decode()])
+    return ["the layers, transformations and hidden variables of kpiloop 0.1 are removed"] * bool(removed)
 
 
-def _keys(monitor: Monitor) -> list[str]:
-    return list(dict.fromkeys(filter(None, [monitor.group, *monitor.entity])))
-
-
-def _followed(board: Json, monitor: Monitor) -> Iterator[tuple[Json, str | None]]:
-    """The variables that choose series, each with the tag that it lists, or None if it lists KPIs."""
-    for variable in board["templating"]["list"]:
-        name, query = str(variable.get("name")), variable.get("query")
-        query = str(query.get("query") if isinstance(query, dict) else query)
-        listed = re.search(r'(?i)\b(?:with\s+key\s*=|tag\s*:)\s*"?([^"\s,]+)', query)
-        wanted = listed[1] if listed else name
-        if variable.get("type") in ("adhoc", "datasource", "interval"):
-            continue
-        if key := next((key for key in _keys(monitor) if key.lower() == wanted.lower()), None):
-            yield variable, key
-        elif name.lower() == "kpi" and monitor.kind == "kpi":
-            yield variable, None
-
-
-def _tag_key(key: str | None) -> str:
-    return "kpi" if key is None else tags.entity_key(key)
-
-
-def _several(variable: Json) -> bool:
-    return bool(variable.get("multi") or variable.get("includeAll"))
-
-
-def _panels(board: Json) -> list[Json]:
-    return [one for outer in board["panels"] for one in (outer, *(outer.get("panels") or ()))]
-
-
-def _row_repeat(board: Json, chart: Json) -> str | None:
-    repeat = None
-    for one in _panels(board):
-        if one is chart:
-            break
-        if one.get("type") == "row":
-            repeat = one.get("repeat")
-    return repeat
-
-
-def _uses(panel: Json, name: str) -> bool:
-    return bool(re.search(rf"(\$\{{?|\[\[){re.escape(name)}\b", orjson.dumps(panel.get("targets")).decode()))
-
-
-def _is_our_filter(transformation: Json) -> bool:
-    return f"^(?!{LAYER}" in orjson.dumps(transformation).decode()
+def _remove(parts: list[Json], unwanted: list[Json]) -> int:
+    parts[:] = [one for one in parts if one not in unwanted]
+    return len(unwanted)

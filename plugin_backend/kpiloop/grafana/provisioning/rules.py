@@ -1,7 +1,7 @@
 """The two alert rules. They name no contact point, so the admin's notification policies route them."""
 
 from kpiloop.config import Grafana
-from kpiloop.domain.time import SECOND
+from kpiloop.domain.time import HOUR, SECOND
 from kpiloop.grafana.alert_state import HEARTBEATS, KEPT, LOOKBACK, PAGES, Labels
 from kpiloop.grafana.provisioning import ALERTS, APP, FOLDER, Json, influxql
 
@@ -9,11 +9,13 @@ ANOMALY, QUIET = "kpiloop-anomaly", "kpiloop-quiet"
 SETTLED = 2  # seconds by which queries lag, so that two of them see the same writes
 
 
-def rules(grafana: Grafana, policy: str) -> Json:
+def rules(grafana: Grafana, policy: str, version_3: bool) -> Json:
     root = f"{grafana.public_url}/" if grafana.public_url else "{{ externalURL }}"
     review = f"{root}a/{APP}?orgId={grafana.org_id}"
+    # InfluxDB 3 Core refuses a query over 432 files, and ten minutes of heartbeats can take four.
+    silence = 6 * HOUR if version_3 else KEPT[HEARTBEATS]
     group = {"orgId": grafana.org_id, "name": "kpiloop", "folder": FOLDER, "interval": "10s"}
-    return {"groups": [group | {"rules": [_anomaly(review, policy), _quiet(review, policy)]}]}
+    return {"groups": [group | {"rules": [_anomaly(review, policy), _quiet(review, policy, silence)]}]}
 
 
 def _anomaly(review: str, policy: str) -> Json:
@@ -42,7 +44,7 @@ def _anomaly(review: str, policy: str) -> Json:
     }
 
 
-def _quiet(review: str, policy: str) -> Json:
+def _quiet(review: str, policy: str, lookback: int) -> Json:
     state = f'SELECT last("quiet") FROM "{HEARTBEATS}" WHERE $timeFilter GROUP BY "monitor"'
     monitor = '{{ with index $labels "monitor" }}the monitor {{ . }}{{ else }}any monitor{{ end }}'
     return {
@@ -58,7 +60,7 @@ def _quiet(review: str, policy: str) -> Json:
             "description": "It has stopped, its cycles fail, or InfluxDB is down. Run `kpiloop check`.",
             "review": review,
         },
-        "data": _latest("Quiet", state, KEPT[HEARTBEATS], policy),
+        "data": _latest("Quiet", state, lookback, policy),
     }
 
 

@@ -1,36 +1,45 @@
 """The files that Grafana needs, staged in a folder from which the admin copies them."""
 
-import os
 import re
 import shlex
 from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path, PurePath, PurePosixPath
+from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-import orjson
 import yaml
 
-from kpiloop.config import Config, Grafana
+from kpiloop.config import Config, grafana_of
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.grafana.provisioning import ALERTS, APP, FOLDER, KPIS, NAMES, Json
-from kpiloop.grafana.provisioning.dashboard import dashboard
+from kpiloop.grafana.provisioning import ALERTS, APP, FOLDER, KPIS, NAMES, REGIONS, Json
+from kpiloop.grafana.provisioning.dashboard import Kpi, dashboard, kpis_of
+from kpiloop.grafana.provisioning.output import as_json, write_all
+from kpiloop.grafana.provisioning.reader import RELAY, Reader
 from kpiloop.grafana.provisioning.rules import rules
+from kpiloop.sources.influxdb.client import InfluxClient
 
 PLUGIN = Path(__file__).parents[2] / "ui" / "plugin"
 PROVISIONING = PurePosixPath("/etc/grafana/provisioning")  # in Grafana's packages and images
 # Beside dashboards/ and not in it, where another provider might find them too.
 DASHBOARDS = "kpiloop-dashboards"
-SECRETS, MANIFEST = "grafana.env", ".kpiloop-staged"
+SECRETS = "grafana.env"
 TOKEN, INFLUXDB_SECRET = "KPILOOP_TOKEN", "KPILOOP_INFLUXDB_SECRET"
-HEADER = "# Written by `kpiloop provision` from kpiloop.yaml.\n"
+HEADER = "# Written by `kpiloop provision` from kpiloop.yaml."
 
 
-def grafana_of(config: Config) -> Grafana:
-    if config.grafana is None:
-        raise InvalidInput("grafana.url: required; add a grafana section to the config")
-    return config.grafana
+class Survey(NamedTuple):
+    """What the files depend on besides the config, as InfluxDB tells it."""
+
+    reader: Reader
+    version_3: bool
+    kpis: dict[str, list[Kpi]]  # of each monitor
+
+
+def survey(config: Config, reader: Reader) -> Survey:
+    kpis = {monitor.name: kpis_of(monitor, config.influxdb) for monitor in config.monitors}
+    return Survey(reader, InfluxClient(config.influxdb).major == 3, kpis)
 
 
 def backend_url(config: Config) -> str:
@@ -39,9 +48,17 @@ def backend_url(config: Config) -> str:
     return grafana_of(config).backend_url or own
 
 
-def provisioning_files(config: Config, provisioning: PurePath = PROVISIONING) -> dict[str, bytes]:
+def provisioning_files(
+    config: Config, found: Survey, provisioning: PurePath = PROVISIONING
+) -> dict[str, bytes]:
     """By their paths in Grafana's provisioning folder. Secrets are left to its environment."""
-    grafana = grafana_of(config)
+    grafana, influxdb = grafana_of(config), config.influxdb
+
+    def target(database: str) -> tuple[str, str]:
+        """A database and a retention policy. InfluxDB 3 has no policies, and allows a slash in a name."""
+        return (database, "") if found.version_3 else database.partition("/")[::2]
+
+    (kpis, policy), (alerts, alerts_policy) = target(influxdb.database), target(influxdb.alerts_database)
     app = {
         "type": APP,
         "org_id": grafana.org_id,
@@ -50,9 +67,11 @@ def provisioning_files(config: Config, provisioning: PurePath = PROVISIONING) ->
         "secureJsonData": {"token": f"${TOKEN}"},
     }
     sources = [
-        _data_source(config, KPIS["uid"], config.influxdb.database),
-        _data_source(config, ALERTS["uid"], config.influxdb.alerts_database),
+        KPIS | _connection(config, found.reader, kpis),
+        ALERTS | _connection(config, found.reader, alerts),
+        REGIONS,
     ]
+    common = {"orgId": grafana.org_id, "access": "proxy"}
     provider = {
         "name": "kpiloop",
         "orgId": grafana.org_id,
@@ -62,28 +81,23 @@ def provisioning_files(config: Config, provisioning: PurePath = PROVISIONING) ->
     }
     documents = {
         "plugins": {"apps": [app]},
-        "datasources": {"datasources": sources},
+        "datasources": {"datasources": [{"name": NAMES[one["uid"]]} | common | one for one in sources]},
         "dashboards": {"providers": [provider]},
-        "alerting": rules(grafana, config.influxdb.alerts_database.partition("/")[2]),
+        "alerting": rules(grafana, alerts_policy, found.version_3),
     }
-    files = {
-        f"{kind}/kpiloop.yaml": (
-            HEADER + yaml.safe_dump({"apiVersion": 1} | document, sort_keys=False, width=1000)
-        ).encode()
-        for kind, document in documents.items()
+    return {f"{kind}/kpiloop.yaml": _as_yaml(document) for kind, document in documents.items()} | {
+        f"{DASHBOARDS}/{x.name}.json": as_json(dashboard(x, found.kpis[x.name], policy, found.version_3))
+        for x in config.monitors
     }
-    policy = config.influxdb.database.partition("/")[2]
-    return files | {f"{DASHBOARDS}/{x.name}.json": as_json(dashboard(x, policy)) for x in config.monitors}
 
 
-def environment(config: Config, api_token: str) -> dict[str, str]:
+def environment(reader: Reader, api_token: str) -> dict[str, str]:
     """The variables that Grafana must be started with."""
-    secret = config.influxdb.token or config.influxdb.password
-    return {TOKEN: api_token} | ({INFLUXDB_SECRET: secret.get_secret_value().strip()} if secret else {})
+    return {TOKEN: api_token} | ({INFLUXDB_SECRET: reader.secret} if reader.secret else {})
 
 
 def plugin_files() -> dict[str, bytes]:
-    if not (PLUGIN / "module.js").exists():
+    if not (PLUGIN / "datasource/module.js").exists():
         raise InvalidInput(
             "this kpiloop was installed without the Grafana plugin; install the wheel, "
             "or build it with Node 20: `npm ci && npm run build` in grafana_panel"
@@ -92,56 +106,51 @@ def plugin_files() -> dict[str, bytes]:
     return {f"{APP}/{path.relative_to(PLUGIN).as_posix()}": path.read_bytes() for path in found}
 
 
-def stage(config: Config, api_token: str, out: Path, provisioning: PurePath = PROVISIONING) -> list[Path]:
+def stage(
+    config: Config, found: Survey, api_token: str, out: Path, provisioning: PurePath = PROVISIONING
+) -> list[Path]:
     """`provisioning` is where Grafana will have those files. Gives the files that were left as they are."""
     plugin = plugin_files()
-    secrets = "".join(f"{name}={shlex.quote(x)}\n" for name, x in environment(config, api_token).items())
-    return _write(
+    secrets = "".join(
+        f"{name}={shlex.quote(x)}\n" for name, x in environment(found.reader, api_token).items()
+    )
+    return write_all(
         out,
         {
-            **{f"provisioning/{name}": x for name, x in provisioning_files(config, provisioning).items()},
+            **{
+                f"provisioning/{name}": x
+                for name, x in provisioning_files(config, found, provisioning).items()
+            },
             **{f"plugins/{name}": content for name, content in plugin.items()},
             f"{APP}-{version('kpiloop')}.zip": _zipped(plugin),
-            SECRETS: (HEADER + secrets).encode(),
+            SECRETS: f"{HEADER}\n{secrets}".encode(),
         },
+        SECRETS,
     )
 
 
-def as_json(document: Json) -> bytes:
-    return orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+def _as_yaml(document: Json) -> bytes:
+    """The digest lets `kpiloop check` tell a file that is out of date from one that was edited."""
+    text = yaml.safe_dump({"apiVersion": 1} | document, sort_keys=False, width=1000)
+    return f"{HEADER} Digest: {sha256(text.encode()).hexdigest()[:12]}\n{text}".encode()
 
 
-def write_file(path: Path, content: bytes, mode: int) -> None:
-    """Whole or not at all, and never readable by more people than the mode says."""
-    temporary = path.with_name(f".{path.name}.temporary")
-    temporary.unlink(missing_ok=True)
-    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(content)
-    temporary.replace(path)
-
-
-def _data_source(config: Config, uid: str, database: str) -> Json:
-    influxdb, grafana = config.influxdb, grafana_of(config)
-    settings: Json = {"dbName": _literal(database.partition("/")[0]), "httpMode": "POST"}
+def _connection(config: Config, reader: Reader, database: str) -> Json:
+    influxdb = config.influxdb
+    settings: Json = {"dbName": _literal(database), "httpMode": "POST"}
     login: Json = {}
     secure: Json = {}
-    if influxdb.token:
-        settings["httpHeaderName1"], secure["httpHeaderValue1"] = "Authorization", f"Token ${INFLUXDB_SECRET}"
-    elif influxdb.username:
-        login = {"basicAuth": True, "basicAuthUser": _literal(influxdb.username)}
+    if reader.username:
+        login = {"basicAuth": True, "basicAuthUser": _literal(reader.username)}
         secure["basicAuthPassword"] = f"${INFLUXDB_SECRET}"
-    if influxdb.ca_file:
+    elif reader.secret:
+        settings["httpHeaderName1"], secure["httpHeaderValue1"] = "Authorization", f"Token ${INFLUXDB_SECRET}"
+    if influxdb.ca_file and not reader.relayed:
         settings["tlsAuthWithCACert"], secure["tlsCACert"] = True, _certificates(influxdb.ca_file)
-    return {
-        "name": NAMES[uid],
-        "uid": uid,
-        "orgId": grafana.org_id,
-        "type": "influxdb",
-        "access": "proxy",
-        "url": _literal(grafana.influxdb_url or influxdb.url),
-        **login,
-        "jsonData": settings,
-    } | ({"secureJsonData": secure} if secure else {})
+    url = backend_url(config) + RELAY if reader.relayed else grafana_of(config).influxdb_url or influxdb.url
+    return {"url": _literal(url), **login, "jsonData": settings} | (
+        {"secureJsonData": secure} if secure else {}
+    )
 
 
 def _certificates(path: Path) -> str:
@@ -164,31 +173,3 @@ def _zipped(files: dict[str, bytes]) -> bytes:
                 entry.external_attr = 0o100644 << 16
                 archive.writestr(entry, content, ZIP_DEFLATED)
         return buffer.getvalue()
-
-
-def _write(out: Path, files: dict[str, bytes]) -> list[Path]:
-    """Only a file that is as we last wrote it is replaced or removed."""
-
-    def digest(content: bytes) -> str:
-        return sha256(content).hexdigest()
-
-    try:
-        written = dict(orjson.loads((out / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        written = {}
-    kept = []
-    for name in dict.fromkeys([*files, *written]):
-        path, wanted = out / name, files.get(name)
-        found = path.read_bytes() if path.is_file() else None
-        if found is not None and found != wanted and digest(found) != written.get(name):
-            kept += [] if wanted is None else [path]
-        elif wanted is None:
-            path.unlink(missing_ok=True)
-            del written[name]
-        else:
-            if found != wanted:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_file(path, wanted, 0o600 if name == SECRETS else 0o644)
-            written[name] = digest(wanted)
-    write_file(out / MANIFEST, as_json(written), 0o600)
-    return kept

@@ -9,15 +9,15 @@ import yaml
 
 from kpiloop.config import Config
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.grafana.provisioning import APP, NAMES, PANEL, Json, Level, Results
-from kpiloop.grafana.provisioning.stage import provisioning_files
+from kpiloop.grafana.provisioning import APP, NAMES, PLUGINS, Json, Level, Results
+from kpiloop.grafana.provisioning.stage import Survey, provisioning_files
 
 STOPS = "Grafana will not start"
 COPY = "run `kpiloop provision` and copy its files"
 KINDS = ("plugins", "datasources", "dashboards", "alerting")
 
 
-def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Results:
+def findings(config: Config, survey: Survey, ini: Path, environment: Mapping[str, str]) -> Results:
     """GF_ variables override the file, as they do for Grafana."""
     settings = _read(ini)
 
@@ -34,7 +34,7 @@ def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Resul
         setting("paths", "plugins") or ("data/plugins" if unpacked else "/var/lib/grafana/plugins")
     )
 
-    wanted = provisioning_files(config, provisioning)
+    wanted = provisioning_files(config, survey, provisioning)
     installed = [provisioning / name for name in wanted if (provisioning / name).exists()]
     found = [
         *_plugin(plugins, setting, enabled=provisioning / "plugins/kpiloop.yaml" in installed),
@@ -43,13 +43,17 @@ def findings(config: Config, ini: Path, environment: Mapping[str, str]) -> Resul
     ]
     if missing := [name for name in wanted if provisioning / name not in installed]:
         found.append(("warning", f"{provisioning} is missing {', '.join(missing)}; {COPY}"))
-    changed = [
-        name for name in wanted if name not in missing and (provisioning / name).read_bytes() != wanted[name]
-    ]
+    changed = [x for x in wanted if x not in missing and not _is_current(provisioning / x, wanted[x])]
     if changed:
         command = f"kpiloop provision --grafana-provisioning {provisioning}"
         found.append(("warning", f"{', '.join(changed)}: out of date; run `{command}` and copy its files"))
     yield from found or [("ok", f"nothing in {provisioning} or {plugins} should stop it from starting")]
+
+
+def _is_current(path: Path, wanted: bytes) -> bool:
+    """An admin may edit a YAML file. Its first line still says what it was written from."""
+    lines = slice(1 if path.suffix == ".yaml" else None)
+    return path.read_bytes().splitlines()[lines] == wanted.splitlines()[lines]
 
 
 def _read(ini: Path) -> ConfigParser:
@@ -72,15 +76,15 @@ def _plugin(plugins: Path, setting: Callable[[str, str], str], enabled: bool) ->
 
     level: Level = "problem" if enabled else "warning"
     stops = f"{STOPS}: " if enabled else ""
-    if not all(
-        (plugins / APP / name).is_file() for name in ("plugin.json", "module.js", "panel/plugin.json")
-    ):
+    if not all((plugins / APP / name).is_file() for name in ("plugin.json", "module.js")):
         yield level, f"{stops}the plugin is missing from {plugins / APP}; {COPY}"
+    elif not all((plugins / APP / name / "plugin.json").is_file() for name in ("panel", "datasource")):
+        yield level, f"the plugin in {plugins / APP} is incomplete or out of date; {COPY}"
     allowed = listed("allow_loading_unsigned_plugins")
-    if not (plugins / APP / "MANIFEST.txt").exists() and not {APP, PANEL} <= set(allowed):
-        line = f"allow_loading_unsigned_plugins = {','.join(dict.fromkeys([*allowed, APP, PANEL]))}"
+    if not (plugins / APP / "MANIFEST.txt").exists() and not {*PLUGINS} <= {*allowed}:
+        line = f"allow_loading_unsigned_plugins = {','.join(dict.fromkeys([*allowed, *PLUGINS]))}"
         yield level, f"{'' if APP in allowed else stops}the plugin is unsigned; under [plugins], set {line}"
-    if {APP, PANEL} & set(listed("disable_plugins")):
+    if {*PLUGINS} & set(listed("disable_plugins")):
         yield level, f"{stops}disable_plugins lists kpiloop's plugin; remove it from that list"
 
 

@@ -246,6 +246,16 @@ class InfluxClient:
                     f"the database {name} does not exist and could not be created: {failure}"
                 ) from None
 
+    def may_write(self, name: str) -> bool:
+        """Asked with a write of nothing, which InfluxDB 2 and 3 may refuse only for being empty."""
+        try:
+            retried(lambda: self._post_v1("", name))
+        except Failure as failure:
+            if failure.status not in (400, 401, 403, 404):
+                raise
+            return failure.status == 400
+        return True
+
     def _exists(self, name: str) -> bool:
         """Asked with an empty write, since listing takes other rights. InfluxDB 3 refuses that."""
         try:

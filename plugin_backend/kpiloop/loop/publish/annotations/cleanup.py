@@ -26,13 +26,18 @@ def remove_duplicates(client: GrafanaClient, duplicates: Sequence[tuple[Entry, A
 
 def renew(store: Store, client: GrafanaClient, misindexed: Sequence[tuple[Entry, Annotation]]) -> None:
     """Grafana 12 goes on finding an annotation by every tag that it ever had, so read verdicts would in
-    time crowd out unread ones. Only a copy is free of that. A crash leaves a duplicate, and nothing worse."""
+    time crowd out unread ones. Only a copy is free of that."""
     quiet = [(entry, old) for entry, old in misindexed if entry.made and old.updated < now() - QUIET]
     for entry, old in quiet[:MOST]:
-        number = grafana.copy(client, old)
-        if grafana.fetch(client, old.id, (old.start, old.end)) != old:
-            grafana.delete(client, number)  # somebody has just edited it
-            continue
-        with store.write() as db:
-            annotations.note(db, entry, annotation=number)
-        grafana.delete(client, old.id)
+        replace_with_copy(store, client, entry, old)
+
+
+def replace_with_copy(store: Store, client: GrafanaClient, entry: Entry, old: Annotation) -> None:
+    """A crash leaves a duplicate, and nothing worse."""
+    number = grafana.copy(client, old)
+    if grafana.fetch(client, old.id, (old.start, old.end)) != old:
+        grafana.delete(client, number)  # somebody has just edited it
+        return
+    with store.write() as db:
+        annotations.note(db, entry, annotation=number)
+    grafana.delete(client, old.id)

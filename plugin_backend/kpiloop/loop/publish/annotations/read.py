@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
+from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, Unavailable, cause_of
 from kpiloop.domain.monitor import Monitor
@@ -34,12 +35,12 @@ def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
     store = loop.store
     with store.read() as db:
         cursor = annotations.cursor(db)
-    searched, whole, false_hits = grafana.search(client)
+    searched, complete, false_hits = grafana.search(client)
     swept, moved = grafana.sweep(client, cursor)
     ours = {one.id: (key, one) for one in (*searched, *swept) if (key := one.key_for(store.identity))}
     with store.read() as db:
         entries = annotations.by_keys(db, [key for key, _ in ours.values()])
-        unclear = [one for one in annotations.unclear(db) if not one.due] if whole else []
+        unclear = [one for one in annotations.unclear(db) if not one.due] if complete else []
 
     directory, failures, outdated, duplicates, misindexed = Directory(loop), [], [], [], []
     for key, found in sorted(ours.values(), key=lambda pair: pair[1].updated):
@@ -114,7 +115,13 @@ def _plan(db: Connection, entry: Entry, planned: Sequence[tuple[Monitor, Works]]
     for monitor, one in planned:
         works.plan(db, monitor, f"annotation:{entry.key}:{monitor.name}", one, now)
     if entry.anomaly is None:
-        entry.tags = [tags.MARKER, tags.PLANNED]
+        entry.tags = [
+            tags.MARKER,
+            *(tags.tag("monitor", monitor.name) for monitor, _ in planned),
+            tags.PLANNED,
+        ]
+        if not planned[0][1].tags:
+            entry.tags.append(tags.tag("entity", FEED))
 
 
 def _mark_unclear(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) -> None:
@@ -131,6 +138,6 @@ def _mark_unclear(db: Connection, entry: Entry, found: Annotation, unclear: Uncl
 
 
 def _digest(entry: Entry, found: Annotation) -> str:
-    """Of what a person can change about a doubtful annotation."""
+    """Of what a person can change about an unclear annotation."""
     typed = sorted(x for x in found.plain_tags if x not in tags.STATUSES)
     return digest(typed, text.typed(found.text, entry.lines), entry.drawn and (found.start, found.end))

@@ -12,6 +12,7 @@ from kpiloop.grafana import tags, text
 from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.client import GrafanaClient, Refused
 from kpiloop.loop.monitors import Loop
+from kpiloop.loop.publish.annotations.cleanup import replace_with_copy
 from kpiloop.loop.publish.annotations.content import REVIEWED, refresh, refresh_summary
 from kpiloop.store import annotations, monitors
 from kpiloop.store.annotations import Entry
@@ -54,7 +55,9 @@ def changes(entry: Entry, found: Annotation, store: str) -> dict[str, Any]:
     if set(marks := tags.fitting(kept, wanted)) != set(found.tags):
         fields["tags"] = marks
     data = found.data | grafana.ownership(store, entry.key, [*found.statuses, status])
-    if data != found.data and (read or status in tags.STATUS_WORDS):
+    if entry.drawn and entry.anomaly:  # the anomaly has a region of its own
+        data[grafana.HIDDEN] = True
+    if _must_move(entry, found) or (data != found.data and (read or status in tags.STATUS_WORDS)):
         fields["data"] = data
     if entry.wanted:
         if (found.start, found.end) != (entry.start, entry.end):
@@ -141,6 +144,20 @@ def _revise(loop: Loop, client: GrafanaClient, entry: Entry) -> None:
     with store.write() as db:
         annotations.note(db, entry, annotation=found.id, posted=None)
         annotations.delivered(db, entry, unacknowledged=entry.unacknowledged and unread)
+    if _must_move(entry, found):
+        changed = grafana.fetch(client, found.id, (found.start, found.end))
+        if changed and not changed.words:
+            replace_with_copy(store, client, entry, changed)
+
+
+def _must_move(entry: Entry, found: Annotation) -> bool:
+    """Once a drawn region is understood it leaves its dashboard, so that only its own charts show it."""
+    return (
+        found.on_dashboard
+        and not entry.doubt
+        and tags.IGNORED not in entry.tags
+        and entry.reading is not None
+    )
 
 
 def _locate(client: GrafanaClient, entry: Entry, store: str) -> Annotation | None:
