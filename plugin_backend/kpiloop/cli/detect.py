@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from kpiloop.cli.options import MonitorOptions, Paths, option, reads_files
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.impact import impact_text, scope_text
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration, iso
 from kpiloop.domain.words import counted
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from kpiloop.loop.detect.recordings import Detection
     from kpiloop.sources.files import FileOptions
 
-COLUMNS = "entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"
-SHOWN, SHOWN_OF_A_VARIABLE = 20, 4
+COLUMNS = (
+    *("entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"),
+    *("impact", "impact_text", "core"),
+)
+SHOWN = 20
 
 
 @reads_files
@@ -50,7 +54,7 @@ def detect(
         (one for part in found for one in part.incidents), key=lambda one: (one.start, one.group)
     )
     if format == "table":
-        _summarise(incidents, scored)
+        _summarise(incidents, scored, monitors[0][0].group)
         return
     rows = [
         (
@@ -62,8 +66,12 @@ def detect(
             _short(x.observed),
             x.cause,
             number,
+            float(f"{x.impact:.3g}"),
+            impact_text(x),
+            id(x) in core,
         )
         for number, incident in enumerate(incidents, 1)
+        for core in [set(map(id, incident.core))]
         for x in sorted(incident.members, key=lambda member: (member.start, member.series))
     ]
     WRITERS[format](sys.stdout, COLUMNS, rows)
@@ -93,11 +101,10 @@ def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
     return series - missed
 
 
-def _summarise(incidents: Sequence["Incident"], series: int) -> None:
+def _summarise(incidents: Sequence["Incident"], series: int, group: str | None) -> None:
     from kpiloop.cli.output import number, plain, print_table
 
     members = [member for incident in incidents for member in incident.members]
-    variables = len({incident.variable for incident in incidents})
     grades = Counter(SEVERITIES[incident.severity] for incident in incidents)
     found = f"{counted(len(members), 'anomaly')} in {counted(len(incidents), 'incident')}"
     print(f"{found}, on {series:,} scored series.")
@@ -110,18 +117,9 @@ def _summarise(incidents: Sequence["Incident"], series: int) -> None:
     ):
         if common := Counter(filter(None, names)).most_common(5):
             print(f"{title}:", ", ".join(f"{plain(name)} ({count:,})" for name, count in common))
-    print("\nThe strongest, with +N more anomalies in the same incident. --format csv lists them all.\n")
-    strongest: list[Incident] = []
-    listed = Counter[str]()
-    for incident in sorted(incidents, key=lambda one: (-one.severity, -one.size, -one.peak)):
-        listed[incident.variable] += 1
-        # So that one jumpy KPI does not fill the table.
-        if len(strongest) < SHOWN and listed[incident.variable] <= max(
-            SHOWN_OF_A_VARIABLE, SHOWN // variables
-        ):
-            strongest.append(incident)
+    print("\nBy impact, with +N more anomalies in the same incident. --format csv lists them all.\n")
     print_table(
-        ("Entity", "Variable", "Start (UTC)", "End (UTC)", "Severity", "Expected", "Observed"),
+        ("Entity", "Variable", "Start (UTC)", "End (UTC)", "Severity", "Expected", "Observed", "Impact"),
         [
             (
                 one.entity,
@@ -134,8 +132,11 @@ def _summarise(incidents: Sequence["Incident"], series: int) -> None:
                 SEVERITIES[one.severity],
                 number(one.expected),
                 number(one.observed),
+                ", ".join(
+                    filter(None, [impact_text(one), scope_text(one.cause, one.episodes, one.extent, group)])
+                ),
             )
-            for one in strongest
+            for one in sorted(incidents, key=lambda one: -one.impact)[:SHOWN]
         ],
         right=("Expected", "Observed"),
     )

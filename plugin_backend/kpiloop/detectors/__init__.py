@@ -53,3 +53,11 @@ def options_of(monitor: Monitor) -> Settings:
 
 def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
     return find(choice_of(monitor).name)(monitor.step, variables, options_of(monitor))
+
+
+def with_harm(monitor: Monitor, variables: tuple[str, ...]) -> Detector:
+    """The monitor's detector as the loop runs it."""
+    from kpiloop.detectors.kpi.harm import Harm
+
+    detector = build(monitor, variables)
+    return Harm(detector, monitor) if monitor.kind == "kpi" else detector

@@ -1,11 +1,14 @@
 """Anomalies, and the incidents that they form."""
 
-from collections import deque
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from math import inf, sqrt
 from typing import Literal, NamedTuple
 
+from kpiloop.domain.impact import HOURS, LIMIT, severity_of
+from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import Series
 from kpiloop.domain.verdicts import VerdictKind
 
@@ -25,8 +28,12 @@ ENDINGS: dict[Ending | None, str] = {
     None: "No longer reported",
 }
 
-# Stands for the entity of a dead feed, which is about all of them.
+LASTING = ("slide", "chronic")  # told from whole days
+
+# Stands for the entity of a dead feed, and for the group of a fault on many groups.
 FEED = "(all)"
+TOGETHER = HOUR  # anomalies that start within this time of each other began together
+MINOR = 1 / 4  # of the strongest member's impact
 
 
 @dataclass(slots=True)
@@ -64,6 +71,10 @@ class Anomaly:
     @property
     def series(self) -> Series:
         return Series(self.entity, self.variable)
+
+    @property
+    def breach(self) -> bool:
+        return LIMIT in self.measure
 
     @property
     def strength(self) -> tuple[bool, int, float, float]:
@@ -136,37 +147,81 @@ class Incident:
         return [member for member in self.members if not member.withdrawn]
 
     @property
+    def leading(self) -> list[Anomaly]:
+        """The members that give it its times: the strongest, those near it in impact, and its like."""
+        present = self.present
+        if len(present) < 2:
+            return present
+        lead = max(present, key=lambda member: member.strength)
+        return [
+            x
+            for x in present
+            if x.alerted == lead.alerted
+            and (
+                x.impact >= MINOR * lead.impact
+                or (x.variable == lead.variable and (x.severity or x.entity == lead.entity))
+                or x.breach
+                or not x.measure
+            )
+        ]
+
+    @property
     def core(self) -> list[Anomaly]:
-        """The members that it is about, and that a verdict covers. The others are bystanders."""
-        return [member for member in self.present if member.alerted == self.alerted]
+        """What a verdict covers: the leading members, and alerts that began with one and keep to their times.
+
+        The others are bystanders.
+        """
+        leading, present = self.leading, self.present
+        if len(leading) == len(present):
+            return leading
+        starts, end = sorted(x.start for x in leading), max(x.end for x in leading)
+        led = set(map(id, leading))
+
+        def accompanies(x: Anomaly) -> bool:
+            nearest = bisect_left(starts, x.start - TOGETHER)
+            together = nearest < len(starts) and starts[nearest] <= x.start + TOGETHER
+            return together and 2 * (min(x.end, end) - max(x.start, starts[0])) >= x.end - x.start
+
+        return [x for x in present if id(x) in led or (x.alerted == leading[0].alerted and accompanies(x))]
 
     def summarise(self) -> None:
         present = self.present
         self.size = len(present)
-        self.firing = any(member.firing for member in present)
         if not present:
-            self.view, self.open = "gone", False
+            self.view, self.open, self.firing = "gone", False, False
             self.ending = "muted" if any(x.ending == "muted" for x in self.members) else None
             return
         lead = max(present, key=lambda member: member.strength)
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
-        self.alerted, self.severity, self.impact, self.peak = lead.strength
-        self.loss, self.measure = lead.loss, lead.measure
+        self.alerted, self.peak = lead.alerted, lead.peak
+        leading, core = self.leading, self.core
+        self._measure(lead, core)
+        # A bystander keeps no page going, unless it is harm in its own right.
+        going = [*leading, *(x for x in present if x.severity and x.alerted)]
+        self.firing = any(member.firing for member in going)
         self.expected, self.observed = lead.expected, lead.observed
         self.reach = max(member.reach for member in present)
-        # Held-back members do not stretch an alert: they are common enough to chain for ever.
-        core = [member for member in present if member.alerted == self.alerted]
-        self.start, self.end = min(member.start for member in core), max(member.end for member in core)
+        self.start, self.end = min(x.start for x in leading), max(x.end for x in leading)
+        self.episodes = _episodes(x for x in leading if x.entity == lead.entity) if len(leading) > 1 else 1
         if self.window_start is not None and self.window_end is not None:
-            grown = [member.end for member in core if member.end > (member.reviewed_end or member.end)]
+            grown = [member.end for member in leading if member.end > (member.reviewed_end or member.end)]
             self.start = self.window_start
             self.end = self.window_end if self.muted else max([self.window_end, *grown])
             self.reach = max(self.reach, self.end)
-        self._follow_end(lead, core)
+        self._follow_end(lead, going)
         if self.status == "unreviewed":
             self.view = "queue" if self.alerted else "held_back"
         else:
             self.view = "queue" if self.disputed else "reviewed"
+
+    def _measure(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
+        """Its loss is that of the strongest member's KPI: an amount on all entities, a time on that one."""
+        self.impact = _total(core) if len(core) > 1 else lead.impact
+        self.severity = max(lead.severity, severity_of(self.impact) if lead.variable else 0)
+        alike = [x for x in core if (x.variable, x.measure) == (lead.variable, lead.measure)]
+        timed = lead.measure.startswith(HOURS)
+        self.loss = sum(x.loss for x in alike if not timed or x.entity == lead.entity)
+        self.measure = lead.measure
 
     def _follow_end(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
         """It has recovered only if both its strongest member and its last one have."""
@@ -182,47 +237,20 @@ class Incident:
             last = max(core, key=lambda member: member.end)
             self.ending = last.ending if lead.ending in ("recovered", None) else lead.ending
 
-    def takes(self, other: "Incident") -> bool:
-        """With a verdict, only what is new: an incident that stands beside it was set apart."""
-        overlaps = self.start <= other.end and other.start <= self.end
-        return overlaps and not other.verdict and not (self.verdict and other.id)
 
-    def absorb(self, other: "Incident") -> None:
-        if other.alerted:
-            self.start, self.end = min(self.start, other.start), max(self.end, other.end)
-        self.members += other.members
-        other.members = []
+def _total(members: Sequence[Anomaly]) -> float:
+    """Entities add up. One entity's KPIs mostly show the same loss, so each further one adds less."""
+    series: dict[Series, float] = defaultdict(float)
+    for member in members:
+        series[member.series] += member.impact
+    squares: dict[str, float] = defaultdict(float)
+    for (entity, _), impact in series.items():
+        squares[entity] += impact**2
+    return round(sum(map(sqrt, squares.values())), 6)
 
 
-def regroup(incidents: Sequence[Incident]) -> list[tuple[Incident, Incident]]:
-    """Merge one group's overlapping incidents, and give each that was absorbed with its keeper.
-
-    A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
-    """
-    joinable = [one for one in incidents if one.view != "gone" and one.status in ("unreviewed", "confirmed")]
-    joinable.sort(key=lambda one: one.start)
-    merged: list[tuple[Incident, Incident]] = []
-    running: list[Incident] = []
-    for incident in (one for one in joinable if one.alerted):
-        running = [one for one in running if one.end >= incident.start]
-        for index, earlier in enumerate(running):
-            keeper, other = sorted((earlier, incident), key=lambda one: (not one.verdict, not one.id, one.id))
-            if keeper.takes(other):
-                keeper.absorb(other)
-                merged.append((other, keeper))
-                running[index] = keeper
-                break
-        else:
-            running.append(incident)
-    alerts = deque(
-        sorted((one for one in joinable if one.alerted and one.members), key=lambda one: one.start)
-    )
-    for incident in (one for one in joinable if not one.alerted):
-        while alerts and alerts[0].end < incident.start:
-            alerts.popleft()
-        for alert in takewhile(lambda one: one.start <= incident.end, alerts):  # noqa: B023
-            if alert.takes(incident):
-                alert.absorb(incident)
-                merged.append((incident, alert))
-                break
-    return merged
+def _episodes(members: Iterable[Anomaly]) -> int:
+    count, end = 0, -inf
+    for member in sorted(members, key=lambda member: member.start):
+        count, end = count + (member.start > end), max(end, member.end)
+    return count

@@ -15,8 +15,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+Records = NDArray[Any]  # of a `record_type`
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def record_type(*names: str) -> Any:
+    """Named float32 fields, through which a plain array's last axis can be viewed."""
+    return np.dtype([(name, np.float32) for name in names])
 
 
 def kernel(function: Function) -> Function:

@@ -4,24 +4,20 @@ Its `impact` compares between cells and KPIs: it counts hours of a typical cell'
 Its `loss` is in the KPI's own terms, which its `measure` names, as in 340 "user-hours lost".
 """
 
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from kpiloop.domain.words import figure
+from kpiloop.domain.words import counted, figure
+
+if TYPE_CHECKING:
+    from kpiloop.domain.anomalies import Anomaly, Incident
 
 MEDIUM, HIGH = 0.3, 3.0  # the impact from which an anomaly has each severity
 FAILURES = "failures beyond the usual"
 HOURS = "hours "  # a measure that starts so is a time
+WORSE_DAILY = "worse than similar ones"
+LIMIT = "the limit of"
 UNUSUAL = HOURS + "unlike the usual"
 MAGNITUDES = ((1e12, " trillion"), (1e9, " billion"), (1e6, " million"), (0, ""))
-
-
-class Measured(Protocol):
-    """An anomaly or an incident."""
-
-    loss: float
-    measure: str
-    expected: float | None
-    observed: float | None
 
 
 def severity_of(impact: float) -> int:
@@ -29,10 +25,12 @@ def severity_of(impact: float) -> int:
     return (impact >= MEDIUM) + (impact >= HIGH)
 
 
-def impact_text(one: Measured) -> str:
+def impact_text(one: "Anomaly | Incident") -> str:
     """Such as "about 1,900 failures beyond the usual". Empty if nothing was measured."""
     if not one.measure:
         return _change(one)
+    if one.measure == WORSE_DAILY:
+        return f"{figure(one.observed or 0)} every day; similar ones have {figure(one.expected or 0)}"
     if not one.measure.startswith(HOURS):
         return f"about {_rounded(one.loss)} {one.measure}"
     if one.measure == UNUSUAL and (change := _change(one)):
@@ -40,7 +38,17 @@ def impact_text(one: Measured) -> str:
     return f"{_duration(one.loss)} {one.measure.removeprefix(HOURS)}"
 
 
-def _change(one: Measured) -> str:
+def scope_text(cause: str, episodes: int, extent: int, group: str | None) -> str:
+    """Such as "4 times" or "on 12 sites", if there is more to it than one anomaly in one place."""
+    parts = (
+        cause if cause in ("slide", "chronic") else "",
+        f"{episodes:,} times" if episodes > 1 else "",
+        f"on {counted(extent, group or 'entity')}" if extent > 1 else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _change(one: "Anomaly | Incident") -> str:
     expected, observed = one.expected, one.observed
     if expected is None or observed is None or expected == observed:
         return ""

@@ -11,6 +11,8 @@ from kpiloop.domain.arrays import Flags, Floats, Ints
 
 # A detector's word on a sample. A candidate lies below the alert line, but is worth remembering.
 NORMAL, CANDIDATE, ALARM = 0, 1, 2
+# And the word on its harm, if any: too small to alert, known harm, or past a hard limit.
+HARMLESS, HARMFUL, BREACH = -1, 1, 2
 
 
 class Series(NamedTuple):
@@ -28,6 +30,8 @@ class Traces:
       peers           the share of the other entities that had an anomaly of this variable at that time
       siblings        the share of this entity's other variables that had one
       kpi:            observed, expected, spread
+                      harm: HARMLESS, HARMFUL, BREACH or 0; failures: those beyond the usual, if counted
+                      cost: the share of its service that is lost; size: that service, in typical ones
       telemetry:      observed:<variable>, expected:<variable>, spread:<variable>, share:<variable>
     """
 

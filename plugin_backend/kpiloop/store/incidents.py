@@ -19,7 +19,7 @@ from sqlalchemy import (
     select,
 )
 
-from kpiloop.domain.anomalies import Anomaly, Decision, Incident
+from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident
 from kpiloop.domain.errors import NotFound
 from kpiloop.domain.time import LATEST
 from kpiloop.domain.traces import Series, Traces
@@ -111,6 +111,16 @@ def all_reviewed(db: Connection) -> list[Incident]:
     return sorted(where(db, REVIEWED), key=lambda incident: incident.id)
 
 
+def alerts_near(db: Connection, monitor: str, since: int, before: int) -> list[Incident]:
+    """The unreviewed alerts that reach past a time, and those of their groups for a while `before` it."""
+    waiting = incidents.c.monitor == monitor, incidents.c.view == "queue", incidents.c.verdict.is_(None)
+    groups = db.scalars(
+        select(incidents.c.group).where(*waiting, incidents.c.reach >= since).distinct()
+    ).all()
+    near = incidents.c.reach >= since - before
+    return [one for some in batches(groups) for one in where(db, *waiting, near, incidents.c.group.in_(some))]
+
+
 def reviewed(
     db: Connection, monitor: str, groups: Sequence[str], since: int, until: int, also: Sequence[int]
 ) -> list[Incident]:
@@ -128,7 +138,7 @@ def new_normals(
 def _of(monitor: str, groups: Sequence[str]) -> list[ColumnElement[bool]]:
     """With many groups it is quicker to take the whole monitor's."""
     few = 0 < len(groups) <= FEW_GROUPS
-    return [incidents.c.monitor == monitor, *([incidents.c.group.in_(groups)] if few else [])]
+    return [incidents.c.monitor == monitor, *([incidents.c.group.in_([*groups, FEED])] if few else [])]
 
 
 def revived(db: Connection, of: Sequence[int], ids: Sequence[int]) -> list[Anomaly]:
@@ -173,7 +183,7 @@ def on_series(
     query = select(anomalies.c.incident, *SHOWN_EDGES, incidents.c.status, anomalies.c.alerted).where(
         anomalies.c.incident == incidents.c.id,
         incidents.c.monitor == monitor,
-        incidents.c.group == group,
+        incidents.c.group.in_([group, FEED]),
         incidents.c.reach >= start,
         anomalies.c.start <= end,
         anomalies.c.entity == series.entity,

@@ -41,9 +41,7 @@ class Listing:
         ]
 
     def firing(self, most: int) -> list[Incident]:
-        return _first(
-            self.db, most, [*self.in_view, incidents.c.firing], incidents.c.severity.desc(), STRONGEST
-        )
+        return _first(self.db, most, [*self.in_view, incidents.c.firing], *ORDERS["impact"])
 
     def last_reviewed(self, most: int) -> list[Incident]:
         verdict = incidents.c.verdict

@@ -48,9 +48,9 @@ def test_a_member_can_be_judged_apart(network, kind):
 def test_incidents_that_grow_together_merge_and_the_old_id_still_answers(network):
     net = network(late="8h").run()
     net.scale(0.1, 0, range(1), "traffic")
-    net.scale(0.1, 1, range(6, 7), "traffic")
+    net.scale(0.1, 0, range(6, 7), "drops")
     early, late = net.run(7).alerts()
-    net.scale(0.1, 2, range(-7, 0), "users")
+    net.scale(0.1, 0, range(-7, 0), "users")
     net.cycle()
     assert [one.id for one in net.alerts()] == [early.id]
     assert net.give("confirmed", late).incident == early.id
@@ -114,7 +114,7 @@ def test_a_second_silence_is_found_too(network):
     net = network().run()
     for first in (0, 60):
         net.values[2, net.hour + first : net.hour + first + 36] = np.nan
-    assert [one.cause for one in net.run(108, each=12).alerts()] == ["silent", "silent"]
+    assert [(one.cause, one.episodes) for one in net.run(108, each=12).alerts()] == [("silent", 2)]
 
 
 @pytest.mark.parametrize(("before", "after"), [({"group": None}, {"group": "site"}), ({}, {"group": "cell"})])

@@ -157,8 +157,9 @@ def test_hostile_names_stay_text_and_their_tags_lead_back_to_them(network, serve
     monitor = Monitor.model_validate(net.settings)
     net.entities = [monitor.entity_of({"cell": x, "site": x, "status": "confirmed", "z": x}) for x in names]
     desk = Desk(net.run(), server)
-    net.scale(0.05, slice(0, 5), range(3), net.kpis[0])
-    net.run(9, each=9)
+    for cell in range(5):
+        net.scale(0.05, cell, range(2 * cell, 2 * cell + 2), net.kpis[0])
+    net.run(15, each=15)
     desk.poll()
     for name in names[:5]:
         (row,) = desk.person.find(tags.entity_tag("cell", name), tags.tag("kpi", net.kpis[0]))
@@ -194,7 +195,7 @@ def test_a_storm_stays_within_the_cap_most_severe_first_with_one_summary(network
 def test_a_first_start_annotates_the_newest_and_leaves_room_for_what_happens_next(network, server):
     net = network()
     for day in range(1, 7):
-        net.scale(0.05, day - 1, range(-24 * day, 3 - 24 * day), "traffic")
+        net.scale(0.05, day - 1, range(-24 * day, 6 - 24 * day), "traffic")
     desk = Desk(net.run(), server, max_annotations=5)
     assert desk.poll() == 2
     assert sorted(row["tags"][2] for row in desk.person.find("kpi")) == [f"cell:c{n}" for n in range(4)]

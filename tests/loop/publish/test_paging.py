@@ -159,7 +159,7 @@ def test_an_alert_that_came_and_went_between_two_looks_pages_once(pager, store_u
 
 def test_the_first_start_pages_for_what_is_going_on_and_not_for_what_is_over(pager):
     noc = pager()
-    noc.net.scale(0.05, SITE, range(-48, -44))
+    noc.net.scale(0.05, SITE, range(-72, -68))
     noc.net.scale(0.05, SITE, range(-5, -3))
     noc.net.scale(0.05, OTHER_SITE, range(-3, 3))
     noc.run()
@@ -177,8 +177,9 @@ def test_catching_up_after_a_long_stop_does_not_page_for_old_events(pager):
 
 def test_a_storm_pages_up_to_the_cap_with_one_summary_and_the_most_severe_first(network, pager):
     noc = pager(network(cells=30), max_pages=3).run()
-    noc.net.scale(0.55, slice(0, 24, 3), range(8), "traffic")
-    noc.run(3)
+    for site in range(8):  # two hours apart on each KPI, so that no one cause explains them
+        noc.net.scale(0.65, 3 * site, range(site // 3 * 2, 8), noc.net.kpis[site % 3])
+    noc.run(6)
     assert len(noc.net.firing()) == 8
     assert (len(noc.firing), noc.waiting) == (4, 5)
     (summary,) = [labels for labels in noc.firing if labels["group"] == STORM]

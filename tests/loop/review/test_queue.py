@@ -17,10 +17,12 @@ def net(network, store_url):
     return net.run(36, each=36)
 
 
-def test_a_firing_alert_comes_before_the_questions_and_every_alert_is_listed(net):
+def test_a_firing_alert_comes_first_then_the_others_by_impact(net):
     items = net.queue()
     assert (items[0].entity, items[0].firing) == ("c5", True)
-    assert [bool(item.why_asked) for item in items[:4]] == [True, True, True, False]
+    impacts = [item.impact for item in items[1:] if item.severity != "low"]
+    assert len(set(impacts)) > 2
+    assert impacts == sorted(impacts, reverse=True)
     assert sum(item.alerted for item in items) == 6
     assert [item.id for page in range(4) for item in net.queue(limit=2, offset=2 * page)] == [
         x.id for x in items
@@ -29,7 +31,7 @@ def test_a_firing_alert_comes_before_the_questions_and_every_alert_is_listed(net
 
 def test_questions_stop_when_the_days_budget_is_spent(net):
     for _ in range(2):
-        net.give("confirmed", net.queue()[1])
+        net.give("confirmed", next(item for item in net.queue()[1:] if item.why_asked))
     listed = queue(net.loop, Filter())
     assert listed.questions_left == 0
     assert all(item.alerted and not item.why_asked for item in listed.items[1:])

@@ -6,7 +6,7 @@ from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.domain.traces import Traces
 
 # In the series' own units, so not comparable between series.
-RAW = ("observed", "expected", "spread")
+RAW = ("observed", "expected", "spread", "harm", "cost", "size", "failures")
 
 
 def evidence(traces: Traces) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from kpiloop.store import rescoring
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 4  # a checkpoint of another format is rebuilt from history
+FORMAT = 5  # a checkpoint of another format is rebuilt from history
 
 
 def save_checkpoints(scorer: Scorer, interval: float = 0) -> None:
@@ -67,6 +67,7 @@ def _save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
         "fingerprint": fingerprint,
         "settled": stream.settled,
         "ongoing": stream.ongoing,
+        "fleet": [(day, typical.tolist()) for day, typical in stream.fleet.days.items()],
         "entities": [(one.name, one.tags) for one in stream.entities],
         "shards": [shard.names for shard in stream.shards],
     }
@@ -103,6 +104,7 @@ def _load(scorer: Scorer, latest: int) -> Stream | None:
     stream = Stream(scorer.monitor, scorer.detector, header["settled"], scorer.nominal.begin)
     stream.saved = stream.settled, monotonic()
     stream.ongoing = [(incident, anomaly) for incident, anomaly in header["ongoing"]]
+    stream.fleet.days = {day: np.array(typical, np.float32) for day, typical in header["fleet"]}
     stream.silence.state = groups["silence"]
     stream.carried = unpack_traces(arrays["carried"].tobytes())
     shards = [Shard(names, groups[str(n)], arrays[f"latest{n}"]) for n, names in enumerate(header["shards"])]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, Scores
+from kpiloop.detectors.kpi.harm import Assessed
+from kpiloop.detectors.kpi.harm.kernel import EVIDENCE
 from kpiloop.domain.arrays import Floats, Ints
 
 PEERS, SIBLINGS = 2, 3
@@ -11,7 +13,7 @@ PEERS, SIBLINGS = 2, 3
 def names(detector: Detector) -> tuple[str, ...]:
     shared = ("score", "level", "peers", "siblings", *detector.signals)
     if detector.kind == "kpi":
-        return (*shared, "observed", "expected", "spread")
+        return (*shared, "observed", "expected", "spread", *EVIDENCE.names)
     parts = ("observed", "expected", "spread", "share")
     return (*shared, *(f"{part}:{variable}" for part in parts for variable in detector.variables))
 
@@ -20,9 +22,9 @@ def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Int
     """The rows of these samples. Peers and siblings are left at zero until the shards join."""
     at = entity, time, series
     blocks = [scores.score[at], scores.level[at], np.zeros((len(time), 2)), scores.signals[at]]
-    if scores.shares is None:
-        blocks += [array[at] for array in (values, scores.expected, scores.spread)]
-    else:
+    if isinstance(scores, Assessed):
+        blocks += [array[at] for array in (values, scores.expected, scores.spread, scores.evidence)]
+    elif scores.shares is not None:
         blocks += [array[entity, time] for array in (values, scores.expected, scores.spread, scores.shares)]
     return np.concatenate(
         [block[:, None] if block.ndim == 1 else block for block in blocks], 1, dtype=np.float32

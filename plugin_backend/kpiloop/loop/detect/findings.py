@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.domain.traces import ALARM, Traces
+from kpiloop.domain.impact import HIGH, MEDIUM
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.traces import ALARM, BREACH, HARMFUL, HARMLESS, Traces
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.columns import PEERS, SIBLINGS
 from kpiloop.loop.detect.feedback import Reviewed
+from kpiloop.loop.detect.impact import costs
 from kpiloop.loop.detect.shard import Rows
 
 STRONGER, MUCH_STRONGER = 1.25, 2.0
@@ -22,7 +25,7 @@ class Finding(NamedTuple):
     anomaly: Anomaly
     switches: Sequence[tuple[int, bool]]  # when the model turns its alert on and off
     onset: int  # the first sample of its trace
-    trace: int | None = None  # missing data leaves none
+    trace: int | None = None  # if it has one
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,15 @@ class Scan:
     ongoing: Flags  # for each trace
     endings: NDArray[np.object_]  # for each trace
     thresholds: Floats  # for each trace
-    silences: Sequence[Finding]
+    untraced: Sequence[Finding]  # missing data, slides and chronic cells
     absent: Flags  # entities x settled times: no sample came
 
-    def findings(self, model: Model, step: int, held_back: bool = True) -> list[Finding]:
+    def findings(self, model: Model, monitor: Monitor, held_back: bool = True) -> list[Finding]:
         traces = self.traces
+        untraced = [one for one in self.untraced if held_back or one.anomaly.alerted]
         if not len(traces):
-            return list(self.silences)
-        alert, score = model.judge(traces).alert, traces.column("score")
+            return untraced
+        alert, score = self._alerts(model), traces.column("score")
         peak, alerted = traces.peak(score), np.logical_or.reduceat(alert, traces.first)
         start, end, inside = self._extent(
             alert | (score >= np.fmin(self.thresholds[:, 0], peak / 2)[traces.owner])
@@ -51,20 +55,30 @@ class Scan:
         expected, observed = (
             traces.mean(np.where(inside, traces.column(x), np.nan)) for x in ("expected", "observed")
         )
-        severity = (peak[:, None] > self.thresholds[:, 1:]).sum(axis=1)
+        impact, loss, measure = costs(monitor, traces, inside, self.thresholds)
+        severity = np.searchsorted([MEDIUM, HIGH], impact, "right")
         chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
         means = _known(expected), _known(observed)
         facts = start, end, severity, np.nan_to_num(peak), *means, alerted, self.ongoing
         columns = (
             x[chosen].tolist() for x in (traces.times[traces.first], *facts, traces.times[traces.last])
         )
-        switches, found = self._switches(alert, step), []
+        switches, found = self._switches(alert, monitor.step), []
         for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
             entity, variable = traces.series[index]
             anomaly = Anomaly(entity, variable, "deviation", *row)
             anomaly.ending = self.endings[index]
+            anomaly.impact, anomaly.loss, anomaly.measure = impact[index], loss[index], measure[index]
             found.append(Finding(anomaly, switches.get(index, ()), onset, index))
-        return [*found, *self.silences]
+        return [*found, *untraced]
+
+    def _alerts(self, model: Model) -> Flags:
+        """The model decides, except on limits and on what is too small. It does not end known harm."""
+        traces, harm = self.traces, self.traces.column("harm")
+        alert = (model.judge(traces).alert & (harm != HARMLESS)) | (harm == BREACH)
+        so_far = np.cumsum(alert)
+        raised = so_far > (so_far - alert)[traces.first][traces.owner]
+        return np.asarray(alert | (raised & (harm == HARMFUL)))
 
     def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
         """From each trace's first notable sample to its last: a faint lead-in or tail blurs the means."""

@@ -31,6 +31,7 @@ def feedback_for(
         db, monitor.name, groups, since, grid.end, [incident for incident, _ in ongoing]
     )
     excluded, resets, reviewed = [], [], []
+    core = {member.id for incident in found for member in incident.core}
     for incident, member in ((one, member) for one in found for member in one.members):
         if member.reviewed_end is None or member.cause != "deviation":
             continue
@@ -38,13 +39,13 @@ def feedback_for(
         if member.reviewed_peak:
             said = dismissed, incident.muted and not dismissed
             reviewed.append(Reviewed(member.series, member.reviewed_end, member.reviewed_peak, *said))
-        if not dismissed and (member.alerted or not incident.alerted):
+        if not dismissed and member.id in core:
             span = member if incident.window_start is None else incident
             goes_on = (member.open or ids in ongoing) and not incident.muted
             excluded.append(Span(member.series, span.start, span.end, ids if goes_on else None))
     for incident in incidents.new_normals(db, monitor.name, groups, grid.start - offset, grid.end - offset):
         at = (incident.reset_at or 0) + offset
-        resets += [Span(member.series, at, at) for member in incident.members if member.cause == "deviation"]
+        resets += [Span(x.series, at, at) for x in incident.core if x.cause in ("deviation", "slide")]
     closed = {x.entity for one in found if one.muted for x in one.members if x.open and x.cause in MISSING}
     return Feedback(excluded, resets, reviewed, works.planned(db, monitor, since), closed)
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, regroup, switch_off
+from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, switch_off
+from kpiloop.domain.grouping import RECURS, combine, regroup
+from kpiloop.domain.monitor import Monitor
 from kpiloop.loop.detect.findings import Finding, Scan
 from kpiloop.store import incidents as stored
 from kpiloop.store.blobs import pack_traces
@@ -15,8 +17,9 @@ from kpiloop.store.database import Store
 # A transaction stays short, so that a verdict never waits long for it.
 MOST_GROUPS, MOST_FINDINGS = 300, 60
 LONGEST_TRACE = 1000  # rows that are stored
+COST = ("severity", "impact", "loss", "measure")
 # By each scan that finds the anomaly.
-REVISED = ("end", "reach", "open", "ending", "peak", "severity", "expected", "observed")
+REVISED = ("end", "reach", "open", "ending", "peak", "expected", "observed", *COST)
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,16 @@ class Cycle:
 
 def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
     by_group: dict[str, list[Finding]] = {group: [] for group in cycle.groups.values()}
+    wide = defaultdict(list)
+    with store.read() as db:
+        for incident in stored.recent(db, cycle.monitor, [FEED], cycle.scan.start - cycle.gap):
+            by_group.setdefault(FEED, [])
+            for member in incident.members:
+                wide[member.series, member.cause].append(member)
     for finding in findings:
-        by_group[cycle.groups[finding.anomaly.entity]].append(finding)
+        found = finding.anomaly
+        taken = any(_matches(member, finding) for member in wide.get((found.series, found.cause), ()))
+        by_group[FEED if taken else cycle.groups[found.entity]].append(finding)
     for chunk in _chunks(by_group):
         with store.write(durable=False) as db:
             known = defaultdict(list)
@@ -51,12 +62,33 @@ def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
             changes.save(db)
 
 
+def _matches(known: Anomaly, finding: Finding) -> bool:
+    return known.start <= finding.anomaly.reach and finding.onset <= known.reach
+
+
+def combine_recent(store: Store, monitor: Monitor, cycle: Cycle) -> None:
+    """Merge the alerts that span many groups, or that keep coming back."""
+    with store.write(durable=False) as db:
+        since = cycle.scan.start - cycle.gap
+        merged = combine(stored.alerts_near(db, monitor.name, since, RECURS), monitor, cycle.groups)
+        changed = list({id(one): one for pair in merged for one in pair}.values())
+        for absorbed, keeper in merged:
+            absorbed.merged_into = keeper.id
+        for incident in changed:
+            incident.seen = incident.reach - cycle.offset
+        stored.save(db, monitor.name, changed, [])
+
+
 def close_unreached(store: Store, cycle: Cycle) -> None:
     """End alerts that no scan will reach again, as after a change to an entity's group or to the config."""
     with store.write() as db:
         for incident in stored.firing(db, cycle.monitor):
             unreached = incident.reach < cycle.scan.start - cycle.gap
-            lost = [x for x in incident.members if unreached or cycle.groups.get(x.entity) != incident.group]
+            lost = [
+                x
+                for x in incident.members
+                if unreached or incident.group not in (cycle.groups.get(x.entity), FEED)
+            ]
             if decisions := switch_off(lost):
                 for member in lost:
                     member.open = False
@@ -96,9 +128,7 @@ class _Changes:
         for finding in findings:
             found = finding.anomaly
             rivals = unclaimed.get((found.entity, found.variable, found.cause), [])
-            overlapping = [
-                pair for pair in rivals if pair[0].start <= found.reach and finding.onset <= pair[0].reach
-            ]
+            overlapping = [pair for pair in rivals if _matches(pair[0], finding)]
             overlapping.sort(key=lambda pair: (pair[0].withdrawn, not pair[1].verdict, pair[0].id))
             if not overlapping:
                 incidents.append(Incident(group, members=[found]))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kpiloop import detectors
-from kpiloop.domain.anomalies import Anomaly, Incident, regroup
+from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.grid import Grid
+from kpiloop.domain.grouping import combine, regroup
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.traces import Series
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.coverage import unscored
 from kpiloop.loop.detect.feedback import Feedback
@@ -36,16 +38,23 @@ def detect(
     for feed, whole in zip(feeds, grids, strict=True):
         if whole.variables not in nominals:
             alike = [one for one in feeds if one.source.variables() == whole.variables]
-            nominals[whole.variables] = Nominal(monitor, detectors.build(monitor, whole.variables), alike)
+            nominals[whole.variables] = Nominal(monitor, detectors.with_harm(monitor, whole.variables), alike)
         nominal = nominals[whole.variables]
         model = Model(thresholds=nominal.detector.thresholds)
         stream = Stream(monitor, nominal.detector, whole.start, nominal.begin)
         # An anomaly that spans slices is found in each, and the last has it whole.
         found: dict[tuple[str, str, str, int], tuple[str, Anomaly]] = {}
+        chronic: dict[Series, int] = {}
         for grid in Reader(feed, monitor, whole.values[:, 0].size).slices(whole.start, whole.end):
             scan = stream.scan(grid, grid.end, grid.end, model, Feedback(), live=False)
-            for anomaly, _, onset, _ in scan.findings(model, monitor.step, held_back=False):
+            for anomaly, _, onset, _ in scan.findings(model, monitor, held_back=False):
                 group = monitor.group_of(stream.entities[stream.rows[anomaly.entity]])
+                if anomaly.cause == "chronic":  # a slice knows only its own days
+                    before = found.get(
+                        (*anomaly.series, "chronic", onset := chronic.get(anomaly.series, onset))
+                    )
+                    anomaly.start = before[1].start if before else anomaly.start
+                    chronic[anomaly.series] = onset
                 found[*anomaly.series, anomaly.cause, onset] = group, anomaly
             advance(whole.values[:, 0].size * grid.length)
         for group, anomaly in found.values():
@@ -59,7 +68,8 @@ def detect(
         detection.never_scored += count
         detection.reasons += reasons
     for incidents in groups.values():
-        for keeper in {id(keeper): keeper for _, keeper in regroup(incidents)}.values():
-            keeper.summarise()
-        detection.incidents += [incident for incident in incidents if incident.members]
+        regroup(incidents)
+    every = [incident for incidents in groups.values() for incident in incidents]
+    combine(every, monitor, {x.name: monitor.group_of(x) for grid in grids for x in grid.entities})
+    detection.incidents = [incident for incident in every if incident.members]
     return detection

@@ -53,7 +53,7 @@ class Scorer:
             raise Unavailable(f"the source of {self.name} has no numeric field yet; check its measurement")
         with self._preparing:
             if self._nominal is None or self._nominal.detector.variables != variables:
-                detector = detectors.build(self.monitor, variables)
+                detector = detectors.with_harm(self.monitor, variables)
                 self.models.start(detector)
                 self.streams.clear()
                 self._nominal = Nominal(self.monitor, detector, list(self.feeds.values()))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, Detector, Samples, State
-from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
+from kpiloop.detectors.kpi.harm import Assessed
+from kpiloop.domain.arrays import Flags, Floats, Ints, Records, kernel
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.traces import NORMAL
@@ -68,7 +69,6 @@ class Scoring:
     detector: Detector
     clock: Clock
     feedback: Feedback
-    directions: Floats  # for each series: 1 if only a rise is bad, -1 if only a fall, else 0
     gap: int  # missing samples for longer than this end an anomaly
     settle: int  # how many of the samples are final
     with_bands: bool = False
@@ -91,6 +91,7 @@ class Scored(NamedTuple):
     latest: Floats  # as of the newest sample
     ongoing: list[tuple[int, int]]  # the confirmed anomalies that outlast the final samples
     bands: list[tuple[Grid, Floats, Floats]]  # samples with their expected values and spreads, if asked for
+    trends: dict[int, Records]  # of a kpi monitor, by local day
 
 
 def take(state: State, rows: Ints | Flags | Sequence[int]) -> State:
@@ -101,7 +102,7 @@ def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) 
     """The shard after the final samples, and what was found in those and in the ones that may yet change."""
     marks = scoring.feedback.marks(grid, shard.rows)
     ongoing = _exclude_ongoing(shard, grid, marks, thresholds, scoring)
-    rows, bands = [], []
+    rows, bands, trends = [], [], {}
 
     def after(before: Shard, first: int, last: int) -> Shard:
         if first == last:
@@ -112,10 +113,11 @@ def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) 
         samples = Samples.of(stretch, marks[:, part], scoring.clock[part])
         values = samples.values
         scores = scoring.detector.score(moved.state, samples, thresholds)
+        if isinstance(scores, Assessed):
+            trends.update(scores.trends)
         if scoring.with_bands:
             bands.append((stretch, scores.expected, scores.spread))
-        deviation = values, scores.expected, scores.spread, scoring.directions
-        joins = _runs(moved.latest, times, scores.score, scores.level, *deviation, scoring.gap)
+        joins = _runs(moved.latest, times, scores.score, scores.level, values, scoring.gap)
         entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
         key, continues = entity * joins.shape[2] + series, joins[entity, time, series] == CONTINUES
         rows.append(Rows(key, times[time], continues, gather(values, scores, entity, time, series)))
@@ -123,7 +125,7 @@ def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) 
 
     settled = after(shard, 0, scoring.settle)
     newest = after(settled, scoring.settle, grid.length)
-    return settled, Scored(rows, newest.latest, ongoing, bands)
+    return settled, Scored(rows, newest.latest, ongoing, bands, trends)
 
 
 def _exclude_ongoing(
@@ -154,9 +156,6 @@ def _runs(
     score: Floats,
     level: Ints,
     values: Floats,
-    expected: Floats,
-    spread: Floats,
-    directions: Floats,
     gap: int,
 ) -> Ints:
     """Mark each sample that STARTS or CONTINUES an anomaly. A short gap does not end one."""
@@ -171,11 +170,6 @@ def _runs(
                 latest[e, s, SEEN] = latest[e, s, SCORED] = times[t]
                 active = level[e, t, s] != NORMAL
                 if active:
-                    running = times[t] - latest[e, s, ACTIVE] <= gap
-                    # A change for the better starts nothing, but noise does not cut an anomaly short.
-                    better = (expected[e, t, s] - values[e, t, s]) * directions[s]
-                    active = not (directions[s] != 0 and better > (spread[e, t, s] if running else 0))
-                    if active:
-                        joins[e, t, s] = CONTINUES if running else STARTS
+                    joins[e, t, s] = CONTINUES if times[t] - latest[e, s, ACTIVE] <= gap else STARTS
                 latest[e, s, ACTIVE] = times[t] if active else -np.inf
     return joins

@@ -8,7 +8,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.loop.detect import late
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.history import feedback_for
-from kpiloop.loop.detect.reconcile import Cycle, close_unreached, reconcile
+from kpiloop.loop.detect.reconcile import Cycle, close_unreached, combine_recent, reconcile
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.detect.stream import Stream
 from kpiloop.store import monitors
@@ -47,7 +47,9 @@ class Slices:
             )
             times = monitor.gap, self.decided, scorer.clock(), self.feed.offset
             facts = Cycle(monitor.name, current.layout, scan, owners, *times, past, self.trained)
-            reconcile(store, facts, scan.findings(current.model, monitor.step))
+            reconcile(store, facts, found := scan.findings(current.model, monitor))
+            if any(one.anomaly.alerted for one in found):
+                combine_recent(store, monitor, facts)
             if live:
                 close_unreached(store, facts)
         if new and self.whole:

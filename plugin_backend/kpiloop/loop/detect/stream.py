@@ -10,7 +10,7 @@ from joblib import cpu_count
 
 from kpiloop.detectors.contract import Detector, State
 from kpiloop.domain.anomalies import FEED
-from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints, Records
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK
@@ -21,6 +21,9 @@ from kpiloop.loop.detect import columns, findings
 from kpiloop.loop.detect.endings import endings
 from kpiloop.loop.detect.feedback import Feedback
 from kpiloop.loop.detect.findings import Scan
+from kpiloop.loop.detect.fleet import Fleet
+from kpiloop.loop.detect.impact import cost_missing
+from kpiloop.loop.detect.lasting import Days
 from kpiloop.loop.detect.shard import ACTIVE, SCORED, SEEN, Rows, Scored, Scoring, Shard, score_shard, take
 from kpiloop.loop.detect.silence import Silence
 
@@ -28,7 +31,6 @@ CORES = cpu_count()  # within the container's limit
 SHARD_SERIES = 4096
 WORTH_A_THREAD = 50_000  # samples
 FORGOTTEN_AFTER = 5 * WEEK
-DIRECTIONS = {"up": 1, "down": -1, "both": 0}
 
 Listener = Callable[[Grid, Floats, Floats], None]  # told the samples, their expected values and spreads
 pool = ThreadPoolExecutor(CORES, "shard")
@@ -36,9 +38,15 @@ pool = ThreadPoolExecutor(CORES, "shard")
 
 class Stream:
     def __init__(
-        self, monitor: Monitor, detector: Detector, start: int, begin: Callable[[Sequence[Entity]], State]
+        self,
+        monitor: Monitor,
+        detector: Detector,
+        start: int,
+        begin: Callable[[Sequence[Entity]], State],
+        fleet: Fleet | None = None,
     ) -> None:
-        """`begin` gives the state of entities that appear."""
+        """`begin` gives new entities their state. A stream of a few entities is given the `fleet` of all."""
+        self.fleet, self.whole = fleet or Fleet(), fleet is None
         self.monitor, self.detector, self.begin = monitor, detector, begin
         self.variables = detector.variables if monitor.kind == "kpi" else ("",)  # one for each series
         self.gap = monitor.gap
@@ -83,7 +91,7 @@ class Stream:
 
     def scratch(self, start: int) -> "Stream":
         """A stream in which to score some of the entities again."""
-        scratch = Stream(self.monitor, self.detector, start, self.begin)
+        scratch = Stream(self.monitor, self.detector, start, self.begin, self.fleet)
         scratch.silence.whole = self.silence
         return scratch
 
@@ -118,12 +126,11 @@ class Stream:
         self.delivered = grid.delivered if live and not self.monitor.runs else grid.end
         before = self.rows
         grid, muted = feedback.without_works(self._aligned(grid, feedback.closed))
-        bad = np.array([DIRECTIONS[self.monitor.variable(name).bad] for name in self.variables], np.float32)
         clock = self.monitor.calendar.clock(grid.times, grid.step)
-        scoring = Scoring(self.detector, clock, feedback, bad, self.gap, grid.index(settle), bool(listeners))
+        scoring = Scoring(self.detector, clock, feedback, self.gap, grid.index(settle), bool(listeners))
         thresholds = self._thresholds_of(model)
         known = np.array([entity.name in before for entity in self.entities], bool)
-        rows, present = self._score(grid, thresholds, scoring, listeners)
+        rows, present, trends = self._score(grid, thresholds, scoring, listeners)
 
         first = findings.starts(rows, [(self._key(one.series), one) for one in feedback.reviewed])
         keys, width = rows.key[first], len(self.variables)
@@ -137,18 +144,24 @@ class Stream:
         # While the feed is late or dead, nothing says that an anomaly has ended.
         until = min(now, self.delivered) if live and not self.monitor.runs else now
         ongoing, ended = endings(self.monitor, grid, traces, keys, newest, until, feedback.works)
-        silences = []
+        untraced = []
         if not self.monitor.runs:
-            silences = self.silence.follow(
+            untraced = self.silence.follow(
                 grid, present, muted, clock, scoring.settle, feedback.works, now if live else None
             )
         started = np.logical_or.accumulate(present, axis=1) | known[:, None]
         absent = (started & ~present & ~muted)[:, : scoring.settle]
 
+        for missing in untraced:
+            cost_missing(missing.anomaly, grid.step, len(self.entities))
+        if trends:
+            days = Days.of(self.monitor, grid, clock, trends, self.fleet)
+            untraced = [*untraced, *days.slides(), *days.chronic()]
+
         self._carry(traces, keys, settle)
         self.settled, self.frontier = settle, grid.end
         lines = thresholds.reshape(-1, 3)[keys]
-        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, silences, absent)
+        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, untraced, absent)
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:
@@ -221,8 +234,8 @@ class Stream:
 
     def _score(
         self, grid: Grid, thresholds: Floats, scoring: Scoring, listeners: Sequence[Listener]
-    ) -> tuple[Rows, Flags]:
-        """The rows of the carried anomalies and of the new ones, and which entities reported when."""
+    ) -> tuple[Rows, Flags, dict[int, Records]]:
+        """The rows of the carried anomalies and of the new ones, which entities reported when, and trends."""
         width, carried = len(self.variables), self._unexplained(scoring.feedback.works)
         present = np.zeros(grid.values.shape[:2], bool)
         firsts = list(accumulate((len(shard.names) for shard in self.shards), initial=0))
@@ -249,7 +262,17 @@ class Stream:
         )
         new = findings.concatenate([old.at(slice(0)), *(x for scored in results for x in scored.rows)])
         findings.count_peers(new, len(self.entities), width)
-        return findings.in_order(findings.concatenate([old.at(keys >= 0), new])), present
+        days = results[0].trends if results else {}
+        trends = {day: np.concatenate([scored.trends[day] for scored in results]) for day in days}
+        if trends:
+            if self.whole:
+                self.fleet.follow(trends)
+            size, day = (
+                carried.columns.index("size"),
+                scoring.clock.day[(new.times - grid.start) // grid.step],
+            )
+            new.values[:, size] = self.fleet.relative(new.values[:, size], day, new.key % width)
+        return findings.in_order(findings.concatenate([old.at(keys >= 0), new])), present, trends
 
     def _unexplained(self, planned: Sequence[Works]) -> Traces:
         """The carried anomalies, less the samples that works have since been declared for."""

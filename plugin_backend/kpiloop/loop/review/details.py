@@ -132,6 +132,10 @@ def _plain_reason(monitor: Monitor, incident: Incident) -> str:
         return (
             f"It has sent no data for over {late}. It usually reports at this time, and the others still do."
         )
+    if incident.cause == "slide":
+        return "For three days in a row it was clearly worse than in the weeks before."
+    if incident.cause == "chronic":
+        return "On most days of the last week it was three times worse than the median entity, or more."
     return "" if incident.peak else "An expert added it: the detector did not find it."
 
 

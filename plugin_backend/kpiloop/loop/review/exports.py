@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
+from kpiloop.domain.impact import impact_text
 from kpiloop.domain.time import iso
 from kpiloop.store import incidents, verdicts
 
@@ -21,7 +22,7 @@ VERDICT_COLUMNS = (
     "members",
     "state",
 )
-LABEL_COLUMNS = (*PLACE, "label", "monitor", "incident", "kind")
+LABEL_COLUMNS = (*PLACE, "label", "monitor", "incident", "kind", "impact_text")
 
 
 def verdict_rows(db: Connection) -> Iterator[tuple[object, ...]]:
@@ -44,10 +45,9 @@ def label_rows(db: Connection) -> Iterator[tuple[object, ...]]:
     """An interval for each anomaly under a standing verdict: 1 if significant, 0 if dismissed."""
     monitors = {verdict.id: verdict.monitor for verdict in verdicts.where(db)}
     for incident in incidents.all_reviewed(db):
-        judged = [x for x in incident.members if x.reviewed_end is not None and x.alerted == incident.alerted]
+        judged = [x for x in incident.core if x.reviewed_end is not None]
         spans = ((member, member if incident.window_start is None else incident) for member in judged)
-        for series, start, end in dict.fromkeys(
-            (member.series, span.start, span.end) for member, span in spans
-        ):
+        rows = {(member.series, span.start, span.end): impact_text(member) for member, span in spans}
+        for (series, start, end), cost in rows.items():
             label, monitor = int(incident.status != "dismissed"), monitors[incident.verdict or 0]
-            yield *series, iso(start), iso(end), label, monitor, incident.id, incident.status
+            yield *series, iso(start), iso(end), label, monitor, incident.id, incident.status, cost

@@ -1,4 +1,7 @@
-"""The lists. The queue has firing alerts, then disputes and questions, then other alerts, newest first."""
+"""The lists. The queue has medium and high alerts, then disputes and questions, then low alerts.
+
+Alerts come by impact. Among the severe ones and among the rest, those that are firing come first.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +16,7 @@ from kpiloop.store.filters import Filter, Sort
 from kpiloop.store.incidents import with_members
 from kpiloop.store.listing import Listing
 
-FIRING, ASKED, REST = range(3)
+URGENT, SEVERE, FIRING, ASKED, REST = range(5)
 USUAL_SORTS: dict[str, Sort] = {"open": "impact", "all": "time"}
 
 
@@ -66,15 +69,20 @@ def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], want
     def add(incident: Incident, rank: tuple[float, ...], why: str = "") -> None:
         entries.setdefault(incident.id, Entry(rank, monitor, incident, why))
 
+    usual: Sort = "impact" if wanted.view == "queue" else "time"
+
+    def place(one: Incident, rank: tuple[float, ...]) -> tuple[float, ...]:
+        return (SEVERE, *_rank(one, usual)) if one.view == "queue" and one.severity else rank
+
     if wanted.view == "queue":
         for one in listing.firing(most):
-            add(one, (FIRING, -one.severity, -one.peak), "Its alert is firing now.")
+            add(one, (URGENT if one.severity else FIRING, *_rank(one, usual)), "Its alert is firing now.")
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
         for one in listing.among(list(ranks)):
             if one.view in ("queue", "held_back"):
-                add(one, (ASKED, ranks[one.id][0]), ranks[one.id][1])
+                add(one, place(one, (ASKED, ranks[one.id][0])), ranks[one.id][1])
         for one in listing.disputed(most):
-            add(one, (ASKED, -1), "Experts disagree about it.")
-    for one in listing.first(sort or "time", most + len(entries)):
-        add(one, (REST, *_rank(one, "time")))
+            add(one, place(one, (ASKED, -1)), "Experts disagree about it.")
+    for one in listing.first(sort or usual, most + len(entries)):
+        add(one, place(one, (REST, *_rank(one, usual))))
     return list(entries.values())

@@ -7,8 +7,9 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Incident, regroup, switch_off
+from kpiloop.domain.anomalies import FEED, Anomaly, Incident, switch_off
 from kpiloop.domain.errors import InvalidInput, NotFound
+from kpiloop.domain.grouping import regroup
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, LATEST, MINUTE, iso
 from kpiloop.domain.traces import Traces
@@ -156,7 +157,7 @@ def _rejoin(db: Connection, monitor: Monitor, part: Incident, now: int) -> None:
                 _apply_log(db, monitor, whole, now)
     _save(db, monitor, [part])
     near = incidents.recent(db, monitor.name, [part.group], part.start, part.end)
-    merged = regroup(near)
+    merged = regroup([one for one in near if one.group == part.group])
     for absorbed, keeper in merged:
         absorbed.merged_into = keeper.id
     _save(db, monitor, [incident for pair in merged for incident in pair])

@@ -21,7 +21,11 @@ CACHED = 3000
 
 
 def strongest(incident: Incident) -> list[Anomaly]:
-    return sorted(incident.present or incident.members, key=lambda member: member.strength, reverse=True)
+    """Its core first."""
+    core = set(map(id, incident.core))
+    return sorted(
+        incident.present or incident.members, key=lambda x: (id(x) in core, x.strength), reverse=True
+    )
 
 
 def instances(db: Connection, found: Sequence[Incident], layout: str) -> list[Instance]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kpiloop.domain.anomalies import ENDINGS, Incident
+from kpiloop.domain.impact import scope_text
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
 from kpiloop.domain.words import figure
@@ -20,6 +21,9 @@ def of_incident(loop: Loop, number: int) -> Words:
     found = detail(loop, number)
     item = found.item
     description = f"{item.severity.capitalize()} severity, since {iso(item.start)}."
+    scope = scope_text(item.cause, item.episodes, item.extent, loop.monitors[item.monitor].group)
+    if cost := ", ".join(filter(None, [item.impact_text, scope])):
+        description += f" Impact: {cost}."
     if item.members > 1:
         entities = _some([member.entity for member in found.members])
         variables = _some([member.variable for member in found.members if member.variable])

@@ -149,7 +149,7 @@ def _choose(
     candidates = {incident.id: incident for incident in due} | {key: x for key, (x, _) in held.items()}
     ranked = sorted(
         candidates.values(),
-        key=lambda one: (-one.severity, one.id not in held, one.cause != "dead_feed", -one.peak, one.id),
+        key=lambda one: (-one.severity, one.id not in held, one.cause != "dead_feed", -one.impact, one.id),
     )
     return ranked[:most], ranked[most:]
 

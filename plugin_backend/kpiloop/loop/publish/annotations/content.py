@@ -9,9 +9,10 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from kpiloop.config import Grafana
-from kpiloop.domain.anomalies import ENDINGS, FEED, Anomaly, Incident
+from kpiloop.domain.anomalies import ENDINGS, FEED, LASTING, Anomaly, Incident
 from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Entity
+from kpiloop.domain.impact import impact_text
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.traces import Series
@@ -168,6 +169,8 @@ def _facts(monitor: Monitor, member: Anomaly) -> str:
     name = f"{member.variable} on {member.entity}" if member.variable else member.entity
     if member.cause == "silent":
         facts = "it sent no data, while the others did"
+    elif member.cause in LASTING:
+        facts = "it has been getting worse for days" if member.cause == "slide" else "it is chronically bad"
     elif not member.peak:
         facts = "the detector did not find it"
     elif member.observed is None or member.expected is None:
@@ -176,6 +179,8 @@ def _facts(monitor: Monitor, member: Anomaly) -> str:
         unit = monitor.variable(member.variable).unit
         observed, expected = (f"{figure(x, 1e15)} {unit}".strip() for x in (member.observed, member.expected))
         facts = f"mean {observed}{' at first' if member.open else ''}, expected {expected}"
+    if cost := impact_text(member):
+        facts += f". Impact{' at first' if member.open else ''}: {cost}"
     return f"<b>{text.escape(name)}</b>: {text.escape(facts)}."
 
 

@@ -1,0 +1,85 @@
+"""A KPI detector says what is unusual. This layer around it says what is harmful, and what that costs.
+
+It raises and holds alarms in a KPI's bad direction, holds back what is too small to matter, applies the
+hard limits, and follows each series from day to day. Each series is judged alone.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kpiloop.detectors.contract import Detector, Samples, Scores, State
+from kpiloop.detectors.kpi.harm import kernel, trends
+from kpiloop.detectors.kpi.harm.rules import rules_of
+from kpiloop.domain.arrays import Floats, Records
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import HOUR, WEEK
+
+OWN = "harm "  # starts the names of its arrays in the state
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessed(Scores):
+    evidence: Floats  # entities x time x series x kernel.EVIDENCE; zero outside anomalies
+    trends: dict[int, Records]  # for each local day, entities x series, as they stood when it began
+
+
+class Harm(Detector):
+    kind = "kpi"
+
+    def __init__(self, inner: Detector, monitor: Monitor) -> None:
+        super().__init__(inner.step, inner.variables, inner.options)
+        self.inner, self.monitor, self.rules = inner, monitor, rules_of(monitor, inner.variables)
+        self.signals, self.thresholds, self.training = inner.signals, inner.thresholds, inner.training
+        self.memory = max(inner.memory, 3 * WEEK) if self.rules["declared"].any() else inner.memory
+
+    def only(self, variables: tuple[str, ...]) -> Self:
+        return type(self)(self.inner.only(variables), self.monitor)
+
+    def fresh(self, entities: int) -> State:
+        return self.inner.fresh(entities) | self._fresh(entities)
+
+    def rewound(self, state: State) -> State:
+        return self.inner.rewound(_inner(state)) | self._fresh(len(state[OWN + "series"]))
+
+    def _fresh(self, entities: int) -> State:
+        shape, profiles = (entities, len(self.variables)), int(self.rules["declared"].sum())
+        return {
+            OWN + "series": np.zeros((*shape, len(kernel.SERIES)), np.float32),
+            OWN + "profiles": np.full((entities, profiles, 2, 24, 2), np.nan, np.float32),
+            OWN + "trends": np.zeros((*shape, len(trends.STATE)), np.float32),
+            OWN + "weeks": np.full((*shape, 7), np.nan, np.float32),
+        }
+
+    def score(self, state: State, samples: Samples, thresholds: Floats) -> Assessed:
+        clock, values, volumes, rules = samples.clock, samples.values, samples.volumes, self.rules
+        if volumes is not None:
+            enough = np.where(volumes < rules["min_volume"], np.float32(np.nan), values)
+            samples = replace(samples, values=enough)
+        inner = _inner(state)
+        scores = self.inner.score(inner, samples, thresholds)
+        state |= inner  # a detector may have replaced an array
+        score, expected = (np.require(x, np.float32, ["C", "W"]) for x in (scores.score, scores.expected))
+        level = np.require(scores.level, np.int8, ["C", "W"])
+
+        days, day = np.unique(clock.day, return_inverse=True)
+        evidence = np.zeros((*values.shape, len(kernel.EVIDENCE)), np.float32)
+        closed = np.zeros((len(days), len(values), len(rules)), kernel.DAY)
+        kernel.advance(
+            self.step / HOUR,
+            rules,
+            np.array([clock.day, day, clock.day_off, clock.slot * self.step // HOUR], np.int64),
+            (values, values[:0] if volumes is None else volumes, samples.marks),
+            (np.ascontiguousarray(thresholds[..., 0]), self.thresholds.low),
+            (state[OWN + "series"].view(kernel.SERIES)[..., 0], state[OWN + "profiles"]),
+            (score, level, expected, evidence.view(kernel.EVIDENCE)[..., 0], closed),
+        )
+        trend = state[OWN + "trends"].view(trends.STATE)[..., 0]
+        daily = [trends.advance(trend, state[OWN + "weeks"], rules, one) for one in closed]
+        given = vars(scores) | {"score": score, "level": level, "expected": expected}
+        return Assessed(**given, evidence=evidence, trends=dict(zip(days.tolist(), daily, strict=True)))
+
+
+def _inner(state: State) -> State:
+    return {name: array for name, array in state.items() if not name.startswith(OWN)}

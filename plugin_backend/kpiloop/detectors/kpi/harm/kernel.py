@@ -1,0 +1,313 @@
+"""Harm, sample by sample. In one file, because Numba's cache does not notice a change in another.
+
+What is worse than a tolerated value is added up, and what is better is taken off again: Page's CUSUM
+(Biometrika 41, 1954). At one it is an alarm, which lasts until the sum is back at zero.
+"""
+
+from math import exp, isfinite, isnan, log, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kpiloop.detectors.contract import EXCLUDE, RESET
+from kpiloop.domain.arrays import Floats, Ints, kernel, record_type
+from kpiloop.domain.traces import ALARM, BREACH, CANDIDATE, HARMFUL, HARMLESS, NORMAL
+
+Record = Any  # of one of the types below or of RULE, or an array of them
+
+TOTALS = (
+    *("day_off", "total", "weight", "hours"),  # the day's values, weighted by their volumes or hours
+    *("alarmed", "excluded", "reset"),  # its hours in alarm; whether verdicts marked any sample so
+)
+SERIES = record_type(
+    *("top", "fractional"),  # the greatest value; whether a volume had a fraction, and so is no count
+    *("seen", "mean", "volume"),  # hours learnt, and the means of the value and of its volume
+    *("noise", "unsteady"),  # mean errors: of the profile, in logarithms, and of the detector, as a share
+    *("workdays", "days_off"),  # hours learnt into each half of the profile
+    *("sum", "age", "depth"),  # the CUSUM; its hours in alarm; how much worse than usual they were
+    *("running", "excess"),  # samples in the detector's anomaly, and their failures or cost
+    *("pooled", "pooled_volume", "breached"),  # what the limits have gathered, and last found
+    *("day", *TOTALS),
+)
+DAY = record_type("closed", *TOTALS, "side", "full", "counted", "size")
+# `cost` is the share of the series' service that is lost, and `size` how much service that is.
+EVIDENCE = record_type("harm", "cost", "size", "failures")
+
+WORSE = 2.0  # a value up to this many times worse than usual is tolerated
+NOISE = 3.5  # and so is one within this many mean errors of the profile
+FAILING, FLOOR = 0.005, 0.05  # differences below these say nothing: a share of attempts, and of the mean
+FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mean for so many hours
+HELD = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
+PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
+POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
+UNSURE, STEADY = 0.1, 0.1  # the cost of what may be no harm is scaled by one, and halved at the other
+
+
+class Reading(NamedTuple):
+    side: float  # 1 if a rise is worse, -1 if a fall is
+    full: float  # 1 or 100 for a share of attempts or of time, else 0
+    counted: bool  # it is a share, and its volume counts the attempts
+    floor: float
+
+
+class Sample(NamedTuple):
+    x: float
+    volume: float  # NaN if it has none
+    hours: float
+    expected: float  # by the detector; NaN while that trains
+
+
+@kernel
+def _reading(rule: Record, s: Record) -> Reading:
+    full, side = rule.full, rule.side or -1.0
+    if isnan(full):
+        full = 1.0 if s.top <= 1.001 else 100.0 if s.mean > 90 else 0.0
+    if not rule.side and s.volume > 0 and s.mean < full / 2:
+        side = 1.0
+    failing = s.mean if side > 0 else full - s.mean
+    # Without counts or a unit, a small value may be anything. And a share is mostly near its best.
+    doubtful = side > 0 and isnan(rule.full) and not s.volume > 0
+    if doubtful or s.top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
+        return Reading(side, 0.0, False, FLOOR * abs(s.mean) + 1e-30)
+    return Reading(side, full, full > 0 and s.volume > 0 and not s.fractional, FAILING if full else 1e-30)
+
+
+@kernel
+def _part(r: Reading, x: float) -> float:
+    """A share is read by the part of it that fails, and any other value as it is."""
+    return max(x if not r.full else x / r.full if r.side > 0 else 1 - x / r.full, 0.0)
+
+
+@kernel
+def _worsening(r: Reading, x: float, usual: float) -> float:
+    """The logarithm of how many times worse than usual."""
+    return log((_part(r, x) + r.floor) / (_part(r, usual) + r.floor)) * (1.0 if r.full else r.side)
+
+
+@kernel
+def _worsened(r: Reading, usual: float, worsening: float) -> float:
+    part = max((_part(r, usual) + r.floor) * exp(worsening * (1.0 if r.full else r.side)) - r.floor, 0.0)
+    return part if not r.full else r.full * (part if r.side > 0 else 1 - part)
+
+
+@kernel
+def _weight(s: Record, now: Sample) -> float:
+    """A rate in an idle period says little."""
+    return min(now.volume / s.volume, 1.0) if s.volume > 0 and now.volume >= 0 else 1.0
+
+
+@kernel
+def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> float:
+    """What a sample adds to the sum. In an alarm, one that is under half as bad takes from it."""
+    if r.counted:
+        limit = _worsened(r, usual, s.depth / 2 if s.age else log(WORSE))
+        return r.side * (now.x - limit) / r.full * now.volume / FAILURES
+    limit = _worsened(r, usual, min(s.depth / 2, log(WORSE)) if s.age else max(NOISE * noise, log(WORSE)))
+    scale = WORSE * max(_part(r, now.x), _part(r, limit)) if r.full or r.side > 0 else abs(s.mean)
+    beyond = r.side * (now.x - limit) / (r.full or 1.0) / max(scale, r.floor)
+    # A few good samples end an alarm at any step.
+    return beyond * _weight(s, now) * (sqrt(now.hours) if s.age and beyond < 0 else now.hours) / HOURS
+
+
+@kernel
+def _cost(rule: Record, r: Reading, s: Record, x: float, expected: float) -> float:
+    """The share of its service that a series loses. A share's root: one failure in 25 weighs a fifth."""
+    sure, change = rule.service or r.counted, abs(x - expected)
+    lost = min(change / (r.full or max(abs(x), abs(expected), 1e-30)), 1.0)
+    if (x - expected) * r.side < 0:  # for the better, or a rise in what may be traffic or errors
+        return lost * UNSURE * (UNSURE if rule.side or r.full else lost**3)
+    if r.full:
+        return sqrt(lost) if sure else UNSURE * lost
+    return lost if sure else max(lost**4 / (1 + (s.unsteady / STEADY) ** 2), UNSURE * lost**4)
+
+
+@kernel
+def _size(rule: Record, r: Reading, s: Record, value: float, volume: float) -> float:
+    if s.volume > 0:
+        return (
+            volume if r.counted else min(volume, s.volume)
+        )  # a slow transfer takes longer, and is no larger
+    return abs(value) if rule.amount and not r.full and r.side < 0 else np.nan
+
+
+@kernel
+def _breached(rule: Record, s: Record, now: Sample) -> float:
+    """The limit that is breached, or NaN. Samples under `min_volume` are gathered until they reach it."""
+    x = now.x
+    if now.volume < rule.min_volume:
+        s.pooled, s.pooled_volume = s.pooled + x * now.volume, s.pooled_volume + now.volume
+        if s.pooled_volume < rule.min_volume:
+            return rule.below if s.breached < 0 else rule.above if s.breached > 0 else np.nan
+        x = np.float64(s.pooled / s.pooled_volume)
+    s.pooled = s.pooled_volume = 0
+    s.breached = -1 if x < rule.below else 1 if x > rule.above else 0
+    return rule.below if s.breached < 0 else rule.above if s.breached > 0 else np.nan
+
+
+@kernel
+def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise: float) -> tuple[int, int]:
+    """The highest level that a sample of the detector's anomaly may keep, and if it is HARMLESS."""
+    better = (now.expected - now.x) * r.side
+    if (rule.declared or r.counted) and better > 0:  # starts nothing, but noise does not cut an anomaly short
+        return (CANDIDATE if s.running and _worsening(r, now.x, usual) > -noise else NORMAL), 0
+    s.running += 1
+    if r.counted:
+        s.excess += abs(better) / r.full * now.volume
+    elif rule.declared:
+        s.excess += _cost(rule, r, s, now.x, now.expected) * _weight(s, now) * now.hours
+    if abs(better) < rule.min_change or (r.counted and s.excess < FAILURES):
+        return CANDIDATE, HARMLESS
+    ordinary = _worsening(r, now.x, usual) * sqrt(_weight(s, now) * s.running) < NOISE * noise
+    return (CANDIDATE if noise and ordinary else ALARM), 0
+
+
+@kernel
+def _accumulate(r: Reading, s: Record, now: Sample, usual: float, step: float, held: bool) -> int:
+    """Move the sum, and give the level that it calls for."""
+    worse = _worsening(r, now.x, usual)
+    s.sum = 1.0 if held and not s.age and worse > 0 else min(max(s.sum + step, 0.0), 1.0)
+    if s.sum < 1 and not (s.age and s.sum > 0):
+        s.age = s.depth = 0
+        return CANDIDATE if step > 0 and s.sum > 0.25 else NORMAL
+    s.age += now.hours
+    if step > 0 or not s.depth:
+        s.depth += (worse - s.depth) * now.hours / s.age
+    return ALARM if s.sum >= 0.5 else CANDIDATE
+
+
+@kernel
+def _learn_profile(r: Reading, s: Record, slot: Floats, now: Sample, taught: float) -> None:
+    """An alarm's first day teaches the noise, so that a cell which sleeps every night stops alarming."""
+    if isnan(slot[0]):
+        slot[0], slot[1] = now.x, 0.0
+        return
+    worse, pace = _worsening(r, now.x, slot[0]), min(now.hours, 1.0) / min(taught // 24 + 1, PROFILE_DAYS)
+    limit = max(log(WORSE), NOISE * slot[1]) if taught >= 72 else np.inf
+    if taught >= 24:
+        slot[1] += pace * (min(abs(worse), limit) - slot[1])
+    if taught >= 24 and not s.age:
+        s.noise += min(now.hours / min(max(s.seen - 23, 1), MEAN_HOURS), 1.0) * (
+            min(abs(worse), limit) - s.noise
+        )
+    if not s.age:
+        slot[0] = _worsened(r, slot[0], pace * max(-limit, min(limit, worse)))
+
+
+@kernel
+def _learn_means(s: Record, now: Sample) -> None:
+    s.seen += now.hours
+    pace = now.hours / min(s.seen, MEAN_HOURS)
+    if not isnan(now.expected):
+        error = abs(now.x - now.expected) / (abs(now.x) + abs(now.expected) + 1e-30)
+        s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
+    if now.volume > 0:
+        s.volume += pace * (now.volume - s.volume)
+        pace *= now.volume / s.volume
+    s.mean += pace * (now.x - s.mean)
+
+
+@kernel
+def _close_day(rule: Record, s: Record, day: Record) -> None:
+    r = _reading(rule, s)
+    day.closed, day.day_off, day.total, day.weight, day.hours = 1, s.day_off, s.total, s.weight, s.hours
+    day.alarmed, day.excluded, day.reset = s.alarmed, s.excluded, s.reset
+    day.side, day.full, day.counted = r.side, r.full, r.counted
+    day.size = _size(rule, r, s, s.mean, s.volume) if s.seen else np.nan
+    s.total = s.weight = s.hours = s.alarmed = s.excluded = s.reset = 0
+
+
+@kernel
+def _reset(s: Record) -> None:
+    s.seen = s.workdays = s.days_off = s.sum = s.age = s.depth = s.running = s.excess = 0
+    s.reset = 1
+
+
+@kernel
+def advance(
+    hours: float,
+    rules: Record,
+    when: Ints,
+    samples: tuple[Floats, Floats, Ints],
+    thresholds: tuple[Floats, float],
+    state: tuple[Record, Floats],
+    results: tuple[Floats, Ints, Floats, Record, Record],
+) -> None:
+    """Revise a detector's results in place. Learning moves the alert lines from where they started."""
+    (values, volumes, marks), (lines, first_line), (series, profiles) = samples, thresholds, state
+    scores, levels, expected, evidence, days = results
+    for e in range(values.shape[0]):
+        for t in range(values.shape[1]):
+            day, nth_day, day_off, hour = when[0, t], when[1, t], when[2, t], when[3, t]
+            for v in range(values.shape[2]):
+                s, rule, x = series[e, v], rules[v], np.float64(values[e, t, v])
+                if s.day != day:
+                    _close_day(rule, s, days[nth_day, e, v])
+                    s.day, s.day_off = day, day_off
+                if marks[e, t, v] & RESET:
+                    _reset(s)
+                    if rule.declared:
+                        profiles[e, int(rule.profile)] = np.nan
+                if not isfinite(x):
+                    continue
+                volume = np.float64(volumes[e, t, v]) if len(volumes) else np.nan
+                now, learn = Sample(x, volume, hours, expected[e, t, v]), not marks[e, t, v] & EXCLUDE
+                s.top, s.fractional = max(s.top, abs(x)), s.fractional or volume > np.floor(volume)
+                weight = volume if volume >= 0 else hours
+                s.total, s.weight, s.hours = s.total + x * weight, s.weight + weight, s.hours + hours
+                s.excluded = s.excluded or not learn
+                level, limit = levels[e, t, v], _breached(rule, s, now)
+                if level == NORMAL and isnan(limit) and not (rule.declared or s.volume):
+                    s.running = 0
+                    if learn:
+                        _learn_means(s, now)
+                    continue
+
+                r, harm, line = _reading(rule, s), 0, lines[e, v]
+                profiled, off = rule.declared and not r.counted, day_off
+                if s.age and (s.days_off if off else s.workdays) < 48:
+                    off = 1 - off  # an alarm outlasts the first weekend too
+                usual, noise, ready = float(s.mean), 0.0, False
+                taught = s.days_off if off else s.workdays
+                if profiled:
+                    usual, noise = profiles[e, int(rule.profile), off, hour]
+                    ready = taught >= 48 and not isnan(usual)
+                    noise = max(noise, POOLED_NOISE * s.noise) if ready else 0.0
+                elif r.counted and volume >= 0:
+                    ready = s.seen >= 24
+                    if not s.age and (now.expected - usual) * r.side > 0:
+                        usual = now.expected  # such as the failures of every busy hour
+                if level != NORMAL:
+                    most, harm = _weigh(rule, r, s, now, usual, noise)
+                    if most < ALARM:
+                        level, scores[e, t, v] = min(level, most), min(scores[e, t, v], 0.9 * line)
+                if level == NORMAL:
+                    s.running = s.excess = 0
+                if ready:
+                    step = _beyond(r, s, now, usual, noise) * first_line / line
+                    step = -abs(step) if abs(x - usual) < rule.min_change else step
+                    called = _accumulate(r, s, now, usual, step, level == ALARM and s.excess >= HELD)
+                    scores[e, t, v] = 0.0 if isnan(scores[e, t, v]) else scores[e, t, v]
+                    if called != NORMAL and not (usual - now.expected) * r.side > 0:
+                        expected[e, t, v] = usual
+                    if called == ALARM:
+                        times = max(_worsening(r, x, usual) / log(WORSE), 1.0)
+                        harm, scores[e, t, v] = HARMFUL, max(scores[e, t, v], line * sqrt(times))
+                    level = max(level, called)
+                if not isnan(limit):
+                    level, harm = ALARM, BREACH
+                    scores[e, t, v] = scores[e, t, v] if scores[e, t, v] > line else line
+                    if not (expected[e, t, v] - limit) * s.breached < 0:
+                        expected[e, t, v] = limit
+                levels[e, t, v] = level
+                s.alarmed += hours * (level == ALARM)
+                if level != NORMAL:
+                    found, guess = evidence[e, t, v], expected[e, t, v]
+                    found.harm, found.size = harm, _size(rule, r, s, guess, volume)
+                    found.cost = _cost(rule, r, s, x, guess)
+                    found.failures = r.side * (x - guess) / r.full * volume if r.counted else np.nan
+
+                if learn and profiled and s.age < 24 and off == day_off:
+                    _learn_profile(r, s, profiles[e, int(rule.profile), off, hour], now, taught)
+                    s.days_off, s.workdays = s.days_off + hours * off, s.workdays + hours * (1 - off)
+                if learn and not s.age:
+                    _learn_means(s, now)

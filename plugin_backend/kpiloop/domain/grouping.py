@@ -1,0 +1,158 @@
+"""Which incidents are one, because one cause plausibly explains them.
+
+Each function merges in place, and gives each incident that was absorbed with its keeper.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+
+from kpiloop.domain.anomalies import FEED, LASTING, TOGETHER, Anomaly, Incident
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY
+
+Merged = list[tuple[Incident, Incident]]
+
+RECURS = 2 * DAY
+WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups, and this share of them more
+
+
+def regroup(incidents: Sequence[Incident]) -> Merged:
+    """Merge one group's incidents that began together, or of which one is a consequence of the other.
+
+    A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
+    """
+    joinable = [one for one in incidents if _is_joinable(one) and one.status in ("unreviewed", "confirmed")]
+    joinable.sort(key=lambda one: (one.start, -one.impact))
+    links = {id(one): one.leading for one in joinable}  # the members that can draw others in
+    merged: Merged = []
+
+    def join(keeper: Incident, other: Incident, earlier: Incident, later: Incident) -> bool:
+        if not (_may_take(keeper, other) and _related(earlier, later, links[id(earlier)], links[id(later)])):
+            return False
+        if later.alerted:
+            strong = [x for x in links[id(later)] if x.severity]  # so weak anomalies form no chain
+            links[id(keeper)] = links[id(earlier)] + strong
+            keeper.start, keeper.end = earlier.start, max([earlier.end, *(x.end for x in strong)])
+        keeper.members += other.members
+        other.members = []
+        merged.append((other, keeper))
+        return True
+
+    running: list[Incident] = []
+    for incident in (one for one in joinable if one.alerted):
+        running = [one for one in running if one.end >= incident.start]
+        for index, earlier in enumerate(running):
+            keeper, other = _by_seniority([earlier, incident])
+            if join(keeper, other, earlier, incident):
+                running[index] = keeper
+                break
+        else:
+            running.append(incident)
+    alerts = deque(sorted((x for x in joinable if x.alerted and x.members), key=lambda one: one.start))
+    for incident in (one for one in joinable if not one.alerted):
+        while alerts and alerts[0].end < incident.start:
+            alerts.popleft()
+        for alert in takewhile(lambda one: one.start <= incident.end, alerts):  # noqa: B023
+            if join(alert, incident, alert, incident):
+                break
+    for incident in {id(one): one for pair in merged for one in pair}.values():
+        incident.summarise()
+    return merged
+
+
+def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Sequence[Anomaly]) -> bool:
+    if one.cause in LASTING or other.cause in LASTING:
+        return (one.cause, one.entity) == (other.cause, other.entity)
+
+    def linked(x: Anomaly, y: Anomaly) -> bool:
+        if x.end < y.start or y.end < x.start:
+            return False
+        onset = x.start if x.severity or one.episodes > 1 else one.start
+        return abs(y.start - onset) <= TOGETHER or bool(
+            x.severity and x.entity == y.entity and x.start <= y.start
+        )
+
+    return any(linked(x, y) for x in ours for y in theirs)
+
+
+def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:
+    """Merge the alerts of a fault on many groups, and then those that keep coming back on one series.
+
+    Nobody has seen the new ones, so they join no incident that has a verdict. `groups` has each entity's.
+    """
+    waiting = [x for x in incidents if _is_joinable(x) and x.alerted and not x.verdict and not x.window_start]
+    waiting.sort(key=lambda one: (one.start, one.id))
+    merged = _widen([one for one in waiting if one.cause not in LASTING], monitor, groups)
+    latest: dict[tuple[str, str, str], Incident] = {}
+    successors: dict[int, Incident] = {}
+    for incident in (one for one in waiting if one.members and one.group != FEED):
+        keys = [(*x.series, x.cause) for x in _harmful(incident, monitor)]
+        for earlier in (latest[key] for key in keys if key in latest):
+            while not earlier.members:
+                earlier = successors[id(earlier)]
+            if (
+                earlier is not incident
+                and earlier.group == incident.group
+                and incident.start - earlier.end <= RECURS
+            ):
+                keeper, other = _by_seniority([earlier, incident])
+                merged += _merge(keeper, [other])
+                incident = successors[id(other)] = keeper
+        latest |= dict.fromkeys(keys, incident)
+    return merged
+
+
+def _widen(waiting: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:
+    least = WIDE + int(WIDE_SHARE * len(set(groups.values())))
+    alike: dict[tuple[str, str], list[Incident]] = defaultdict(list)
+    for incident in (one for one in waiting if one.episodes == 1):
+        for symptom in {(x.cause, x.variable) for x in _harmful(incident, monitor)}:
+            alike[symptom].append(incident)
+    merged: Merged = []
+    for _, found in sorted(alike.items()):
+        for index, first in enumerate(found):
+            if not first.members:
+                continue
+            until = min(first.end, first.start + TOGETHER)
+            later = (found[at] for at in range(index, len(found)))
+            wave = [x for x in takewhile(lambda x: x.start <= until, later) if x.members]  # noqa: B023
+            if len(wave) < 2:
+                continue
+            spanned = {groups.get(x.entity) for one in wave for x in one.core}
+            if len(spanned) >= least:
+                keeper, *others = sorted(_by_seniority(wave), key=lambda one: one.group != FEED)
+                keeper.group, keeper.extent = FEED, len(spanned)
+                merged += _merge(keeper, others)
+    return merged
+
+
+def _harmful(incident: Incident, monitor: Monitor) -> list[Anomaly]:
+    """A weak change that may be for the better says nothing about a common cause."""
+    if monitor.runs or (monitor.kind == "telemetry" and incident.cause == "deviation"):
+        return []
+    return [
+        x for x in incident.leading if x.severity or x.breach or monitor.variable(x.variable).bad != "both"
+    ]
+
+
+def _is_joinable(incident: Incident) -> bool:
+    return incident.view != "gone" and incident.cause != "dead_feed"
+
+
+def _by_seniority(incidents: Iterable[Incident]) -> list[Incident]:
+    return sorted(incidents, key=lambda one: (not one.verdict, not one.id, one.id))
+
+
+def _may_take(keeper: Incident, other: Incident) -> bool:
+    """With a verdict, only what is new: an incident that stands beside it was set apart."""
+    return not other.verdict and not (keeper.verdict and other.id)
+
+
+def _merge(keeper: Incident, others: Sequence[Incident]) -> Merged:
+    for other in others:
+        keeper.members += other.members
+        other.members = []
+        other.summarise()
+    keeper.summarise()
+    return [(other, keeper) for other in others]

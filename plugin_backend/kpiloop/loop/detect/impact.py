@@ -1,0 +1,115 @@
+"""What each anomaly cost, and so how severe it is. domain/impact.py has the terms."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from kpiloop.domain.anomalies import Anomaly
+from kpiloop.domain.arrays import Flags, Floats
+from kpiloop.domain.impact import FAILURES, HIGH, HOURS, LIMIT, MEDIUM, UNUSUAL, severity_of
+from kpiloop.domain.kpi_names import is_rate, kind_of
+from kpiloop.domain.monitor import Monitor, Variable
+from kpiloop.domain.time import HOUR
+from kpiloop.domain.traces import BREACH, HARMLESS, Traces
+from kpiloop.domain.words import figure, words
+
+DOWN = HOURS + "unavailable"
+# What is present rather than passing adds up over time.
+PRESENT = {"user-hours lost": r"\b(users?|ues?|subscribers)\b", "Erlang-hours lost": r"\berl(angs?)?\b"}
+
+
+class Costs(NamedTuple):
+    impact: list[float]
+    loss: list[float]
+    measure: list[str]
+
+
+def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -> Costs:
+    """Of each trace's samples that lie `inside` its anomaly."""
+    hours = monitor.step / HOUR
+
+    def total(values: Floats | Flags | float) -> Floats:
+        return np.add.reduceat(np.nan_to_num(np.where(inside, values, 0)), traces.first, dtype=np.float64)
+
+    if monitor.kind == "telemetry":
+        impact = _graded(np.nan_to_num(traces.peak(traces.column("score"))), thresholds)
+        return Costs(impact.tolist(), total(hours).tolist(), [UNUSUAL] * len(traces))
+
+    harm, failures = traces.column("harm"), traces.column("failures")
+    observed, expected = traces.column("observed"), traces.column("expected")
+    cost = np.nan_to_num(traces.column("cost") * traces.column("size")) * (harm != HARMLESS)
+    # Whoever set a limit said that it matters, on a quiet cell too.
+    impact = hours * total(np.where(harm == BREACH, np.maximum(cost, MEDIUM), cost))
+    past, lost = hours * total(harm == BREACH), total(expected - observed)
+    counted, full = total(np.isfinite(failures)) > 0, np.where(traces.peak(expected) > 2, 100, 1)
+    below = total((harm == BREACH) * (expected - observed)) > 0
+    losses, measures = [], []
+    columns = (x.tolist() for x in (total(hours), past, below, counted, total(failures), lost, full))
+    for series, lasted, *facts in zip(traces.series, *columns, strict=True):
+        loss, measure = _measured(series.variable, monitor.variable(series.variable), hours, *facts)
+        losses.append(lasted if measure == UNUSUAL else loss)
+        measures.append(measure)
+    return Costs(impact.round(6).tolist(), losses, measures)
+
+
+def _graded(peak: Floats, thresholds: Floats) -> Floats:
+    """Telemetry has no service to lose, so its score is put on the same scale."""
+    medium, high = thresholds[:, 1], thresholds[:, 2]
+    between = MEDIUM + (HIGH - MEDIUM) * (peak - medium) / np.maximum(high - medium, 1e-9)
+    return np.select(
+        [peak <= medium, peak <= high], [0.99 * MEDIUM * peak / medium, between], HIGH * peak / high
+    )
+
+
+def _measured(
+    name: str,
+    variable: Variable,
+    hours: float,
+    past: float,
+    below: bool,
+    counted: bool,
+    failures: float,
+    lost: float,
+    full: float,
+) -> tuple[float, str]:
+    if past:
+        side, limit = ("below", variable.alert_below) if below else ("above", variable.alert_above)
+        return past, f"{HOURS}{side} {LIMIT} {figure(limit or 0)} {variable.unit}".strip()
+    if counted and failures >= 0.5:
+        return failures, FAILURES
+    return amount(name, variable, lost, hours, full)
+
+
+def amount(name: str, variable: Variable, lost: float, hours: float, full: float) -> tuple[float, str]:
+    """From the sum of what each sample lacked, where the variable's name or unit says what that is."""
+    measure = _measure(name, variable.unit, bool(variable.expression and variable.expression.is_ratio))
+    if measure == FAILURES:
+        lost = -lost
+    elif measure == DOWN:
+        lost *= hours / full
+    elif measure in PRESENT:
+        lost *= hours
+    return (lost, measure) if lost > 0 else (0, UNUSUAL)
+
+
+@cache
+def _measure(name: str, unit: str, ratio: bool) -> str:
+    kind, plain = kind_of(name), words(f"{name} {unit}")
+    if kind == "availability":
+        return DOWN
+    if ratio or is_rate(name) or re.search(r"[%/]|bps", unit.lower()):
+        return UNUSUAL
+    if kind == "traffic":
+        present = (measure for measure, pattern in PRESENT.items() if re.search(pattern, plain))
+        return next(present, f"{unit or name} lost")
+    return FAILURES if kind == "failures" else UNUSUAL
+
+
+def cost_missing(anomaly: Anomaly, step: int, entities: int) -> None:
+    """Nothing says how a silent entity is doing, so it counts as down."""
+    anomaly.loss, anomaly.measure = (anomaly.end + step - anomaly.start) / HOUR, HOURS + "without data"
+    least, affected = (HIGH, entities) if anomaly.cause == "dead_feed" else (MEDIUM, 1)
+    anomaly.impact = max(anomaly.loss * affected, least)
+    anomaly.severity = severity_of(anomaly.impact)

@@ -1,0 +1,118 @@
+"""Harm that shows only over days: slides, and cells that are chronically far worse than their like."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiloop.detectors.kpi.harm.kernel import FAILURES as LEAST_FAILURES
+from kpiloop.detectors.kpi.harm.kernel import UNSURE
+from kpiloop.detectors.kpi.harm.trends import worsening
+from kpiloop.domain.anomalies import Anomaly, Cause
+from kpiloop.domain.arrays import Flags, Floats, Records
+from kpiloop.domain.calendar import Clock
+from kpiloop.domain.grid import Grid
+from kpiloop.domain.impact import FAILURES, HIGH, UNUSUAL, WORSE_DAILY, severity_of
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY
+from kpiloop.loop.detect.findings import Finding
+from kpiloop.loop.detect.fleet import Fleet
+from kpiloop.loop.detect.impact import amount
+
+# A cell is chronic from so many times worse than the median one, until it is under so many.
+CHRONIC, MENDED = 3.0, 2.0
+
+
+@dataclass(frozen=True)
+class Days:
+    """The trends of a scan's days."""
+
+    monitor: Monitor
+    grid: Grid
+    numbers: list[int]
+    starts: list[int]
+    trends: Records  # days x entities x variables
+    fleet: Fleet
+
+    @staticmethod
+    def of(monitor: Monitor, grid: Grid, clock: Clock, trends: Mapping[int, Records], fleet: Fleet) -> "Days":
+        numbers, first = np.unique(clock.day, return_index=True)
+        starts = grid.start + (first - clock.slot[first]) * grid.step
+        stacked = np.stack([trends[day] for day in numbers.tolist()])
+        return Days(monitor, grid, numbers.tolist(), starts.tolist(), stacked, fleet)
+
+    def slides(self) -> Iterator[Finding]:
+        for _, last, row, column in _runs(self.trends["alarm"] > 0):
+            trend, name = self.trends[last, row, column], self.grid.variables[column]
+            variable, step = self.monitor.variable(name), self.grid.step
+            start, raised = (
+                self.starts[last] - int(days) * DAY for days in (trend["worse"], trend["alarm"] - 1)
+            )
+            found = self._anomaly("slide", start, last, row, column, trend["reference"], trend["latest"])
+            sure = variable.bad != "both" or trend["counted"]
+            if not sure:
+                found.end = found.reach = raised
+                found.open, found.ending = False, "level_changed"
+            found.impact = float(trend["cost"]) * self._size(last, row, column) * (1 if sure else UNSURE)
+            if trend["counted"]:
+                found.loss, found.measure = float(trend["loss"]), FAILURES
+            else:
+                hours = step / DAY * 24
+                lost = float(trend["loss"]) / hours * -float(trend["side"])
+                found.loss, found.measure = amount(name, variable, lost, hours, float(trend["full"]) or 1)
+            if found.measure == UNUSUAL:
+                found.loss = 24 * float(trend["worse"])
+            found.severity = severity_of(found.impact)
+            if found.end >= self.grid.start:
+                yield Finding(
+                    found, [(raised, True), *([] if found.open else [(found.end + step, False)])], start
+                )
+
+    def chronic(self) -> Iterator[Finding]:
+        """It calls for a ticket and not for a page, so its alert is never on. Its impact is one day's."""
+        trends, week = self.trends, self.trends["week"]
+        if not self.fleet.days or np.isnan(week).all():
+            return
+        typical = np.array([self.fleet.typical(day)[1] for day in self.numbers])[:, None]
+        with np.errstate(all="ignore"):
+            times, change = np.exp(worsening(trends, week, typical)), np.abs(week - typical)
+            failures = np.where(trends["counted"], change / trends["full"] * trends["size"], np.nan)
+        failures *= DAY / self.grid.step
+        times[failures < LEAST_FAILURES] = 1
+        times[change < [self.monitor.variable(name).min_change for name in self.grid.variables]] = 1
+        for first, last, row, column in _runs(times >= MENDED):
+            at, usual = (last, row, column), typical[last, 0, column]
+            found = self._anomaly("chronic", self.starts[first], *at, usual, week[at])
+            found.alerted = bool(times[first : last + 1, row, column].max() >= CHRONIC)
+            lost = change[at] / (trends[at]["full"] or max(abs(usual), abs(week[at])))
+            sure = self.monitor.variable(found.variable).bad != "both" or trends[at]["counted"]
+            cost = 24 * float(lost) * self._size(*at) * (1 if sure else UNSURE)
+            found.impact = HIGH * cost / (HIGH + cost)  # never high: it is no news
+            found.severity = severity_of(found.impact)
+            found.loss, found.measure = (
+                (float(failures[at]), "more failures a day than similar ones")
+                if trends[at]["counted"]
+                else (0, WORSE_DAILY)
+            )
+            yield Finding(found, (), found.start)
+
+    def _anomaly(
+        self, cause: Cause, start: int, last: int, row: int, column: int, expected: Floats, observed: Floats
+    ) -> Anomaly:
+        still = last == len(self.starts) - 1
+        end = (self.grid.end if still else self.starts[last + 1]) - self.grid.step
+        series = self.grid.entities[row].name, self.grid.variables[column]
+        found = Anomaly(*series, cause, start, end, 0, 0, float(expected), float(observed), True, still)
+        found.ending = None if still else "recovered"
+        return found
+
+    def _size(self, day: int, row: int, column: int) -> float:
+        size = self.trends["size"][day, row, [column]]
+        return float(self.fleet.relative(size, np.array([self.numbers[day]]), np.array([column]))[0])
+
+
+def _runs(flags: Flags) -> Iterator[tuple[int, int, int, int]]:
+    """The first and last day, the entity and the variable of each run of days."""
+    edges = np.diff(np.moveaxis(flags, 0, 2).astype(np.int8), prepend=0, append=0)
+    (rows, columns, firsts), afters = np.nonzero(edges > 0), np.nonzero(edges < 0)[2]
+    return zip(firsts.tolist(), (afters - 1).tolist(), rows.tolist(), columns.tolist(), strict=True)
