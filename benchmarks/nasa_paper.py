@@ -153,8 +153,7 @@ def by_updates(task: Task, examples: Sequence[Example], classifier: str) -> Floa
     """The model that decides on alerts, sample by sample, after a guarded update for each day's verdicts."""
     model, settings = task.model, Learning(classifier=classifier)
     for since in range(0, len(examples), settings.budget):
-        proposal = update(model, examples[: since + settings.budget], since, settings)
-        model = model if proposal.outcome == "rejected" else proposal.model
+        model = update(model, examples[: since + settings.budget], settings).model
     return greatest(
         [answer.instance for answer in task.testing], lambda traces: model.judge(traces).probability
     )

@@ -10,8 +10,8 @@ from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import ALARM, CANDIDATE, Series, Traces
 from kpiloop.domain.verdicts import Example, Instance, Window
 from kpiloop.learning.classifier.default import Classifier
-from kpiloop.learning.classifier.training import TrainingSet
-from kpiloop.learning.model import Model
+from kpiloop.learning.classifier.training import TrainingSet, by_variable
+from kpiloop.learning.model import Model, VariableModel
 from kpiloop.learning.update import update
 
 FIRST = Model(thresholds=Thresholds(10, 20, 40))
@@ -42,13 +42,20 @@ def rounds(times, *pairs):
 
 
 def fitted(examples):
-    """The classifier alone, with neither a step of the thresholds nor the guard."""
-    classifier = Classifier.fit(TrainingSet.of(examples, FIRST.table), len(examples))
-    return FIRST.model_copy(update={"classifier": classifier})
+    """The classifier alone, with no rule and no guard."""
+    variables = {
+        name: VariableModel(classifier=Classifier.fit(TrainingSet(own), np.ones(len(own), bool), 10))
+        for name, own in by_variable(examples).items()
+    }
+    return FIRST.model_copy(update={"variables": variables})
 
 
-def propose(examples, current=FIRST, since=0, **settings):
-    return update(current, examples, since, Learning(**settings))
+def propose(examples, current=FIRST, **settings):
+    return update(current, examples, Learning(**settings))
+
+
+def learnt_from(examples, **settings):
+    return propose(examples, **settings).model
 
 
 def alerts(model, traces):

@@ -10,7 +10,6 @@ EXAMPLES = rounds(30, ("confirmed", anomaly(13, 12, 2)), ("dismissed", anomaly(1
 
 def test_with_no_verdicts_the_detector_alone_decides():
     assert alerts(FIRST, anomaly(6, 12, 6)) == [False, True, False]
-    assert FIRST.explain(anomaly(6)) == "Its score of 6 is below the alert threshold of 10."
 
 
 @pytest.mark.parametrize("classifier", ["default", "svm"])
@@ -25,11 +24,11 @@ def test_a_model_judges_the_same_after_a_trip_through_json(classifier):
 def test_a_feature_that_is_newer_than_a_stored_model_counts_for_nothing(classifier):
     model, traces = propose(EXAMPLES, classifier=classifier).model, anomaly(6, 15, 13, 2)
     older = model.model_dump()
-    del older["classifier"]["significance"]["coefficients"]["signal:peers"]
+    del older["variables"]["traffic"]["classifier"]["linear"]["coefficients"]["signal:peers"]
     assert Model(**older).judge(traces).probability == pytest.approx(model.judge(traces).probability)
 
 
-@pytest.mark.parametrize("format_", ["", '"format": 99, '])
+@pytest.mark.parametrize("format_", ["", '"format": 1, '])
 def test_a_model_of_another_format_is_not_applied(format_):
     assert Model.load(f'{{{format_}"thresholds": [1, 2, 3]}}') is None
 
@@ -42,18 +41,3 @@ def test_a_judgement_depends_on_no_later_row_and_no_other_trace():
         early = model.judge(anomaly(*scores[:6], sign=sign))
         assert (whole.alert[1:7] == early.alert).all()
         assert whole.probability[1:7] == pytest.approx(early.probability, abs=1e-5)
-
-
-def test_it_says_why_an_anomaly_is_alerted_or_held_back():
-    model = fitted(EXAMPLES)
-    held, raised = model.explain(anomaly(13, sign=1)), model.explain(anomaly(13))
-    assert "above the alert threshold" in held
-    assert "held back" in held
-    assert "dismiss rises of traffic" in held
-    assert "alerted" in raised
-    assert "confirm falls of traffic" in raised
-
-
-def test_it_says_when_only_novelty_raised_an_alert():
-    model = fitted(rounds(200, ("dismissed", anomaly(18))))
-    assert "unlike anything" in model.explain(anomaly(20.5, variable="drops"))

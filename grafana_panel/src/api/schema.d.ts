@@ -120,6 +120,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/incidents/{number}/like": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The alerts that wait for review and resemble this incident. */
+        get: operations["like"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/chart": {
         parameters: {
             query?: never;
@@ -214,6 +231,23 @@ export interface paths {
         };
         /** Verdict counts, model versions and misses found. */
         get: operations["progress"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/learnt": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What the model version in use has learnt, in words. */
+        get: operations["list_learnt"];
         put?: never;
         post?: never;
         delete?: never;
@@ -851,6 +885,11 @@ export interface components {
             /** Recurring */
             recurring: boolean;
         };
+        /** Items */
+        Items: {
+            /** Items */
+            items: components["schemas"]["Item"][];
+        };
         /** Entities */
         Entities: {
             /**
@@ -1058,6 +1097,11 @@ export interface components {
              * @description Verdicts that the next update will learn from
              */
             pending: number;
+            /**
+             * Undone
+             * @description Undone verdicts that the next update will unlearn
+             */
+            undone: number;
             /** Next Update */
             next_update: number | null;
             /** Alerts By Day */
@@ -1091,7 +1135,7 @@ export interface components {
              * Outcome
              * @enum {string}
              */
-            outcome: "initial" | "adopted" | "unproven" | "rejected" | "restored";
+            outcome: "initial" | "adopted" | "unproven" | "rejected" | "unchanged" | "restored";
             /** Why */
             why: string;
             /**
@@ -1099,7 +1143,10 @@ export interface components {
              * @description How many new verdicts lie behind it
              */
             verdicts: number;
-            /** Low */
+            /**
+             * Low
+             * @description The three thresholds are those of the median KPI
+             */
             low: number;
             /** Medium */
             medium: number;
@@ -1107,6 +1154,28 @@ export interface components {
             high: number;
             /** Current */
             current: boolean;
+        };
+        /** Learnt */
+        Learnt: {
+            /** Items */
+            items: components["schemas"]["LearntView"][];
+        };
+        /** LearntView */
+        LearntView: {
+            /** Text */
+            text: string;
+            /**
+             * Entity
+             * @description Empty if it holds for every entity
+             */
+            entity: string;
+            /** Variable */
+            variable: string;
+            /**
+             * Verdicts
+             * @description Undo these and update, to take it back
+             */
+            verdicts: components["schemas"]["VerdictView"][];
         };
         /** OfMonitor */
         OfMonitor: {
@@ -1611,6 +1680,45 @@ export interface operations {
             };
         };
     };
+    like: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Items"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     chart: {
         parameters: {
             query: {
@@ -1835,6 +1943,45 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Progress"];
+                };
+            };
+            /** @description Bad Request */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_learnt: {
+        parameters: {
+            query: {
+                monitor: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Learnt"];
                 };
             };
             /** @description Bad Request */

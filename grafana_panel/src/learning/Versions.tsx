@@ -14,6 +14,7 @@ const OUTCOMES: Record<Version['outcome'], { text: string; color: BadgeColor }> 
   adopted: { text: 'Adopted', color: 'green' },
   unproven: { text: 'Unproven', color: 'orange' },
   rejected: { text: 'Rejected', color: 'red' },
+  unchanged: { text: 'No change', color: 'darkgrey' },
   restored: { text: 'Restored', color: 'purple' },
 };
 

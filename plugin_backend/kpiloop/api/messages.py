@@ -5,7 +5,17 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from kpiloop.domain.verdicts import Id, Name, Opinion, Prose, Request, Time, Window
-from kpiloop.loop.review.views import Doubt, EntityView, MonitorView, Queue, VerdictView, View, WorksView
+from kpiloop.loop.review.views import (
+    Doubt,
+    EntityView,
+    Item,
+    LearntView,
+    MonitorView,
+    Queue,
+    VerdictView,
+    View,
+    WorksView,
+)
 from kpiloop.store.filters import Filter
 
 
@@ -100,6 +110,14 @@ class NewWorks(OfMonitor, Window):
     )
     variable: Name = Field("", description="Mute only this KPI")
     note: Prose = ""
+
+
+class Learnt(View):
+    items: list[LearntView]
+
+
+class Items(View):
+    items: list[Item]
 
 
 class WorksList(View):

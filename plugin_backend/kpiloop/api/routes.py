@@ -13,6 +13,7 @@ from kpiloop.loop.review import (
     charts,
     details,
     diagnosis,
+    learnt,
     notes,
     queue,
     submit,
@@ -81,6 +82,12 @@ def summarise(query: messages.SummaryQuery) -> views.Summary:
     return summary.summarise(call.loop, query.monitor, query.start, query.end)
 
 
+@v1.get("/incidents/<int:number>/like", responses={200: messages.Items})
+def like(path: messages.Numbered) -> messages.Items:
+    """The alerts that wait for review and resemble this incident."""
+    return messages.Items(items=learnt.like(call.loop, path.number))
+
+
 @v1.get("/chart", responses={200: views.Chart})
 def chart(query: messages.ChartQuery) -> views.Chart:
     """A series against its expected behaviour. With no times, its latest samples."""
@@ -125,6 +132,12 @@ def rationale(query: messages.RationaleQuery) -> views.Understood:
 def progress(query: messages.OfMonitor) -> views.Progress:
     """Verdict counts, model versions and misses found."""
     return status.progress(call.loop, query.monitor)
+
+
+@v1.get("/learnt", responses={200: messages.Learnt})
+def list_learnt(query: messages.OfMonitor) -> messages.Learnt:
+    """What the model version in use has learnt, in words."""
+    return messages.Learnt(items=learnt.learnt(call.loop, query.monitor))
 
 
 @v1.post("/updates", responses={200: views.Progress})

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.time import DAY, LATEST
 from kpiloop.domain.traces import Traces
 
@@ -114,12 +116,20 @@ class Example:
     rationale: str = ""
     author: str = ""
     asked: str = ""  # the strategy of the question that this answered, if any
-    around: Traces | None = None  # every sample in and near the incident and the window, scored again
 
     @cached_property
     def significant(self) -> bool:
         """The NASA paper's OS."""
         return self.kind != "dismissed"
+
+    def covers(self, times: Ints) -> Flags:
+        """Which samples the verdict speaks of. A confirmation's window is only for its rationale."""
+        if self.window is None or self.kind not in ("modified", "added"):
+            return np.ones(len(times), bool)
+        return (self.window.start <= times) & (times <= self.window.end)
+
+
+STILL_OPEN = "still_open"  # the strategy of the daily question about an open incident
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from kpiloop.domain.anomalies import Anomaly
+from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
@@ -44,6 +44,10 @@ class Truth:
         return self.known[
             : np.searchsorted(self.known, self.grid.index(now + self.offset - self.grid.step + 1))
         ]
+
+    def newest(self, now: int) -> int:
+        seen = self.seen(now)
+        return self.grid.start + int(seen[-1]) * self.grid.step if len(seen) else 0
 
     def column(self, variable: str) -> int:
         return self.grid.variables.index(variable) if variable and self.labels.shape[1] > 1 else 0
@@ -93,10 +97,11 @@ class Expert:
             with self.loop.store.read() as db:
                 _, incident = incidents.get(db, items[0].id)
             shown = [member for member in strongest(incident) if member.alerted == incident.alerted]
-            self._give(incident=incident.id, **self._judge(shown, incident.start, incident.end))
+            self._give(incident=incident.id, **self._judge(shown, incident))
         return most
 
-    def _judge(self, members: list[Anomaly], start: int, end: int) -> dict[str, object]:
+    def _judge(self, members: list[Anomaly], incident: Incident) -> dict[str, object]:
+        start, end = incident.start, incident.end
         touched = [
             (member.entity, column, event)
             for member in members
@@ -110,6 +115,11 @@ class Expert:
         if not touched:
             return {"kind": "dismissed"}
         self.told.update((entity, column, event.start) for entity, column, event in touched)
+        if incident.verdict:  # "Still a problem?"
+            entity, _, event = max(touched, key=lambda one: one[2].end)
+            if event.end < self.truths[entity].newest(self.loop.clock()):
+                return {"kind": "modified", "window": {"start": event.start, "end": event.end}}
+            return {"kind": "confirmed"}
         step = self.monitor.step
         event = max(
             (event for *_, event in touched), key=lambda one: min(one.end, end) - max(one.start, start)
@@ -138,8 +148,7 @@ class Expert:
         """Events that have ended with no alert, and that the expert has said nothing about."""
         now, missed = self.loop.clock(), []
         for entity, truth in self.truths.items():
-            seen = truth.seen(now)
-            newest = truth.grid.start + int(seen[-1]) * truth.grid.step if len(seen) else 0
+            newest = truth.newest(now)
             for column in range(truth.labels.shape[1]):
                 variable = truth.grid.variables[column] if truth.labels.shape[1] > 1 else ""
                 for event in self._of(entity, column):

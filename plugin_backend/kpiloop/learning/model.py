@@ -1,39 +1,60 @@
-"""A model version: thresholds and a classifier as plain data, and the judgement that they give."""
+"""A model version as plain data, and the judgement that it gives. Each KPI has a model of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from statistics import median
+from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
-from kpiloop.domain.traces import ALARM, Traces
-from kpiloop.learning.classifier.default import Classifier
-from kpiloop.learning.classifier.explanations import reason
-from kpiloop.learning.classifier.inputs import TraceFeatures
-from kpiloop.learning.thresholds import ThresholdTable
+from kpiloop.domain.traces import Traces
+from kpiloop.learning.classifier.default import Classifier, prior
+from kpiloop.learning.classifier.ends import End, faded
+from kpiloop.learning.classifier.features import Features, running_peak
+from kpiloop.learning.classifier.rules import Rule, suppressed
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     """For each row of some traces, from that row and the earlier ones of its trace alone."""
 
-    probability: Floats  # 0 to 1: how likely an expert is to call it significant
+    probability: Floats  # that an expert calls it significant
     alert: Flags
 
 
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class VariableModel(BaseModel, frozen=True, extra="forbid"):
+    """All that the verdicts on one KPI taught. A telemetry monitor has one, for the variable ""."""
 
-    format: Literal[1] = 1  # raise it when a stored number comes to mean something else
-    thresholds: Thresholds
-    initial_low: float | None = None  # `low` before the classifier came
-    variables: dict[str, float] = {}  # factors on the thresholds
-    entities: dict[str, float] = {}
+    verdicts: tuple[int, ...] = ()  # that the factor and the classifier were fitted to
+    factor: float = 1  # on the thresholds
     classifier: Classifier | None = None
-    # Whether it alerts each recent verdict's incident when fitted without it, for the next guard.
-    held_out: dict[int, bool] = {}
+    rules: tuple[Rule, ...] = ()
+    ends: dict[str, End] = {}  # by entity
+
+    def judge(self, features: Features, low: float) -> tuple[Floats, Flags]:
+        """Log odds, and alerts. One that is raised lasts as long as the detector's alarm."""
+        odds, raises = prior(features, low * self.factor), features.alarm
+        if self.classifier:
+            odds = self.classifier.log_odds(features)
+            raises = self.classifier.raises(features, odds)
+        if self.rules:
+            raises = raises & ~suppressed(self.rules, features)
+        alert = raises | features.alarm & (running_peak(features.traces, raises) > 0)
+        if self.ends:
+            ends = (self.ends.get(one.entity) for one in features.traces.series)
+            shares = np.array([end.share if end else 0 for end in ends])
+            alert &= ~faded(features, shares[features.traces.owner])
+        return odds, alert
+
+
+class Model(BaseModel, frozen=True, extra="forbid"):
+    format: Literal[2] = 2  # raise it when a stored number comes to mean something else
+    thresholds: Thresholds  # the detector's own
+    factor: float = 1  # on those of every variable, by the LTE paper's printed rule
+    variables: dict[str, VariableModel] = {}
+    # Verdicts after the first id, up to the second, that a rollback took out of learning.
+    set_aside: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def load(cls, stored: str) -> Self | None:
@@ -44,33 +65,40 @@ class Model(BaseModel):
             return None
         return model if "format" in model.model_fields_set else None
 
-    @property
-    def table(self) -> ThresholdTable:
-        return ThresholdTable.model_construct(
-            monitor=self.thresholds, variables=self.variables, entities=self.entities
-        )
+    @classmethod
+    def untrained(cls, thresholds: Thresholds, before: Self | None = None) -> Self:
+        """A rollback holds when learning starts again."""
+        return cls(thresholds=thresholds, set_aside=before.set_aside if before else ())
+
+    def of(self, variable: str) -> VariableModel:
+        return self.variables.get(variable, UNTRAINED)
+
+    def takes(self, verdict: int) -> bool:
+        return not any(after < verdict <= last for after, last in self.set_aside)
+
+    def low(self, variable: str) -> float:
+        """The alert threshold."""
+        return self.thresholds.low * self.factor * self.of(variable).factor
 
     def thresholds_for(self, entities: Sequence[str], variables: Sequence[str]) -> Floats:
-        """float32, entities x variables x (low, medium, high). Telemetry has the one variable ""."""
-        return self.table.lookup(entities, variables)
+        """float32, entities x variables x (low, medium, high)."""
+        own = np.outer([self.factor * self.of(name).factor for name in variables], self.thresholds)
+        return np.tile(own.astype(np.float32), (len(entities), 1, 1))
+
+    def typical(self, variables: Sequence[str]) -> Thresholds:
+        """The thresholds of the median variable."""
+        factor = self.factor * median(self.of(name).factor for name in variables)
+        return Thresholds(*(one * factor for one in self.thresholds))
 
     def judge(self, traces: Traces) -> Judgement:
-        """With no classifier, the detector alone decides."""
-        if self.classifier is None or not len(traces):
-            score = traces.column("score")
-            line = self.table.lows(traces.series)[traces.owner]
-            return Judgement(score / (score + line), traces.column("level") == ALARM)
-        data = TraceFeatures(traces, self.table, self.classifier.columns, self.classifier.cues)
-        probability = self.classifier.probability(data)
-        return Judgement(probability, self.classifier.alert(data, probability))
+        features = Features(traces)
+        odds, alert = prior(features, self.thresholds.low * self.factor), features.alarm.copy()
+        numbers = {name: at for at, name in enumerate(self.variables)}
+        variable = np.array([numbers.get(series.variable, -1) for series in traces.series], int)[traces.owner]
+        for at, own in enumerate(self.variables.values()):
+            if (rows := variable == at).any():
+                odds[rows], alert[rows] = own.judge(Features(traces.keep(rows)), self.thresholds.low)
+        return Judgement((1 + np.tanh(odds / 2)) / 2, alert)
 
-    def explain(self, trace: Traces) -> str:
-        """Why this one trace is alerted or held back, in a sentence or two for a NOC engineer."""
-        peak, line = trace.peak(trace.column("score"))[0], self.table.lows(trace.series)[0]
-        side = "above" if peak >= line else "below"
-        facts = f"Its score of {peak:.3g} is {side} the alert threshold of {line:.3g}."
-        if self.classifier is None:
-            unsure = peak >= line and not self.judge(trace).alert.any()
-            return f"{facts} It was too short to raise an alert." if unsure else facts
-        data = TraceFeatures(trace, self.table, self.classifier.columns, self.classifier.cues)
-        return f"{facts} {reason(self.classifier, data)}"
+
+UNTRAINED = VariableModel()

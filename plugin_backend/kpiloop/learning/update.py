@@ -1,121 +1,100 @@
-"""Interface I: verdicts in, a new model out."""
+"""Interface I: verdicts in, a new model out.
+
+The model is fitted afresh to the verdicts that stand, so one that is undone leaves nothing behind.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from kpiloop.domain.arrays import Flags
 from kpiloop.domain.monitor import Learning
-from kpiloop.domain.thresholds import Thresholds
-from kpiloop.domain.traces import NORMAL, Traces
+from kpiloop.domain.traces import NORMAL
 from kpiloop.domain.verdicts import Example
 from kpiloop.learning.classifier.default import Classifier
-from kpiloop.learning.classifier.training import TrainingSet
-from kpiloop.learning.guard import Outcome, guard, recent
-from kpiloop.learning.model import Model
-from kpiloop.learning.thresholds import ThresholdTable, bounded_step, printed_step
+from kpiloop.learning.classifier.ends import ends
+from kpiloop.learning.classifier.rules import rules
+from kpiloop.learning.classifier.training import TrainingSet, by_variable
+from kpiloop.learning.guard import WINDOW, Comparison
+from kpiloop.learning.model import UNTRAINED, Model, VariableModel
+from kpiloop.learning.thresholds import bounded_factor, printed_factor, triggers
 
-REMEMBERED = 5000  # the latest examples, which the classifier is fitted to
+REMEMBERED = 5000  # the latest verdicts, which a model is fitted to
 FOLDS = 4
-LOWEST = 0.9  # the share of its first height that the alert threshold keeps beside a classifier
-UNPROVEN_STEP = 5  # how many more verdicts an unproven classifier is trusted for
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     model: Model
-    outcome: Outcome
+    outcome: Literal["adopted", "unproven", "rejected", "unchanged"]
     why: str
 
 
-def update(current: Model, examples: Sequence[Example], since: int, settings: Learning) -> Proposal:
-    """Examples come oldest first; those whose verdict is above `since` are new to this update."""
+def update(current: Model, examples: Sequence[Example], settings: Learning) -> Proposal:
+    """Examples come oldest first."""
+    examples = [example for example in examples if current.takes(example.verdict)]
     if settings.update == "paper":
-        model = _with(printed_step(current.table, examples))
-        return Proposal(model, "unproven", "The LTE paper's printed rule is applied as it stands, unguarded.")
-    table = _stepped(current, examples, since)
-    labelled = [example for example in examples if example.reason is None][-REMEMBERED:]
-    window = recent(examples)
-    training, initial_low = None, current.initial_low or current.thresholds.low
-    if labelled and settings.classifier != "none":
-        table = _floored(table, LOWEST * initial_low)
-        training = TrainingSet.of(labelled, table)
-    before = [
-        current.held_out.get(example.verdict, alerted)
-        for example, alerted in zip(window, _alerted(current, window).tolist(), strict=True)
-    ]
-    if training is None:
-        model = _with(table)
-        if settings.classifier != "none" and (current.initial_low or model != current):
-            model = model.model_copy(update={"initial_low": initial_low})
-        after = np.zeros(len(window), bool)
-        for fold in range(min(FOLDS, len(window))):
-            without = set(window[fold::FOLDS])
-            others = [example for example in examples if example not in without]
-            after[fold::FOLDS] = _alerted(_with(_stepped(current, others, since)), window[fold::FOLDS])
-        comparison = guard(window, before, after)
-    else:
-        # Additions that the detector never saw teach the classifier nothing, and alone earn it no trust.
-        svm, verdicts = settings.classifier == "svm", min(len(labelled), 2 * len(np.unique(training.example)))
-        after = _cross_checked(training, len(labelled), len(window), verdicts, svm)
-        comparison = guard(window, before, after)
-        if comparison.outcome == "unproven":
-            verdicts = min(
-                verdicts, UNPROVEN_STEP + (current.classifier.verdicts if current.classifier else 0)
-            )
-        held_out = dict(zip((example.verdict for example in window), after.tolist(), strict=True))
-        classifier = Classifier.fit(training, verdicts, svm)
-        learnt = {"classifier": classifier, "held_out": held_out, "initial_low": initial_low}
-        model = _with(training.data.table).model_copy(update=learnt)
+        model = current.model_copy(update={"factor": printed_factor(examples), "variables": {}})
+        why = "The LTE paper's printed rule was applied, with no test."
+        return Proposal(model, "unchanged" if model == current else "unproven", why)
+    # A dismissal with a reason is of a real change: the detector was not wrong.
+    examples = [example for example in examples if not example.reason]
+    variables, objections = {}, []
+    tested: dict[int, Flags] = {}  # by verdict, a row of the comparison: any of its variables may alert it
+    for variable, own in sorted(by_variable(examples).items()):
+        training, low = TrainingSet(own), current.thresholds.low
+        comparison = _cross_validated(training, low, settings)
+        if comparison.objection:
+            objections.append(f"Not used{f' for {variable}' if variable else ''}: {comparison.objection}.")
+            before = current.of(variable)
+            learnt = before if set(before.verdicts) <= {example.verdict for example in own} else UNTRAINED
+        else:
+            learnt = _fit(training, np.ones(len(own), bool), low, settings)
+            for example, row in zip(own[-WINDOW:], np.transpose(comparison), strict=True):
+                tested[example.verdict] = row | tested.get(example.verdict, False)
+        if settings.classifier == "default":
+            learnt = learnt.model_copy(update={"rules": rules(training.observations), "ends": ends(training)})
+        if learnt != UNTRAINED:
+            variables[variable] = learnt
+    model = current.model_copy(update={"factor": 1, "variables": variables})
     if model == current:
-        return Proposal(current, "rejected", "The verdicts call for no change.")
-    return Proposal(model, *comparison)
+        return Proposal(
+            model,
+            "rejected" if objections else "unchanged",
+            " ".join(objections) or "The verdicts changed nothing.",
+        )
+    overall = Comparison(*np.array(list(tested.values()), bool).reshape(-1, 3).T)
+    return Proposal(model, "adopted" if overall.enough else "unproven", " ".join([str(overall), *objections]))
 
 
-def _stepped(current: Model, examples: Sequence[Example], since: int) -> ThresholdTable:
-    new = [example for example in examples if example.verdict > since]
-    return bounded_step(current.table, new, [example for example in examples if example.verdict <= since])
-
-
-def _floored(table: ThresholdTable, lowest: float) -> ThresholdTable:
-    """Experts seek out misses but see few of the false alarms that a lower line brings, so it would sink
-    without end. The classifier alerts below the line with more discernment."""
-    lift = max(lowest / table.monitor.low, 1)
-    variables, entities = (
-        {name: factor for name, factor in factors.items() if factor > 1}
-        for factors in (table.variables, table.entities)
+def _fit(training: TrainingSet, kept: Flags, low: float, settings: Learning) -> VariableModel:
+    examples = list(compress(training.examples, kept))
+    factor, classifier = 1.0, None
+    if settings.classifier == "none":
+        factor = bounded_factor(examples, low)
+    if settings.classifier != "none":
+        classifier = Classifier.fit(training, kept, low * factor, settings.classifier == "svm")
+    return VariableModel(
+        verdicts=tuple(one.verdict for one in examples), factor=factor, classifier=classifier
     )
-    monitor = Thresholds(*(lift * one for one in table.monitor))
-    return ThresholdTable(monitor=monitor, variables=variables, entities=entities)
 
 
-def _with(table: ThresholdTable) -> Model:
-    return Model(thresholds=table.monitor, variables=table.variables, entities=table.entities)
-
-
-def _alerted(model: Model, examples: Sequence[Example]) -> Flags:
-    """Whether the model alerts each example's incident."""
-    traces = Traces.join([example.instance.traces for example in examples])
-    owner = np.repeat(np.arange(len(examples)), [len(example.instance.traces) for example in examples])[
-        traces.owner
-    ]
-    if model.classifier:
-        alert = model.judge(traces).alert & (traces.column("level") != NORMAL)
-    else:  # the frozen level cannot show a change of thresholds
-        alert = model.table.raises(traces)
-    return np.bincount(owner[alert], minlength=len(examples)) > 0
-
-
-def _cross_checked(training: TrainingSet, examples: int, window: int, verdicts: int, svm: bool) -> Flags:
-    """Whether each of the last examples is alerted by a classifier that was fitted without it."""
-    data, alerted = training.data, np.zeros(examples, bool)
-    for fold in range(min(FOLDS, window)):
-        without = np.arange(examples - window + fold, examples, FOLDS)
-        classifier = Classifier.fit(training, verdicts, svm, without)
-        own = np.isin(training.example, without)
-        if own.any():
-            part = data.only(own)
-            alert = classifier.alert(part, classifier.probability(part))
-            alerted[training.example[own][part.traces.owner[alert]]] = True
-    return alerted[examples - window :]
+def _cross_validated(training: TrainingSet, low: float, settings: Learning) -> Comparison:
+    count, features = len(training.examples), training.features
+    example = training.example[features.traces.owner]
+    window, trigger = np.arange(count)[-WINDOW:], triggers(features.traces)
+    # The stored level cannot show another threshold.
+    detector = trigger > low if settings.classifier == "none" else features.alarm
+    alert = np.zeros(len(example), bool)
+    for fold in range(min(FOLDS, len(window))):
+        kept = ~np.isin(np.arange(count), window[fold::FOLDS])
+        fitted = _fit(training, kept, low, settings)
+        own = (
+            fitted.judge(features, low)[1] & (features.traces.column("level") != NORMAL)
+            if fitted.classifier
+            else trigger > low * fitted.factor
+        )
+        alert |= own & ~kept[example]
+    real = np.array([one.significant for one in training.examples])
+    return Comparison(real[window], *(np.bincount(example, one)[window] > 0 for one in (detector, alert)))

@@ -38,7 +38,8 @@ class Models:
             monitors.note(db, self.name, variables=detector.variables)
             number = monitors.state(db, self.name).version
             stored = versions.get(db, self.name, number) if number else None
-            if stored is None or stored[0].layout != layout or not Model.load(stored[1]):
+            model = stored and Model.load(stored[1])
+            if not stored or not model or stored[0].layout != layout:
                 why = (
                     f"Version {number} was made by another release of kpiloop, detector or step. "
                     "The next update learns again from all verdicts."
@@ -46,7 +47,9 @@ class Models:
                     else "The detector alone."
                 )
                 version = Version(self.clock(), "", "initial", why, list(detector.thresholds), layout)
-                versions.add(db, self.name, version, Model(thresholds=detector.thresholds).model_dump_json())
+                versions.add(
+                    db, self.name, version, Model.untrained(detector.thresholds, model).model_dump_json()
+                )
                 monitors.note(db, self.name, learnt=0, updated=0 if number else self.clock())
 
     def current(self, db: Connection) -> Current:

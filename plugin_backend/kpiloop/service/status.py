@@ -108,13 +108,16 @@ def progress(loop: Loop, name: str) -> Progress:
     with loop.store.read() as db:
         state, history = monitors.state(db, name), versions.history(db, name)
         tally, due = verdicts.tally(db, name, DAY), updater.next_update(db)
-        pending = len(verdicts.ids_after(db, name, state.learnt or 0))
+        learnt = state.learnt or 0
+        pending = verdicts.count_standing(db, name, learnt, verdicts.latest(db))
+        undone = sum(number <= learnt for number in verdicts.undone(db, name, learnt))
         alerts = listing.alerts_by_period(db, name, listing.newest(db, name, "queue") - LATELY, DAY)
     days: dict[int, Counter[str]] = defaultdict(Counter)
     lately: Counter[tuple[bool, bool]] = Counter()  # by alerted, and significant
     for row in tally:
         days[row.period][row.kind] += row.verdicts
-        if row.period > loop.clock() - LATELY - DAY:
+        # A dismissal with a reason is of a real change, so it counts neither for nor against.
+        if row.period > loop.clock() - LATELY - DAY and not row.reason:
             lately[bool(row.alerted), row.kind != "dismissed"] += row.verdicts
     reviewed = lately[True, True] + lately[True, False]
     kinds = DayCounts.model_fields.keys() - {"day"}
@@ -132,6 +135,7 @@ def progress(loop: Loop, name: str) -> Progress:
         reviewed_alerts=reviewed,
         misses_found=lately[False, True],
         pending=pending,
+        undone=undone,
         next_update=due,
         alerts_by_day=alerts,
     )

@@ -8,7 +8,7 @@ from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
 from kpiloop.store.filters import Filter, Sort, count, matching
 from kpiloop.store.incidents import SUMMARIES
-from kpiloop.store.tables import incidents
+from kpiloop.store.tables import incidents, verdicts
 
 MOST_COUNTED, MOST_COUNTED_AHEAD = 20_000, 150
 NEWEST, STRONGEST = incidents.c.seen.desc(), incidents.c.peak.desc()
@@ -67,6 +67,13 @@ def unreviewed(db: Connection, monitor: str, view: str, since: int, strong: int,
     waiting = [incidents.c.monitor == monitor, incidents.c.view == view, incidents.c.verdict.is_(None)]
     strongest = _first(db, strong, [*waiting, incidents.c.seen >= since], STRONGEST, incidents.c.id)
     return strongest + _first(db, new, waiting, NEWEST)
+
+
+def long_open(db: Connection, monitor: str, before: int, most: int) -> list[int]:
+    """Open incidents whose verdict was given before this time, the worst first."""
+    query = select(incidents.c.id).join(verdicts, verdicts.c.id == incidents.c.verdict)
+    query = query.where(incidents.c.monitor == monitor, incidents.c.open, verdicts.c.at <= before)
+    return list(db.scalars(query.order_by(incidents.c.impact.desc(), incidents.c.id).limit(most)))
 
 
 def askable(db: Connection, ids: Sequence[int]) -> set[int]:

@@ -103,9 +103,24 @@ def of_incident(db: Connection, incident: int) -> list[Verdict]:
     return where(db, verdicts.c.incident == incident)
 
 
-def ids_after(db: Connection, monitor: str, number: int) -> list[int]:
-    rows = db.execute(select(verdicts.c.id, verdicts.c.monitor).where(verdicts.c.id > number))
-    return [row.id for row in rows if row.monitor == monitor]
+def by_ids(db: Connection, ids: Sequence[int]) -> list[Verdict]:
+    return [verdict for some in batches(ids, 1000) for verdict in where(db, verdicts.c.id.in_(some))]
+
+
+def undone(db: Connection, monitor: str, after: int = 0) -> set[int]:
+    """The verdicts that were undone by entries after this one."""
+    undos = verdicts.c.monitor == monitor, verdicts.c.id > after, verdicts.c.kind == "undo"
+    return set(db.scalars(select(verdicts.c.undoes).where(*undos)))
+
+
+def count_standing(db: Connection, monitor: str, after: int, through: int) -> int:
+    """Of the verdicts between these ids, those that are neither undone nor replaced."""
+    return _count_standing(db, monitor, verdicts.c.id > after, verdicts.c.id <= through)
+
+
+def _count_standing(db: Connection, monitor: str, *conditions: ColumnElement[bool]) -> int:
+    query = select(func.count()).select_from(verdicts.join(incidents, IS_STANDING))
+    return db.scalar(query.where(verdicts.c.monitor == monitor, *conditions)) or 0
 
 
 def latest(db: Connection) -> int:
@@ -157,19 +172,21 @@ def save_evidence(
     upsert(db, evidence, [row | {"context": context, "around": around}])
 
 
-def answered(db: Connection, monitor: str, since: int) -> int:
+def answered(db: Connection, monitor: str, since: int, strategy: str = "") -> int:
     """How many questions have a standing answer that was given after this time."""
-    query = select(func.count()).select_from(verdicts.join(incidents, IS_STANDING))
-    return (
-        db.scalar(query.where(verdicts.c.monitor == monitor, verdicts.c.at > since, verdicts.c.asked != ""))
-        or 0
-    )
+    asked = verdicts.c.asked == strategy if strategy else verdicts.c.asked != ""
+    return _count_standing(db, monitor, verdicts.c.at > since, asked)
 
 
 def tally(db: Connection, monitor: str, period: int) -> Sequence[Row[Any]]:
-    """How many standing verdicts there are of each period, kind, and alerted or not."""
+    """How many standing verdicts there are of each period, kind, reason, and alerted or not."""
     listed = (
-        select((verdicts.c.at - verdicts.c.at % period).label("period"), verdicts.c.kind, verdicts.c.alerted)
+        select(
+            (verdicts.c.at - verdicts.c.at % period).label("period"),
+            verdicts.c.kind,
+            verdicts.c.reason,
+            verdicts.c.alerted,
+        )
         .join(incidents, IS_STANDING)
         .where(verdicts.c.monitor == monitor)
         .subquery()

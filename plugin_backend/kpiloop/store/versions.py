@@ -9,7 +9,7 @@ from kpiloop.domain.errors import NotFound
 from kpiloop.store import monitors
 from kpiloop.store.tables import versions
 
-Outcome = Literal["initial", "adopted", "unproven", "rejected", "restored"]
+Outcome = Literal["initial", "adopted", "unproven", "rejected", "unchanged", "restored"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ import pytest
 
 from kpiloop.domain.traces import ALARM, Series, Traces
 from kpiloop.learning.classifier.training import TrainingSet
-from tests.learning.reviews import FIRST, alerts, anomaly, fitted, rounds, verdict
+from tests.learning.reviews import alerts, anomaly, fitted, rounds, verdict
 
 
 @pytest.mark.parametrize("false", [{"sign": 1}, {"variable": "users"}, {"entity": "B"}, {"peers": 0.8}])
@@ -20,9 +20,9 @@ def test_an_entity_without_verdicts_gains_from_those_of_the_others():
 
 
 def test_two_wrong_verdicts_change_nothing_far_from_the_line():
-    model = fitted(rounds(1, ("dismissed", anomaly(15)), ("confirmed", anomaly(6))))
-    assert alerts(model, anomaly(15, 15, 6)) == [True, True, False]
-    assert alerts(model, anomaly(6)) == [False]
+    model = fitted(rounds(1, ("dismissed", anomaly(30)), ("confirmed", anomaly(5))))
+    assert alerts(model, anomaly(30, 30, 5)) == [True, True, False]
+    assert alerts(model, anomaly(5)) == [False]
 
 
 def test_confirming_every_alert_does_not_open_the_floodgates():
@@ -34,12 +34,6 @@ def test_additions_teach_it_to_alert_below_the_line():
     model = fitted(added + rounds(15, ("dismissed", anomaly(7, sign=1))))
     assert alerts(model, anomaly(7)) == [True]
     assert alerts(model, anomaly(7, sign=1)) == [False]
-
-
-@pytest.mark.parametrize(("last", "expected"), [(0, [True, False, False]), (1, [True, True, False])])
-def test_modified_verdicts_teach_where_an_alert_ends(last, expected):
-    model = fitted([verdict("modified", anomaly(18, 7, 1), hours=(0, last)) for _ in range(100)])
-    assert alerts(model, anomaly(18, 7, 1)) == expected
 
 
 def test_an_alert_holds_through_a_long_event_and_ends_with_it():
@@ -55,12 +49,9 @@ def test_a_strong_anomaly_unlike_the_dismissed_is_never_held_back():
 
 
 def test_a_verdict_weighs_one_however_many_members_and_rows_it_has():
-    outage = [anomaly(*[30] * 50, variable=str(number)) for number in range(8)]
-    training = TrainingSet.of(
-        [verdict("confirmed", *outage), verdict("confirmed", anomaly(12, 11))], FIRST.table
-    )
-    for targets in (training.significance, training.edges):
-        assert np.bincount(targets.example, targets.weights) == pytest.approx([1, 1])
+    outage = [anomaly(*[30] * 50, entity=str(number)) for number in range(8)]
+    training = TrainingSet([verdict("confirmed", *outage), verdict("confirmed", anomaly(12, 11))])
+    assert np.bincount(training.example, training.weights) == pytest.approx([1, 1])
 
 
 def test_telemetry_is_told_apart_by_the_variable_that_leads():
@@ -74,31 +65,8 @@ def test_telemetry_is_told_apart_by_the_variable_that_leads():
 
     model = fitted(rounds(20, ("confirmed", led_by("cpu")), ("dismissed", led_by("disk"))))
     assert alerts(model, Traces.join([led_by("cpu"), led_by("disk")])) == [True, False]
-    assert "disk" in model.explain(led_by("disk"))
 
 
-def test_a_series_learns_how_much_its_own_score_says():
-    told = {("A", 11): "dismissed", ("A", 28): "confirmed", ("B", 11): "confirmed", ("B", 28): "dismissed"}
-    model = fitted(rounds(25, *((kind, anomaly(score, entity=name)) for (name, score), kind in told.items())))
-    for (name, score), kind in told.items():
-        assert alerts(model, anomaly(score, entity=name)) == [kind == "confirmed"]
-
-
-def test_no_number_of_misses_makes_it_alert_far_below_the_line():
-    model = fitted([verdict("added", anomaly(score), hours=(0, 0)) for score in (6, 7.5) * 50])
-    assert alerts(model, anomaly(7.5)) == [True]
-    assert alerts(model, anomaly(6)) == [False]
-
-
-def test_an_alert_may_end_once_the_deviation_has_faded_but_not_because_it_is_night():
-    model = fitted([verdict("modified", anomaly(40, 12, 12), hours=(0, 0)) for _ in range(60)])
-    faded, night = anomaly(40, 12, 12), anomaly(40, 12, 12)
-    for name, values in (("expected", [100, 30, 30]), ("observed", [60, 18, 18])):
-        night.column(name)[:] = values
-    assert alerts(model, faded) == [True, False, False]
-    assert alerts(model, night) == [True, True, True]
-
-
-def test_the_reason_claims_no_dismissal_where_there_was_none():
-    model = fitted(rounds(25, ("confirmed", anomaly(28)), ("dismissed", anomaly(28, entity="B"))))
-    assert "dismiss" not in model.explain(anomaly(5))
+def test_it_alerts_no_further_below_the_threshold_than_misses_have_been():
+    model = fitted([verdict("added", anomaly(8), hours=(0, 0)) for _ in range(100)])
+    assert alerts(model, anomaly(7.5)) + alerts(model, anomaly(5)) == [True, False]

@@ -47,8 +47,7 @@ def points(instances: Sequence[Instance]) -> Floats:
     """Contribution shares. A KPI anomaly has one variable, so it goes by its direction and shape."""
     signatures = [signature(instance) for instance in instances]
     if instances[0].traces.series[0].variable:
-        high = [sum(share for (_, side), share in one.shares.items() if side) for one in signatures]
-        return np.column_stack([2 * np.array(high), [one.shape for one in signatures]])
+        return np.column_stack([[2 * one.rising for one in signatures], [one.shape for one in signatures]])
     names = sorted({variable for one in signatures for variable, _ in one.shares})
     columns = {name: at for at, name in enumerate(names)}
     shares = np.zeros((len(instances), max(len(names), 1)))

@@ -14,8 +14,8 @@ from kpiloop.domain.verdicts import Example, Instance, Question
 from kpiloop.learning.active.bootstrap import first_questions
 from kpiloop.learning.active.similar import signature
 from kpiloop.learning.active.strategies import CHECKS, FLOW, WHY, crossed, following, ranked
-from kpiloop.learning.classifier import features
-from kpiloop.learning.classifier.svm import Svm
+from kpiloop.learning.classifier.features import signals, squashed
+from kpiloop.learning.classifier.linear import Linear
 from kpiloop.learning.model import Model
 from kpiloop.learning.rationales.cues import cues, greatest, shown_by
 
@@ -36,7 +36,7 @@ def ask(
     questions: list[Question] = []
     if (missing := settings.bootstrap_size - len(labelled)) > 0:
         # Loaded towards the likelier ones: real problems are rare, and the SVM needs a few.
-        loaded = -np.log1p(-draws) / (_probabilities(model, shortlist) + 0.01) ** 4
+        loaded = -np.log1p(-draws) / (_probabilities(model, shortlist) + 0.001)
         first = first_questions(
             shortlist, [example.instance for example in examples], settings.bootstrap, loaded
         )
@@ -59,7 +59,7 @@ class Table:
 
     @classmethod
     def of(cls, examples: Sequence[Example], instances: Sequence[Instance]) -> "Table":
-        columns = features.evidence(instances[0].traces)
+        columns = signals(instances[0].traces)
         every = [*(example.instance for example in examples), *instances]
         described = [one.cached("description", columns, partial(_described, one, columns)) for one in every]
         rows = np.column_stack([described, shown_by(cues(examples), every)])
@@ -71,7 +71,11 @@ class Table:
         significant = self.significant[:examples]
         if significant.all() or not significant.any():
             return None
-        return Svm.fit(self.labelled[:examples], significant).margin(self.instances)
+        training, waiting = (
+            {str(at): column for at, column in enumerate(rows.T)}
+            for rows in (self.labelled[:examples], self.instances)
+        )
+        return Linear.svm(training, significant).margin(waiting)
 
 
 def _later_questions(
@@ -121,11 +125,15 @@ def _later_questions(
 
 def _described(instance: Instance, columns: tuple[str, ...]) -> Floats:
     """The peak of each signal, and for telemetry what each variable contributed in each direction."""
-    signals = tuple(name for name in columns if not name.startswith("share:"))
-    variables = [name.removeprefix("share:") for name in columns if name not in signals]
-    shares = [signature(instance).shares.get((name, high), 0) for name in variables for high in (False, True)]
-    peaks = features.snapshots(instance.traces[0], signals)[-1, len(signals) :]
-    return np.concatenate([peaks, np.sqrt(shares)])
+    variables = [name.removeprefix("share:") for name in columns if name.startswith("share:")]
+    own, lead = signature(instance), instance.traces[0]
+    shares = [own.shares.get((name, way), 0) for name in variables for way in ("falls", "rises")]
+    peaks = [
+        np.fmax.reduce(squashed(lead.column(name)))
+        for name in ("score", *columns)
+        if not name.startswith("share:")
+    ]
+    return np.concatenate([peaks, own.shape[1:2], [own.rising], np.sqrt(shares)])
 
 
 def _flipped(table: Table, labelled: Sequence[Example], margins: Floats) -> Ints:

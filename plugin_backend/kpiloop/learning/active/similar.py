@@ -1,13 +1,14 @@
 """Which reviewed incidents a new one resembles, so that their verdicts and rationales can be shown."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.verdicts import Example, Instance
+from kpiloop.learning.classifier.features import Direction, Features
 
 ALIKE = 0.5  # below this, showing a verdict would mislead
 OTHER_ENTITY = 0.9
@@ -16,28 +17,39 @@ OTHER_ENTITY = 0.9
 class Signature(NamedTuple):
     """An instance in brief, in terms that need no verdict."""
 
-    shares: dict[tuple[str, bool], float]  # contributions, by variable and whether it was high
+    shares: dict[tuple[str, Direction], float]  # contributions, which sum to one
     shape: Floats  # strength, length, and how widely it was felt; a difference of one is a clear one
+
+    @property
+    def rising(self) -> float:
+        return sum(share for (_, direction), share in self.shares.items() if direction == "rises")
+
+
+def similarity(one: Instance, other: Instance) -> float:
+    """Up to 1, when the same variables moved the same way, about as much and for about as long.
+    Zero if they are not alike."""
+    ours, theirs = signature(one), signature(other)
+    overlap = sum(
+        min(ours.shares[key], theirs.shares[key]) for key in ours.shares.keys() & theirs.shares.keys()
+    )
+    if overlap < ALIKE:
+        return 0
+    apart, same_entity = (
+        ours.shape - theirs.shape,
+        one.traces.series[0].entity == other.traces.series[0].entity,
+    )
+    degree = overlap / (1 + float(apart @ apart) / 2) * (1 if same_entity else OTHER_ENTITY)
+    return min(round(degree, 3), 1.0) if degree >= ALIKE else 0
 
 
 def similar(instance: Instance, examples: Sequence[Example], count: int = 3) -> list[tuple[Example, float]]:
-    """The most similar first, and of equals the latest, each with a similarity of up to 1.
-
-    Two instances are alike when the same variables moved the same way, about as much and for about as long.
-    """
-    own, entity = signature(instance), instance.traces.series[0].entity
-    found = []
-    for example in reversed(examples):
-        other = signature(example.instance)
-        overlap = sum(
-            min(own.shares[key], other.shares[key]) for key in own.shares.keys() & other.shares.keys()
-        )
-        if overlap >= ALIKE and example.instance.incident != instance.incident:
-            apart = own.shape - other.shape
-            similarity = overlap / (1 + float(apart @ apart) / 2)
-            similarity *= 1 if example.instance.traces.series[0].entity == entity else OTHER_ENTITY
-            if similarity >= ALIKE:
-                found.append((example, min(round(similarity, 3), 1.0)))
+    """The most similar first, and of equals the latest."""
+    found = [
+        (example, degree)
+        for example in reversed(examples)
+        if example.instance.incident != instance.incident
+        and (degree := similarity(instance, example.instance))
+    ]
     return sorted(found, key=lambda pair: -pair[1])[:count]
 
 
@@ -46,21 +58,21 @@ def signature(instance: Instance) -> Signature:
 
 
 def _signature(instance: Instance) -> Signature:
-    traces = instance.traces
-    score = np.nan_to_num(traces.column("score").astype(np.float64), posinf=1e30).clip(1e-6)
+    traces, features = instance.traces, Features(instance.traces)
+    score = features.score
     variables, shares = traces.per_variable("share")
+    parts: dict[tuple[str, Direction], float] = defaultdict(float)
     if variables:
         high = traces.per_variable("observed")[1] > traces.per_variable("expected")[1]
-        weighted = np.nan_to_num(shares) * score[:, None]
+        for side, direction in enumerate(get_args(Direction)[:2]):
+            totals = score @ (np.nan_to_num(shares) * (high == side)) / score.sum()
+            parts.update(
+                {(name, direction): total for name, total in zip(variables, totals.tolist(), strict=True)}
+            )
     else:
-        variables = tuple(series.variable for series in traces.series)
-        high = (traces.column("observed") > traces.column("expected"))[:, None]
-        weighted = np.eye(len(traces))[traces.owner] * score[:, None]
-    parts: Counter[tuple[str, bool]] = Counter()
-    for side in (False, True):
-        totals = (weighted * (high == side)).sum(axis=0) / max(weighted.sum(), 1e-30)
-        for variable, share in zip(variables, totals.tolist(), strict=True):
-            parts[variable, side] += share
-    company = [np.fmax.reduce(traces.column(name), initial=0) for name in ("peers", "siblings")]
-    shape = [np.log(score.max()), np.log(np.diff(traces.offsets).max()) / 1.5, *(2 * one for one in company)]
+        patterns, position = features.patterns
+        for pattern, total in zip(patterns, np.bincount(position, score / score.sum()).tolist(), strict=True):
+            parts[pattern.variable, pattern.direction] += total
+    peers = np.fmax.reduce(traces.column("peers"), initial=0)
+    shape = [np.log(score.max()), np.log(np.diff(traces.offsets).max()) / 1.5, 2 * peers]
     return Signature({key: share for key, share in parts.items() if share > 0.001}, np.array(shape))

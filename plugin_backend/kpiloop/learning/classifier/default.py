@@ -1,222 +1,128 @@
-"""The default classifier. It asks two things of each sample of an anomaly: would an expert call the
-anomaly significant on what has been seen so far, and is the event still going on?
+"""The classifier of one KPI, or of a telemetry monitor. At each sample of an anomaly, it says how likely an
+expert is to call the anomaly significant: the detector's own answer, corrected by the verdicts."""
 
-Each answer is the detector's own, corrected by the verdicts as far as their number allows.
-"""
-
-from typing import Self
+from math import inf
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
-from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
-from kpiloop.learning.classifier.features import running_peak
-from kpiloop.learning.classifier.inputs import MOVEMENT, QUIET, SERIES, VARIABLE, TraceFeatures
-from kpiloop.learning.classifier.regression import Inputs, Regression, chance
-from kpiloop.learning.classifier.svm import Svm
-from kpiloop.learning.classifier.training import Targets, TrainingSet
-from kpiloop.learning.rationales.cues import Cue
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.learning.classifier.features import Features, Pattern, signals, squashed
+from kpiloop.learning.classifier.linear import Groups, Linear
+from kpiloop.learning.classifier.rules import ALIKE
+from kpiloop.learning.classifier.training import Observation, TrainingSet
+from kpiloop.learning.rationales.cues import Cue, cues, shown
 
-RAISE = 0.45  # the probability at which a fully trusted classifier alerts
-# Telemetry's one alarm stands for a whole entity, so missing it costs more: the same for a candidate,
-# and the probability below which an alarm is held back.
-RAISE_WHOLE, OVERRULE = 1 / 4, 1 / 7
-KEEP = 0.7  # how likely it must be that a real event goes on, for its alert to stay
-FADED = 0.5  # while this share of the deviation remains, an alert lasts as long as the detector's alarm
-HALF_TRUST = 15  # verdicts
-DEPTH, DEEPEST = 0.06, 0.4  # how far below the line it may alert, in logarithms: for each miss, and at most
-# How firmly a feature's weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
-SIGNAL_PENALTY, EDGE_PENALTY = 15.0, 3.0
-PENALTIES = {"cue": 0.5, "own size": 1.0, "score": 2.0}  # the score may say less than its prior does
+SLOPE = 4.0  # the detector's log odds, for each unit of log(score / threshold)
+CERTAIN = 8.0  # and at most
+ALERT = -0.5  # the log odds from which it alerts: a miss costs more than a false alarm
+# How firmly a weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
+PENALTIES = {"signal": 15.0, "age": 15.0, "score": 2.0, "size": 1.0, "cue": 0.5}
 
 
-class Classifier(BaseModel):
-    model_config = ConfigDict(frozen=True)
+def prior(features: Features, low: float) -> Floats:
+    """The detector's log odds. It may raise an alarm at a low score, or want more than one high one."""
+    odds = np.clip(SLOPE * np.log(features.score / low), -CERTAIN, CERTAIN)
+    return np.asarray(np.where(features.alarm, np.maximum(odds, 0), np.minimum(odds, 0)))
 
-    columns: tuple[str, ...]
+
+def groups_of(pattern: Pattern) -> tuple[str, str, str]:
+    """Each has an effect of its own: the pattern on any entity, the entity, and the two together."""
+    return "\t".join(pattern.widest), pattern.entity, "\t".join(pattern)
+
+
+class Classifier(BaseModel, frozen=True):
+    low: float  # the alert threshold that it was fitted to
+    svm: bool
     cues: tuple[Cue, ...]
-    verdicts: int  # how many it is trusted for, which bounds how far it departs from the detector
-    misses: float  # confirmed incidents below the alert threshold
-    sizes: dict[str, tuple[float, float]]  # by group: the mean size of reviewed deviations, and their weight
-    dismissed: dict[str, float]  # by movement: a score that has been dismissed at least twice
-    significance: Regression | Svm | None = None
-    edges: Regression | None = None
+    # By entity and variable: the mean size of reviewed deviations, and how many there are.
+    sizes: dict[str, tuple[float, int]]
+    corrections: tuple[Observation, ...]
+    linear: Linear | None = None
 
     @classmethod
-    def fit(
-        cls, training: TrainingSet, verdicts: int, svm: bool = False, without: Ints | None = None
-    ) -> Self:
-        """A fit `without` some examples says only whether to alert, not for how long."""
-        data, targets = training.data, training.significance
-        if without is not None:
-            targets = targets.only(~np.isin(targets.example, without))
-        sizes, dismissed = _sizes(data, targets), _dismissed(data, targets)
-        misses = float(targets.weights[targets.truth & (data.height[targets.rows] < 0)].sum())
-        self = cls(
-            columns=data.columns,
-            cues=data.cues,
-            verdicts=verdicts,
-            misses=misses,
-            sizes=sizes,
-            dismissed=dismissed,
+    def fit(cls, training: TrainingSet, kept: Flags, low: float, svm: bool = False) -> "Classifier":
+        """To the examples that are `kept`."""
+        features, used = training.features, kept[training.example]
+        examples = [one for one, keep in zip(training.examples, kept, strict=True) if keep]
+        verdicts = {one.verdict for one in examples}
+        rows, truth, weights = training.peaks[used], training.significant[used], training.weights[used]
+        patterns, position = features.patterns
+        sizes: dict[str, list[float]] = {}
+        for at, size in zip(position[rows].tolist(), features.size[rows].tolist(), strict=True):
+            sizes.setdefault(_series(patterns[at]), []).append(size)
+        self = cls.model_construct(
+            low=low,
+            svm=svm,
+            cues=cues(examples),
+            sizes={name: (round(sum(own) / len(own), 3), len(own)) for name, own in sizes.items()},
+            corrections=tuple(
+                one for one in training.observations if one.corrects and one.verdict in verdicts
+            ),
         )
-        if not len(targets.rows) or (svm and len(set(targets.truth)) < 2):
+        if not self.corrections or (svm and len(set(truth)) < 2):
             return self
-        inputs, truth = self.inputs(data, targets.rows), targets.truth.astype(float)
         # What a rationale describes may come after the peak, and the verdict was on the whole.
-        ends = data.traces.last[data.traces.owner[targets.rows]]
-        inputs.features[:, inputs.features.shape[1] - len(data.cues) :] = 3 * data.shown[ends]
+        columns = self._columns(features, rows, features.traces.last[used])
         if svm:
-            return self.model_copy(
-                update={
-                    "significance": Svm.fit(inputs.features, targets.truth, targets.weights, inputs.columns)
-                }
-            )
-        penalties = np.array(
-            [
-                PENALTIES.get(name.removeprefix("signal:").partition(":")[0], SIGNAL_PENALTY)
-                for name in inputs.columns
-            ]
+            return self.model_copy(update={"linear": Linear.svm(columns, truth, weights)})
+        penalties = np.array([PENALTIES[name.partition(":")[0]] for name in columns])
+        linear = Linear.logistic(
+            columns, _groups(features, rows), prior(features, low)[rows], truth, weights, penalties
         )
-        fitted = {"significance": Regression.fit(inputs, truth, targets.weights, penalties)}
-        if without is None and len((edges := training.edges).rows):
-            inputs = _edge_inputs(data).only(edges.rows)
-            fitted["edges"] = Regression.fit(inputs, edges.truth.astype(float), edges.weights, EDGE_PENALTY)
-        return self.model_copy(update=fitted)
+        return self.model_copy(update={"linear": linear})
 
-    @property
-    def trust(self) -> float:
-        return self.verdicts / (self.verdicts + HALF_TRUST)
+    def log_odds(self, features: Features) -> Floats:
+        odds, rows = prior(features, self.low), np.arange(len(features.score))
+        if self.linear is None:
+            return odds
+        margin = self.linear.margin(self._columns(features, rows, rows), _groups(features, rows))
+        return 2 * margin + ALERT if self.svm else odds + margin
 
-    @property
-    def whole(self) -> bool:
-        """Whether it judges whole entities, as for telemetry."""
-        return any(name.startswith("share:") for name in self.columns)
+    def raises(self, features: Features, odds: Floats) -> Flags:
+        """It overrules the detector only near scores at which an expert has: dismissed rises never silence
+        a fall, and confirmed alerts alone never lower the threshold."""
+        patterns, position = features.patterns
+        whole = not features.traces.series[0].variable
 
-    @property
-    def line(self) -> float:
-        """The probability at which it alerts."""
-        goal = RAISE_WHOLE if self.whole else RAISE
-        return 0.5 if isinstance(self.significance, Svm) else 0.5 + self.trust * (goal - 0.5)
+        def kind(pattern: Pattern) -> tuple[str, ...]:
+            return () if whole else pattern.widest
 
-    def lines(self, data: TraceFeatures) -> Floats:
-        """For each row."""
-        return np.where(data.alarm & self.whole, OVERRULE, self.line)
+        missed: dict[tuple[str, ...], float] = {}
+        false: dict[tuple[str, ...], float] = {}
+        for one in self.corrections:
+            scores, extreme = (missed, min) if one.significant else (false, max)
+            scores[kind(one.pattern)] = extreme(one.score, scores.get(kind(one.pattern), one.score))
+        lowest, highest = np.array([(missed.get(x, inf), false.get(x, 0)) for x in map(kind, patterns)]).T
+        likely = odds > ALERT
+        holds = ~likely & (features.score <= highest[position] * ALIKE)
+        # As in the NASA paper, the SVM only holds alarms back.
+        lifts = likely & (features.score >= lowest[position] / ALIKE) & (not self.svm)
+        return np.asarray(np.where(features.alarm, ~holds, lifts))
 
-    def names(self) -> list[str]:
-        """Of the features that `inputs` gives."""
-        derived = "age", "mean score", "fade", "score", "direction", "own size", "size"
-        return [
-            *_signals(self.columns),
-            *derived,
-            *(f"cue:{' and '.join(map(str, cue.clauses))}" for cue in self.cues),
-        ]
-
-    def inputs(self, data: TraceFeatures, rows: Ints | slice = slice(None)) -> Inputs:
-        groups, names = data.groups[0][rows], data.groups[1]
-        height, snapshots = data.height[rows], data.snapshots[rows]
-        mean, weight = np.array([self.sizes.get(name, (0, 0)) for name in names]).T[
-            :, groups[:, [SERIES, VARIABLE]]
-        ]
-        larger = np.clip(data.size[rows, None] - mean, -1.5, 1.5) * weight / (weight + 1)
-        parts = snapshots[:, : len(self.columns)], snapshots[:, -3:], 2 * np.clip(height, -1.5, 1.5)
-        given = np.column_stack([*parts, data.rising[rows], larger, 3 * data.shown[rows]]).astype(np.float32)
-        # A detector may want more than one high score before it raises an alarm.
-        prior = np.clip(2 * height, -6, np.where(data.alarm[rows], 4, -1e-3))
-        # A series learns how much its score says: small anomalies can be harmless where great ones are not.
-        loads = np.column_stack([np.ones((len(height), SERIES)), np.clip(height, -1, 1.5)])
-        return Inputs(prior, given, self.names(), groups, loads, names)
-
-    def probability(self, data: TraceFeatures) -> Floats:
-        inputs = self.inputs(data)
-        if isinstance(self.significance, Svm):
-            return self.significance.probability(inputs.features, inputs.columns)
-        probability = chance(inputs.prior + self._bounded(self.significance, inputs))
-        # Confirming alerts says nothing of what lies below the line, where anomalies are many.
-        vouched = data.alarm | (data.height > -min(DEPTH * self.misses, DEEPEST)) & (self.misses > 0)
-        return np.where(vouched, probability, np.minimum(probability, self.line))
-
-    def novel(self, data: TraceFeatures) -> Flags:
-        """Strong, and well beyond anything of its kind that experts have dismissed."""
-        groups, names = data.groups
-        known = np.array([self.dismissed.get(name, 0.0) for name in names])[groups[:, MOVEMENT]]
-        low, medium, _ = data.table.monitor
-        strong = data.alarm & (data.height >= np.log(medium / low))
-        return np.asarray(strong & (data.traces.column("score") > 1.5 * known))
-
-    def alert(self, data: TraceFeatures, probability: Floats) -> Flags:
-        traces, novel = data.traces, self.novel(data)
-        if not isinstance(self.significance, Regression):  # as in the NASA paper, it only holds alarms back
-            raised = probability > self.line if self.significance else data.alarm
-            return data.alarm & (running_peak(traces, raised | novel) > 0)
-        raised = (probability > self.lines(data)) | novel
-        probability = running_peak(traces, np.where(novel, 1.0, probability))
-        inputs = _edge_inputs(data)
-        going = probability * chance(inputs.prior + self._bounded(self.edges, inputs))
-        keep = self.trust * (going - KEEP) + (1 - self.trust) * np.where(data.alarm, 0.5, -0.5)
-        keep[data.alarm & (data.remaining >= FADED)] = 1
-        return _hold(running_peak(traces, raised) > 0, keep, traces.offsets.astype(np.int64)) | novel
-
-    def _bounded(self, regression: Regression | None, inputs: Inputs) -> Floats | float:
-        reach = min(self.verdicts / 7, 8)
-        return np.clip(regression.correction(inputs), -reach, reach) if regression else 0.0
+    def _columns(self, features: Features, rows: Ints, until: Ints) -> dict[str, Floats]:
+        traces, (patterns, position) = features.traces, features.patterns
+        mean, count = np.array([self.sizes.get(_series(one), (0, 0)) for one in patterns])[position[rows]].T
+        columns = {
+            "score": np.log(features.score[rows]),
+            "age": np.log1p(features.age[rows]),
+            "size": np.clip(features.size[rows] - mean, -1.5, 1.5) * count / (count + 1),
+        }
+        for name in signals(traces):
+            values = traces.column(name)[rows]
+            # A share lies between 0 and 1, and its small values matter.
+            columns[f"signal:{name}"] = squashed(values) * (5 if name.startswith(("share:", "peers")) else 1)
+        return columns | {
+            f"cue:{cue}": one[until] for cue, one in zip(self.cues, shown(self.cues, traces).T, strict=True)
+        }
 
 
-def _signals(columns: tuple[str, ...]) -> list[str]:
-    """A detector may call a signal anything, so those names are kept apart."""
-    return [f"signal:{name}" for name in columns]
+def _series(pattern: Pattern) -> str:
+    return f"{pattern.entity}\t{pattern.variable}"
 
 
-def _edge_inputs(data: TraceFeatures) -> Inputs:
-    (groups, names), height = data.groups, data.height
-    turned = groups[:, MOVEMENT] != groups[data.traces.first[data.traces.owner], MOVEMENT]
-    bends = [2 * np.clip(height, low, high) for low, high in ((-2.5, QUIET), (QUIET, 0), (0, 1.5))]
-    # Nothing is asked or learnt about the end of an alert on a trace's first row.
-    before, moved = np.roll(height, 1), np.log(np.abs(np.diff(data.remaining, prepend=0)) + 0.02)
-    given = np.column_stack([data.snapshots, *bends, moved, before, turned, data.alarm]).astype(np.float32)
-    prior = 2 * np.clip(height - QUIET, -1, 1) + np.where(data.alarm, 1, -0.5)
-    columns = [
-        *_signals(data.columns),
-        *(f"peak:{name}" for name in data.columns),
-        "age",
-        "mean score",
-        "fade",
-    ]
-    columns += ["faint", "candidate", "strong", "change", "score before", "turned", "alarm"]
-    return Inputs(prior, given, columns, groups[:, [VARIABLE, SERIES]], np.ones((len(prior), 2)), names)
-
-
-def _sizes(data: TraceFeatures, targets: Targets) -> dict[str, tuple[float, float]]:
-    groups, names = data.groups[0][targets.rows][:, [VARIABLE, SERIES]].ravel(), data.groups[1]
-    weights = np.repeat(targets.weights, 2)
-    weight, total = (
-        np.bincount(groups, weights),
-        np.bincount(groups, weights * np.repeat(data.size[targets.rows], 2)),
-    )
-    return {
-        names[at]: (round(total[at] / weight[at], 3), round(weight[at], 3)) for at in np.flatnonzero(weight)
-    }
-
-
-def _dismissed(data: TraceFeatures, targets: Targets) -> dict[str, float]:
-    """The second highest, so that one wrong verdict does not take the protection away."""
-    false = targets.only(~targets.truth)
-    scores, movements = data.traces.column("score")[false.rows], data.groups[0][false.rows, MOVEMENT]
-    found = {}
-    for movement in np.unique(movements):
-        own = np.flatnonzero(movements == movement)
-        others = own[false.example[own] != false.example[own[scores[own].argmax()]]]
-        if len(others):
-            found[data.groups[1][movement]] = float(np.nan_to_num(scores[others].max()))
-    return found
-
-
-@kernel
-def _hold(raised: Flags, keep: Floats, offsets: Ints) -> Flags:
-    """On when first raised, and while `keep` is positive. Coming back on takes more, or it would flap."""
-    alert = raised.copy()
-    for trace in range(len(offsets) - 1):
-        for row in range(offsets[trace] + 1, offsets[trace + 1]):
-            if raised[row - 1]:
-                alert[row] = keep[row] > (0 if alert[row - 1] else 0.2)
-    return alert
+def _groups(features: Features, rows: Ints) -> Groups:
+    patterns, position = features.patterns
+    numbers: dict[str, int] = {}
+    own = [[numbers.setdefault(name, len(numbers)) for name in groups_of(one)] for one in patterns]
+    return Groups(list(numbers), np.array(own)[position[rows]])

@@ -1,28 +1,119 @@
-"""What the classifier sees of an anomaly: a snapshot at each sample, from that sample and earlier ones."""
+"""What the classifier sees of an anomaly at each sample, from that sample and earlier ones alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
-from kpiloop.domain.traces import Traces
+from kpiloop.domain.traces import ALARM, Traces
 
-# In the series' own units, so not comparable between series.
-RAW = ("observed", "expected", "spread", "harm", "cost", "size", "failures")
-
-
-def evidence(traces: Traces) -> tuple[str, ...]:
-    """The columns that features are made from."""
-    return tuple(name for name in traces.columns if name.partition(":")[0] not in (*RAW, "level"))
-
-
-def snapshots(traces: Traces, columns: tuple[str, ...] | None = None) -> Floats:
-    """float32, rows x features, all finite and of a like size. Pass `columns` to fix the layout."""
-    columns = evidence(traces) if columns is None else columns
-    given = np.column_stack([traces.column(name) for name in (*columns, "score")]).astype(np.float32)
-    squashed = np.arcsinh(np.clip(np.nan_to_num(given), -1e4, 1e4))
-    return _accumulate(squashed, traces.offsets.astype(np.int64))
+Direction = Literal["falls", "rises", "falls to zero"]
+ALMOST_ZERO = 0.1  # of the expected value
+# Values in a series' own units do not compare between series, and `siblings` depends on the other KPIs.
+NOT_SIGNALS = (
+    *("score", "level", "level_changed", "siblings"),
+    *("observed", "expected", "spread", "harm", "cost", "size", "failures"),
+)
 
 
-def running_peak(traces: Traces, values: Floats | Flags) -> Floats:
+class Pattern(NamedTuple):
+    """What moved, where and which way. For telemetry, the variable is the one that contributes most."""
+
+    entity: str  # empty for every entity
+    variable: str
+    direction: Direction
+
+    @property
+    def widest(self) -> "Pattern":
+        """On every entity. But cells that sleep say nothing about another's outage."""
+        return self if self.direction == "falls to zero" else self._replace(entity="")
+
+    def __str__(self) -> str:
+        return f"{self.direction} of {self.variable}" + (f" at {self.entity}" if self.entity else "")
+
+
+@dataclass(frozen=True)
+class Features:
+    """Every array has a row for each row of the traces."""
+
+    traces: Traces
+
+    @cached_property
+    def alarm(self) -> Flags:
+        return np.asarray(self.traces.column("level") == ALARM)
+
+    @cached_property
+    def score(self) -> Floats:
+        return np.nan_to_num(self.traces.column("score")).clip(1e-9, 1e9).astype(float)
+
+    @cached_property
+    def age(self) -> Ints:
+        return np.arange(len(self.score)) - self.traces.first[self.traces.owner]
+
+    @cached_property
+    def _lead(self) -> tuple[Sequence[str], Ints, Floats, Floats]:
+        """Telemetry's variables, each row's leading one, and its observed and expected value."""
+        variables, shares = self.traces.per_variable("share")
+        rows = np.arange(len(shares))
+        lead = np.nan_to_num(shares).argmax(axis=1) if variables else 0 * rows
+        observed, expected = (
+            np.column_stack([self.traces.column(f"{part}:{name}") for name in variables])[rows, lead]
+            if variables
+            else self.traces.column(part)
+            for part in ("observed", "expected")
+        )
+        return variables, lead, np.nan_to_num(observed).astype(float), np.nan_to_num(expected).astype(float)
+
+    @cached_property
+    def size(self) -> Floats:
+        """The logarithm of the deviation in the variable's own units, which is what people see."""
+        _, _, observed, expected = self._lead
+        return np.asarray(np.log(np.abs(observed - expected) + 1e-30))
+
+    @cached_property
+    def remaining(self) -> Floats:
+        """The deviation as a share of its greatest so far: in its own units, or against the expected value
+        if that is more, as at night. Telemetry's variables share no unit, so it goes by the score."""
+        variables, _, _, expected = self._lead
+        sizes = (
+            [np.log(self.score)] if variables else [self.size, self.size - np.log(np.abs(expected) + 1e-30)]
+        )
+        return np.asarray(np.exp(np.max([size - running_peak(self.traces, size) for size in sizes], axis=0)))
+
+    @cached_property
+    def patterns(self) -> tuple[list[Pattern], Ints]:
+        """The distinct patterns, and each row's."""
+        variables, lead, observed, expected = self._lead
+        zero = (observed >= 0) & (observed < ALMOST_ZERO * expected) & (not variables)
+        numbers = {one: at for at, one in enumerate(dict.fromkeys(self.traces.series))}
+        series, shape = list(numbers), (len(numbers), max(len(variables), 1), len(get_args(Direction)))
+        owner = np.array([numbers[one] for one in self.traces.series])[self.traces.owner]
+        codes = np.ravel_multi_index((owner, lead, (observed > expected) + 2 * zero), shape)
+        distinct, position = np.unique(codes, return_inverse=True)
+        return [
+            Pattern(
+                series[one].entity,
+                variables[name] if variables else series[one].variable,
+                get_args(Direction)[way],
+            )
+            for one, name, way in zip(*np.unravel_index(distinct, shape), strict=True)
+        ], position
+
+
+def signals(traces: Traces) -> tuple[str, ...]:
+    """The columns that compare between series."""
+    return tuple(name for name in traces.columns if name.partition(":")[0] not in NOT_SIGNALS)
+
+
+def squashed(values: Floats) -> Floats:
+    """Of a like size, however wild they were. NaN stays unknown."""
+    return np.arcsinh(np.minimum(np.abs(values), 1e4))
+
+
+def running_peak(traces: Traces, values: Floats | Flags | Ints) -> Floats:
     """For each row, the greatest of its trace's values so far."""
     return _running_peak(values.astype(float), traces.offsets.astype(np.int64))
 
@@ -33,23 +124,3 @@ def _running_peak(peaks: Floats, offsets: Ints) -> Floats:
         for row in range(offsets[trace] + 1, offsets[trace + 1]):
             peaks[row] = max(peaks[row], peaks[row - 1])
     return peaks
-
-
-@kernel
-def _accumulate(given: Floats, offsets: Ints) -> Floats:
-    width = given.shape[1] - 1
-    out = np.empty((len(given), 2 * width + 3), np.float32)
-    for trace in range(len(offsets) - 1):
-        first, total, top = offsets[trace], 0.0, 0.0
-        for row in range(first, offsets[trace + 1]):
-            for at in range(width):
-                value = given[row, at]
-                peak = value if row == first else out[row - 1, width + at]
-                out[row, at] = value
-                out[row, width + at] = value if abs(value) > abs(peak) else peak
-            score = given[row, width]
-            total, top = total + score, max(top, score)
-            out[row, -3] = np.log(row - first + 1)
-            out[row, -2] = total / (row - first + 1)
-            out[row, -1] = top - score
-    return out

@@ -1,97 +1,83 @@
-"""What each verdict teaches, and on which samples of its incident."""
+"""What the verdicts on one variable teach, and at which samples of their incidents."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.domain.time import LATEST
-from kpiloop.domain.traces import NORMAL, Traces
-from kpiloop.domain.verdicts import Example
-from kpiloop.learning.classifier import features
-from kpiloop.learning.classifier.inputs import QUIET, TraceFeatures
-from kpiloop.learning.rationales.cues import cues
-from kpiloop.learning.thresholds import ThresholdTable
-
-ADDED = 0.3  # misses are sought out and dull stretches are not, so an addition overstates its kind
-EARLIER, LATER = 0.7, 0.33  # the weight of the strong samples before and after the peak, against its own
-MOST_ROWS = 12  # that one trace teaches its edges with
+from kpiloop.domain.traces import Traces
+from kpiloop.domain.verdicts import Example, Instance
+from kpiloop.learning.classifier.features import Features, Pattern
 
 
-class Targets(NamedTuple):
-    """Some rows of the examples' traces, with what each teaches."""
+class Observation(NamedTuple):
+    """How strong one pattern was in one reviewed anomaly."""
 
-    rows: Ints
-    truth: Flags
-    weights: Floats  # a verdict has one in all, however many members and rows
-    example: Ints
+    verdict: int
+    pattern: Pattern
+    score: float
+    significant: bool
+    alarm: bool
 
-    def only(self, kept: Flags) -> "Targets":
-        return Targets(*(column[kept] for column in self))  # type: ignore[arg-type]
-
-
-class TrainingSet(NamedTuple):
-    """Examples laid out once, for as many fits as the guard needs."""
-
-    data: TraceFeatures
-    example: Ints  # of each trace
-    significance: Targets
-    edges: Targets
-
-    @classmethod
-    def of(cls, examples: Sequence[Example], table: ThresholdTable) -> Self | None:
-        """None if no example holds an anomaly: an addition where the detector saw nothing does not."""
-        traces = Traces.join([example.instance.traces for example in examples])
-        owner = np.repeat(np.arange(len(examples)), [len(example.instance.traces) for example in examples])
-        # An alerted incident is judged by its alerted members.
-        judged = np.array(
-            [one == any(x.instance.alerted) for x in examples for one in x.instance.alerted], bool
-        )
-        kept = judged[traces.owner] & (traces.column("level") != NORMAL)
-        if not kept.any():
-            return None
-        owner, traces = owner[np.unique(traces.owner[kept])], traces.keep(kept)
-        data = TraceFeatures(traces, table, features.evidence(examples[-1].instance.traces), cues(examples))
-        return cls(data, owner, *_targets(examples, owner, data))
+    @property
+    def corrects(self) -> bool:
+        """It was a false alarm or a miss of the detector's."""
+        return self.significant != self.alarm
 
 
-def _targets(examples: Sequence[Example], owner: Ints, data: TraceFeatures) -> tuple[Targets, Targets]:
-    traces, height = data.traces, data.height
-    trace, example = traces.owner, owner[traces.owner]
-    row, kinds = np.arange(len(trace)), np.array([one.kind for one in examples])[example]
-    real = kinds != "dismissed"
-    start, end = np.array(
-        [
-            (x.window.start, x.window.end) if x.window and x.kind == "modified" else (0, LATEST)
-            for x in examples
+def by_variable(examples: Sequence[Example]) -> dict[str, list[Example]]:
+    """Each example cut into one for each of its variables, so that evidence about one KPI stays with it."""
+    found: dict[str, list[Example]] = {}
+    for example in examples:
+        for variable, own in example.instance.cached(
+            "variables", example.verdict, partial(_cut, example)
+        ).items():
+            found.setdefault(variable, []).append(own)
+    return found
+
+
+def _cut(example: Example) -> dict[str, Example]:
+    """A verdict on an alert speaks of its alerted members, not of those that were held back beside them."""
+    whole, members = example.instance, dict[str, list[Traces]]()
+    alerted = any(whole.alerted)
+    for at, series in enumerate(whole.traces.series):
+        if whole.alerted[at] == alerted:
+            members.setdefault(series.variable, []).append(whole.traces[at])
+    return {
+        variable: replace(example, instance=Instance(whole.incident, Traces.join(own), (alerted,) * len(own)))
+        for variable, own in members.items()
+    }
+
+
+class TrainingSet:
+    """One variable's examples, laid out once for as many fits as the guard needs."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.examples = examples
+        self.features = features = Features(Traces.join([one.instance.traces for one in examples]))
+        traces, members = features.traces, np.array([len(one.instance.traces) for one in examples])
+        # For each trace:
+        self.example: Ints = np.repeat(np.arange(len(examples)), members)
+        self.significant: Flags = np.array([one.significant for one in examples])[self.example]
+        self.weights: Floats = 1 / members[self.example]  # a verdict weighs one, however many members it has
+        # For each row:
+        self.inside: Flags = np.concatenate([one.covers(one.instance.traces.times) for one in examples])
+        order = np.lexsort((-features.score, ~features.alarm, ~self.inside, traces.owner))
+        self.peaks: Ints = order[traces.first]  # the row that stands for each trace
+
+        patterns, position = features.patterns
+        # Every pattern that raised a false alarm was dismissed. Only the peak is known to have been real.
+        false = order[(features.alarm & ~self.significant[traces.owner])[order]]
+        _, strongest = np.unique(traces.owner[false] * len(patterns) + position[false], return_index=True)
+        rows = np.union1d(false[strongest], self.peaks[self.significant])
+        self.observations = [
+            Observation(one.verdict, patterns[at], float(f"{score:.4g}"), one.significant, alarm)
+            for one, at, score, alarm in zip(
+                (examples[index] for index in self.example[traces.owner[rows]]),
+                *(column[rows].tolist() for column in (position, features.score, features.alarm)),
+                strict=True,
+            )
         ]
-    )[example].T
-    inside = (start <= traces.times) & (traces.times <= end)
-    # A plain confirmation does not vouch for the quiet samples that an anomaly ends with.
-    last = traces.peak(np.where(data.alarm | (height > QUIET), row, -1.0))[trace]
-    inside &= (kinds != "confirmed") | (row <= last) | (last < 0)
-
-    # An alert is raised on the way up, so the peak shares its example with the records that led to it.
-    ranked = np.where(inside, height, -np.inf)
-    peak = -traces.peak(np.where(ranked == traces.peak(ranked)[trace], -row, -np.inf))[trace]
-    record = (ranked == features.running_peak(traces, ranked)) & (ranked > QUIET)
-    earlier = _thinned(traces, record & (row < peak), 3)
-    later = _thinned(traces, inside & (row > peak) & (height > ranked[peak.astype(int)] - 0.35), 4)
-    weights = (inside & (row == peak)) + EARLIER * _one_each(earlier, trace) + LATER * _one_each(later, trace)
-    weights = _one_each(weights, example) * np.where(kinds == "added", ADDED, 1)
-    going = _thinned(traces, real & (kinds != "added") & (row > traces.first[trace]), MOST_ROWS)
-    return (
-        Targets(row, real, weights, example).only(weights > 0),
-        Targets(row, inside, _one_each(going, example), example).only(going),
-    )
-
-
-def _thinned(traces: Traces, rows: Flags, most: int) -> Flags:
-    """Evenly, to at most so many in each trace."""
-    stride = np.bincount(traces.owner[rows], minlength=len(traces)) // most + 1
-    return np.asarray(rows & (np.cumsum(rows) % stride[traces.owner] == 0))
-
-
-def _one_each(weights: Floats | Flags, owner: Ints) -> Floats:
-    return np.asarray(weights / np.maximum(np.bincount(owner, weights), 1e-9)[owner])

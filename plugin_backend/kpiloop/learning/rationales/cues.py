@@ -26,6 +26,11 @@ class Cue(NamedTuple):
     clauses: tuple[Clause, ...]  # all at once
     sizes: tuple[float, ...]  # how strongly the window showed each
     span: float  # how long the window was, in milliseconds
+    verdicts: tuple[int, ...] = ()  # whose rationales said it
+    significant: bool = True  # as the latest of them was
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.clauses))
 
 
 def cues(examples: Sequence[Example]) -> tuple[Cue, ...]:
@@ -35,12 +40,16 @@ def cues(examples: Sequence[Example]) -> tuple[Cue, ...]:
         if example.rationale and not example.reason:
             basis = example.rationale, example.window
             for cue in example.instance.cached("cues", basis, partial(_read, example)):
-                said.setdefault(cue.clauses, []).append(cue)
+                said.setdefault(cue.clauses, []).append(
+                    cue._replace(verdicts=(example.verdict,), significant=example.significant)
+                )
     return tuple(
         Cue(
             alike[0].clauses,
             tuple(map(median, zip(*(cue.sizes for cue in alike), strict=True))),
             median(cue.span for cue in alike),
+            tuple(sorted(verdict for cue in alike for verdict in cue.verdicts)),
+            alike[0].significant,
         )
         for alike in sorted(said.values(), key=len, reverse=True)[:MOST_CUES]
     )

@@ -13,6 +13,7 @@ from kpiloop.domain.time import format_duration
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS
 from kpiloop.learning.active.similar import similar
+from kpiloop.learning.explanations import explain
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.views import Contribution, Detail, Item, Member, NoteView, Similar, VerdictView
 from kpiloop.loop.update.examples import RECENT, instances, strongest
@@ -75,12 +76,8 @@ def detail(loop: Loop, number: int) -> Detail:
         kept = {entry.id for entry in verdicts.opinions_of(log)}
         why, alike = _plain_reason(monitor, incident), []
         for instance in instances(db, [incident], current.layout):
-            why = why or current.model.explain(instance.traces[0])
-            others = [
-                one
-                for one in loop.examples[name].standing(db, current.layout, RECENT)
-                if one.instance.incident != incident.id
-            ]
+            why = why or explain(current.model, instance.traces[0])
+            others = loop.examples[name].standing(db, current.layout, RECENT)
             for example, similarity in similar(instance, others):
                 if given := verdicts.by_id(db, example.verdict):
                     other = item(db, monitor, incidents.get(db, given.incident)[1])

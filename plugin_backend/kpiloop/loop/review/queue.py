@@ -35,10 +35,10 @@ def queue(loop: Loop, wanted: Filter) -> Queue:
             listing = Listing(db, monitor, wanted, tag_keys(db, monitor) if wanted.tag else ())
             count, (asked, budget) = listing.count(), loop.questions[monitor.name].today(db)
             some = _entries(listing, monitor, asked, wanted)
-            held_back = sum(x.incident.view == "held_back" for x in some) if wanted.view == "queue" else 0
+            others = sum(x.incident.view != "queue" for x in some) if wanted.view == "queue" else 0
             entries += some
             total, left, more = (
-                total + count + held_back,
+                total + count + others,
                 left + budget,
                 more or count >= listing.most_counted,
             )
@@ -79,7 +79,7 @@ def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], want
             add(one, (URGENT if one.severity else FIRING, *_rank(one, usual)), "Its alert is firing now.")
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
         for one in listing.among(list(ranks)):
-            if one.view in ("queue", "held_back"):
+            if one.view != "gone":
                 add(one, place(one, (ASKED, ranks[one.id][0])), ranks[one.id][1])
         for one in listing.disputed(most):
             add(one, place(one, (ASKED, -1)), "Experts disagree about it.")

@@ -63,7 +63,7 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
         window.start if window else None,
         window.end if window else None,
         opinion.rationale.strip(),
-        loop.questions[monitor.name].strategy_of(incident.id),
+        loop.questions[monitor.name].strategy_of(db, incident.id),
         incident.alerted,
         layout,
         [

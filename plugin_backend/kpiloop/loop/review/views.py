@@ -205,13 +205,20 @@ class VersionView(View):
     number: int
     at: int
     author: str
-    outcome: Literal["initial", "adopted", "unproven", "rejected", "restored"]
+    outcome: Literal["initial", "adopted", "unproven", "rejected", "unchanged", "restored"]
     why: str
     verdicts: int = Field(description="How many new verdicts lie behind it")
-    low: float
+    low: float = Field(description="The three thresholds are those of the median KPI")
     medium: float
     high: float
     current: bool
+
+
+class LearntView(View):
+    text: str
+    entity: str = Field(description="Empty if it holds for every entity")
+    variable: str
+    verdicts: list[VerdictView] = Field(description="Undo these and update, to take it back")
 
 
 class Progress(View):
@@ -221,6 +228,7 @@ class Progress(View):
     reviewed_alerts: int
     misses_found: int = Field(description="Added, or held back and then confirmed, in the last 30 days")
     pending: int = Field(description="Verdicts that the next update will learn from")
+    undone: int = Field(description="Undone verdicts that the next update will unlearn")
     next_update: int | None
     alerts_by_day: list[tuple[int, int]]
 

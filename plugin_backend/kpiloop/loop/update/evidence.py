@@ -88,4 +88,5 @@ def _trace(scorer: Scorer, feed: Feed, grid: Grid, series: Series, since: int) -
         return Traces.join([])
     only = np.zeros_like(time)
     rows = columns.gather(grid.values, scores, only, time, only)
+    rows[:, columns.PEERS] = np.nan  # unknown, as one entity was scored alone
     return Traces([series], np.array([0, len(time)]), grid.times[time], columns.names(scorer.detector), rows)

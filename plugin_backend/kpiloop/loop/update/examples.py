@@ -1,6 +1,7 @@
 """From stored incidents and verdicts to the instances and examples that learning takes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -9,13 +10,14 @@ from sqlalchemy import Connection
 from kpiloop.domain.anomalies import Anomaly, Incident
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import NORMAL, Series, Traces
-from kpiloop.domain.verdicts import Example, Instance
+from kpiloop.domain.verdicts import STILL_OPEN, Example, Instance
 from kpiloop.domain.works import under_works
 from kpiloop.store import incidents, monitors, verdicts, works
 from kpiloop.store.blobs import unpack_traces
 from kpiloop.store.verdicts import Verdict
 
-INSTANCE_MEMBERS = 8
+INSTANCE_MEMBERS = 64  # that a verdict learns from
+COMPARED_MEMBERS = 8  # that questions and similar incidents go by
 RECENT = 300  # examples that order the queue and are offered as similar
 CACHED = 3000
 
@@ -30,7 +32,7 @@ def strongest(incident: Incident) -> list[Anomaly]:
 
 def instances(db: Connection, found: Sequence[Incident], layout: str) -> list[Instance]:
     """Of those incidents that have a trace: missing data has none."""
-    members = {incident.id: strongest(incident)[:INSTANCE_MEMBERS] for incident in found}
+    members = {incident.id: strongest(incident)[:COMPARED_MEMBERS] for incident in found}
     traces = incidents.traces_of(db, [member.id for some in members.values() for member in some], layout)
     made = []
     for incident in found:
@@ -57,7 +59,9 @@ class Examples:
             for verdict, traces, around in verdicts.with_traces(db, list(missing)):
                 key = missing[verdict.id]
                 frozen = traces if verdict.layout == layout else None
-                known[key] = _example(verdict, frozen, around if key[1] == layout else None)
+                known[key] = _example(
+                    _with_rationale(db, verdict), frozen, around if key[1] == layout else None
+                )
             self._cache = dict(sorted(known.items(), key=lambda item: item[0])[-CACHED:])
         return self._outside_works(db, [example for key in keys if (example := known[key])])
 
@@ -73,11 +77,23 @@ class Examples:
         return list(compress(examples, ~muted[:, 0]))
 
 
+def _with_rationale(db: Connection, verdict: Verdict) -> Verdict:
+    """An answer to "Still a problem?" does not withdraw the reason that was given before."""
+    if verdict.asked != STILL_OPEN or verdict.rationale or verdict.kind == "dismissed":
+        return verdict
+    earlier = [
+        x.rationale
+        for x in verdicts.opinions_of(verdicts.of_incident(db, verdict.incident))
+        if x.rationale and x.kind != "dismissed"
+    ]
+    return replace(verdict, rationale=earlier[-1]) if earlier else verdict
+
+
 def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> Example | None:
     if verdict.kind == "undo":
         return None
     around, members = unpack_traces(gathered) if gathered else None, verdict.frozen
-    if frozen and verdict.kind != "added":
+    if frozen:
         traces = unpack_traces(frozen)
     elif around:
         traces = _within(around, verdict)
@@ -88,7 +104,7 @@ def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> 
     alerted = {member.series for member in members if member.alerted}
     instance = Instance(verdict.incident, traces, tuple(series in alerted for series in traces.series))
     facts = verdict.window, verdict.reason, verdict.rationale, verdict.author, verdict.asked
-    return Example(verdict.id, verdict.kind, verdict.at, instance, *facts, around)
+    return Example(verdict.id, verdict.kind, verdict.at, instance, *facts)
 
 
 def _within(around: Traces, verdict: Verdict) -> Traces:

@@ -5,13 +5,15 @@ from threading import Lock
 from sqlalchemy import Connection
 
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY, Now
-from kpiloop.domain.verdicts import Instance, Question
+from kpiloop.domain.time import DAY, HOUR, Now
+from kpiloop.domain.verdicts import STILL_OPEN, Instance, Question
 from kpiloop.learning.active.queries import ask
 from kpiloop.loop.models import Models
 from kpiloop.loop.update.examples import RECENT, Examples, instances
 from kpiloop.store import incidents, listing, monitors, verdicts
 
+ASK_AGAIN = 20 * HOUR  # under a day, so that the same shift is asked the next day
+STILL_OPEN_WHY = "Still a problem? It has stayed open since its last verdict."
 SHORTLIST_DAYS = 3
 # From each view, the strongest and the newest. The newest are a fair sample of the rest.
 SHORTLIST = {"queue": (50, 50), "held_back": (70, 30)}
@@ -43,15 +45,23 @@ class Questions:
                     instance for instance in self._shortlist.values() if instance.incident in waiting
                 ]
                 left = max(self.settings.budget - verdicts.answered(db, self.name, self.clock() - DAY), 0)
-                self._questions = []
-                if left and shortlist:
+                # Open incidents leave half of the budget to learning.
+                free = -(-self.settings.budget // 2) - verdicts.answered(
+                    db, self.name, self.clock() - DAY, STILL_OPEN
+                )
+                again = listing.long_open(db, self.name, self.clock() - ASK_AGAIN, max(min(left, free), 0))
+                asked = [Question(incident, STILL_OPEN, STILL_OPEN_WHY) for incident in again]
+                if left > len(asked) and shortlist:
                     examples = self.examples.standing(db, current.layout, RECENT)
-                    self._questions = ask(current.model, shortlist, examples, self.settings, left)
+                    asked += ask(current.model, shortlist, examples, self.settings, left - len(asked))
+                self._questions = asked
                 self._basis, self._left = basis, left
             return self._questions, self._left
 
-    def strategy_of(self, incident: int) -> str:
+    def strategy_of(self, db: Connection, incident: int) -> str:
         """The strategy that put this incident among the questions, if one did."""
+        if self._basis is None:  # since a restart; the store gives the same questions again
+            self.today(db)
         return next((one.strategy for one in self._questions if one.incident == incident), "")
 
     def _renew_shortlist(self, db: Connection, layout: str) -> None:

@@ -6,6 +6,7 @@ from threading import Lock
 
 from sqlalchemy import Connection
 
+from kpiloop.domain.words import counted
 from kpiloop.learning import update as learning
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.scorer import Scorer
@@ -29,9 +30,12 @@ class Updater:
             evidence.gather(self.scorer)
 
     def next_update(self, db: Connection) -> int | None:
-        """From the stored time of the last one, so that a run that was missed is made up."""
+        """From the stored time of the last one, so that a run that was missed is made up. If that time
+        lies ahead, the host's clock was wrong, and an update is due now."""
         updated: int | None = monitors.state(db, self.name).updated
-        return None if updated is None else updated + self.settings.every
+        if updated is None:
+            return None
+        return now if updated > (now := self.clock()) else updated + self.settings.every
 
     def update_if_due(self) -> None:
         with self.store.read() as db:
@@ -40,54 +44,61 @@ class Updater:
             self.update()
 
     def update(self, author: str = "") -> Version | None:
-        """None if there was no new verdict to learn from."""
+        """None if there is no new verdict and nothing else has changed."""
         with self._updating:
             with self.store.read() as db:
                 since, through = monitors.state(db, self.name).learnt or 0, verdicts.latest(db)
-                new = [verdict for verdict in verdicts.ids_after(db, self.name, since) if verdict <= through]
-            if not new:
-                with self.store.write() as db:
-                    monitors.note(db, self.name, updated=self.clock())
-                return None
-            self.gather()
-            # The printed rule counts every verdict that there has been.
-            most = None if self.settings.update == "paper" else len(new) + learning.REMEMBERED
-            with self.store.read() as db:
-                current = self.models.current(db)
-                examples = [
-                    x for x in self.examples.standing(db, current.layout, most) if x.verdict <= through
-                ]
-            proposal = learning.update(current.model, examples, since, self.settings)
-            thresholds = list(proposal.model.thresholds)
-            result = proposal.outcome, proposal.why, thresholds
-            version = Version(self.clock(), author, *result, current.layout, since, through, len(new))
+                current, new = self.models.current(db), verdicts.count_standing(db, self.name, since, through)
+            model, outcome, why = self._learn(current.model, current.layout, through)
+            version = None
             with self.store.write() as db:
                 state = monitors.state(db, self.name)
                 if (state.version, state.learnt or 0) != (current.number, since):
                     return None  # a rollback, or another process, came first
-                number = versions.add(db, self.name, version, proposal.model.model_dump_json())
+                if new or model != current.model:
+                    facts = self._thresholds(model), current.layout, since, through, new
+                    version = self._add(db, Version(self.clock(), author, outcome, why, *facts), model)
                 monitors.note(db, self.name, learnt=through, updated=self.clock())
-            log.info("%s: model version %d %s. %s", self.name, number, proposal.outcome, proposal.why)
-            return replace(version, number=number)
+            return version
 
     def rollback(self, number: int, author: str) -> None:
-        """A version that this code or detector cannot apply is learnt again from its verdicts."""
-        with self.store.read() as db:
-            (version, stored), layout = versions.get(db, self.name, number), self.models.current(db).layout
-        why, model = (
-            f"Version {number} was restored.",
-            Model.load(stored) if version.layout == layout else None,
-        )
-        if model is None:
-            why = f"Version {number} was made by another release, detector or step, so it was learnt again."
-            model = Model(thresholds=self.scorer.detector.thresholds)
-            self.gather()
+        """The verdicts that were learnt after that version are set aside, or the next update would undo this.
+        A version that this code or detector cannot apply is learnt again from its verdicts."""
+        with self._updating:
             with self.store.read() as db:
-                its = [x for x in self.examples.standing(db, layout) if x.verdict <= version.through]
-            model = learning.update(model, its, 0, self.settings).model
-        restored = Version(
-            self.clock(), author, "restored", why, list(model.thresholds), layout, 0, version.through
-        )
-        with self.store.write() as db:
-            versions.add(db, self.name, restored, model.model_dump_json())
-        log.info("%s: %s", self.name, why)
+                version, stored = versions.get(db, self.name, number)
+                layout, learnt = self.models.current(db).layout, monitors.state(db, self.name).learnt or 0
+                later = verdicts.count_standing(db, self.name, version.through, learnt)
+            why, model = f"Version {number} was restored.", Model.load(stored)
+            if model is None or version.layout != layout:
+                why = (
+                    f"Version {number} was made by another release, detector or step, so it was learnt again."
+                )
+                fresh = Model.untrained(self.scorer.detector.thresholds, model)
+                model = self._learn(fresh, layout, version.through).model
+            if later:
+                why += f" Updates leave out the {counted(later, 'verdict')} learnt after it, "
+                why += "until you restore a later version."
+            model = model.model_copy(update={"set_aside": (*model.set_aside, (version.through, learnt))})
+            restored = Version(
+                self.clock(), author, "restored", why, self._thresholds(model), layout, learnt, learnt
+            )
+            with self.store.write() as db:
+                self._add(db, restored, model)
+
+    def _learn(self, model: Model, layout: str, through: int) -> learning.Proposal:
+        self.gather()
+        with self.store.read() as db:
+            # The printed rule counts every verdict that there has been.
+            most = None if self.settings.update == "paper" else learning.REMEMBERED
+            examples = self.examples.standing(db, layout, most)
+        return learning.update(model, [one for one in examples if one.verdict <= through], self.settings)
+
+    def _thresholds(self, model: Model) -> list[float]:
+        detector = self.scorer.detector
+        return list(model.typical(detector.variables if detector.kind == "kpi" else [""]))
+
+    def _add(self, db: Connection, version: Version, model: Model) -> Version:
+        number = versions.add(db, self.name, version, model.model_dump_json())
+        log.info("%s: model version %d %s. %s", self.name, number, version.outcome, version.why)
+        return replace(version, number=number)

@@ -1,0 +1,57 @@
+"""Suppression rules: a pattern that is dismissed three times stops alerting."""
+
+from collections.abc import Sequence
+from math import inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from kpiloop.domain.arrays import Flags
+from kpiloop.learning.classifier.features import Features, Pattern
+from kpiloop.learning.classifier.training import Observation
+
+DISMISSALS = 3  # and as many entities, for a rule on every entity
+ALIKE = 1.5  # a verdict speaks for scores up to this many times its own, or down to its inverse
+
+
+class Rule(NamedTuple):
+    pattern: Pattern
+    score: float  # up to which alarms are held back
+    verdicts: tuple[int, ...]
+
+
+def rules(observations: Sequence[Observation]) -> tuple[Rule, ...]:
+    """Observations come oldest first. A rule for one entity comes before one for every entity."""
+    grouped: dict[Pattern, list[Observation]] = {}
+    for one in observations:
+        for pattern in {one.pattern, one.pattern.widest}:
+            grouped.setdefault(pattern, []).append(one)
+    found = (_rule(pattern, grouped[pattern]) for pattern in sorted(grouped, reverse=True))
+    return tuple(rule for rule in found if rule)
+
+
+def _rule(pattern: Pattern, observations: Sequence[Observation]) -> Rule | None:
+    """A dismissal counts unless an anomaly that was no stronger was confirmed: since then on one entity,
+    or at any time for a rule on every entity."""
+    dismissed, weakest = [], inf
+    if not pattern.entity:
+        weakest = min((one.score for one in observations if one.significant), default=inf)
+    for one in reversed(observations):
+        if one.significant:
+            weakest = min(weakest, one.score)
+        elif one.score < weakest:
+            dismissed.append(one)
+    verdicts, entities = {one.verdict for one in dismissed}, {one.pattern.entity for one in dismissed}
+    if len(verdicts) < DISMISSALS or (not pattern.entity and len(entities) < DISMISSALS):
+        return None
+    top = max(one.score for one in dismissed)
+    above = min((one.score for one in observations if one.significant and one.score > top), default=inf)
+    return Rule(pattern, round(min(top * ALIKE, sqrt(top * above)), 4), tuple(sorted(verdicts)))
+
+
+def suppressed(rules: Sequence[Rule], features: Features) -> Flags:
+    """The rows that a rule holds back."""
+    limits = {rule.pattern: rule.score for rule in rules}
+    patterns, position = features.patterns
+    highest = np.array([max(limits.get(one, 0), limits.get(one.widest, 0)) for one in patterns])
+    return np.asarray(features.score <= highest[position])
