@@ -17,6 +17,7 @@ def kpiloop(monkeypatch, capsys, tmp_path):
         except SystemExit as ended:
             if ended.code:
                 raise
-        return capsys.readouterr().out
+        output, run.errors = capsys.readouterr()
+        return output
 
     return run

@@ -26,11 +26,12 @@ for command in (
     check.check,
     provision.provision,
     transfer.ingest,
+    transfer.import_,
     transfer.export,
     transfer.backup,
     simulate.simulate,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _show_version(wanted: bool) -> None:

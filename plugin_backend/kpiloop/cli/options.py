@@ -39,6 +39,8 @@ Paths = Annotated[
     ),
 ]
 MonitorName = Annotated[str | None, option("The monitor to use, if the config has several.")]
+Encoding = Annotated[str | None, option("The text encoding, such as cp1252. Default: UTF-8.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, option("Day first (dmy) or month first.")]
 Seed = Annotated[int, typer.Option(min=0, help="The random seed. The same seed gives the same result.")]
 
 
@@ -53,8 +55,8 @@ def _file_options(
     timezone: Annotated[
         str | None, option("The local time zone, such as Europe/Madrid. Default: UTC.")
     ] = None,
-    encoding: Annotated[str | None, option("The text encoding, such as cp1252. Default: UTF-8.")] = None,
-    date_order: Annotated[Literal["dmy", "mdy"] | None, option("Day first (dmy) or month first.")] = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
     decimal: Annotated[Literal[".", ","] | None, option("The decimal mark in numbers.")] = None,
     step: Annotated[
         int | None, duration_option("Average rows into periods of this length, such as 1h.")

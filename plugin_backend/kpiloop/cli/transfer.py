@@ -1,4 +1,4 @@
-"""kpiloop ingest, export and backup: data in and out."""
+"""kpiloop ingest, import, export and backup: data in and out."""
 
 import sys
 from contextlib import closing
@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from kpiloop.cli.options import CONFIG, ConfigFile, MonitorName, Paths, option, reads_files
+from kpiloop.cli.options import (
+    CONFIG,
+    ConfigFile,
+    DateOrder,
+    Encoding,
+    MonitorName,
+    Paths,
+    option,
+    reads_files,
+)
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 
@@ -86,23 +95,69 @@ def _existing_store(config: Path, data_dir: Path | None) -> "Store":
     return Store(data_dir, url or None)
 
 
+def import_(
+    file: Annotated[
+        Path, typer.Argument(help="CSV or XLSX with entity, start, end, and perhaps KPI, kind and note.")
+    ],
+    config: ConfigFile = CONFIG,
+    data_dir: DataDir = None,
+    monitor: Annotated[str | None, option("The monitor to use. Default: all that have the entity.")] = None,
+    entity_column: Annotated[str | None, option("The column of cells or sites.")] = None,
+    timezone: Annotated[
+        str | None, option("The zone of times that name none. Default: the monitor's.")
+    ] = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Take past tickets or exported labels as verdicts. It is safe to run it twice."""
+    from kpiloop.cli.output import remark
+    from kpiloop.config import load
+    from kpiloop.loop.review import imports
+    from kpiloop.service import reviewed, wiring
+    from kpiloop.sources.files import FileOptions, tickets
+
+    with closing(_existing_store(config, data_dir)) as store:
+        loop = reviewed.reopen(store) if data_dir else wiring.open_loop(load(config), store)
+        zones = {one.timezone for one in ([loop.monitors[monitor]] if monitor else loop.monitors.values())}
+        zone = timezone or (zones.pop() if len(zones) == 1 else "UTC")
+        options = FileOptions(
+            entity_column=entity_column, timezone=zone, encoding=encoding, date_order=date_order
+        )
+        rows, unread = tickets.read(file, options)
+        outcome = imports.take(loop, rows, "import", monitor)
+    problems = unread | outcome.problems
+    for line in sorted(problems):
+        remark(f"{file}, line {line}: {problems[line]}")
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in outcome.given.most_common() if count)
+    print(
+        f"{counted(len(outcome.new), 'row')} gave {counted(outcome.given.total(), 'verdict')}"
+        f"{f' ({kinds})' if kinds else ''}. Known already: {len(outcome.known):,}. "
+        f"Not imported: {len(problems):,}. Times that name no zone were read as {zone}."
+    )
+    if problems and not (outcome.new or outcome.known):
+        raise typer.Exit(1)
+
+
 def export(
     what: Annotated[
-        Literal["verdicts", "labels"], typer.Argument(help="All verdicts, or the current labels.")
+        Literal["verdicts", "labels", "incidents"],
+        typer.Argument(help="All verdicts, the current labels, or the incidents."),
     ] = "verdicts",
     format: Annotated[Literal["csv", "json"], option("The output format.")] = "csv",
     config: ConfigFile = CONFIG,
     data_dir: DataDir = None,
 ) -> None:
-    """Write the verdicts, or the labels that follow from them, to standard output."""
+    """Write the verdicts, the labels that follow from them, or the incidents to standard output."""
     from kpiloop.cli.output import WRITERS
     from kpiloop.loop.review import exports
 
+    columns, rows = {
+        "verdicts": (exports.VERDICT_COLUMNS, exports.verdict_rows),
+        "labels": (exports.LABEL_COLUMNS, exports.label_rows),
+        "incidents": (exports.INCIDENT_COLUMNS, exports.incident_rows),
+    }[what]
     with closing(_existing_store(config, data_dir)) as store, store.read() as db:
-        if what == "verdicts":
-            WRITERS[format](sys.stdout, exports.VERDICT_COLUMNS, exports.verdict_rows(db))
-        else:
-            WRITERS[format](sys.stdout, exports.LABEL_COLUMNS, exports.label_rows(db))
+        WRITERS[format](sys.stdout, columns, rows(db))
 
 
 def backup(

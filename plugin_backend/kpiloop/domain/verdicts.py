@@ -19,12 +19,13 @@ Reason = Literal["expected", "new_normal"]
 Result = TypeVar("Result")
 
 LONGEST_WINDOW = 92 * DAY
+LONGEST_PROSE = 4000
 MOST_MEMBERS = 1000  # that a verdict names or freezes
 Time = Annotated[int, Field(ge=0, le=LATEST, description="Milliseconds since 1970, UTC")]
 Id = Annotated[int, Field(ge=1, lt=2**53)]
 # No database stores a NUL in text.
 Name = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
-Prose = Annotated[str, Field(max_length=4000, pattern=r"^[^\x00]*$")]
+Prose = Annotated[str, Field(max_length=LONGEST_PROSE, pattern=r"^[^\x00]*$")]
 
 
 class Request(BaseModel):
@@ -84,6 +85,21 @@ class Opinion(Request):
         if self.reason and self.kind != "dismissed":
             raise ValueError("remove the reason: only a dismissed verdict can have one")
         return self
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A row of past tickets or labels. With no kind, it says that the fault was real."""
+
+    line: int
+    monitor: str
+    entity: str
+    variable: str
+    start: int
+    end: int
+    kind: VerdictKind | None = None
+    reason: Reason | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,10 +55,10 @@ def kept_token(folder: Path) -> str:
     return token
 
 
-def open_loop(config: Config) -> Loop:
+def open_loop(config: Config, store: Store | None = None) -> Loop:
     for monitor in config.monitors:
         detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
-    store = open_store(config)
+    store = store or open_store(config)
     with store.write() as db:
         for old, new in renaming.follow(db, config.monitors):
             log.info("the monitor %s is now called %s, and keeps its verdicts and model versions", old, new)

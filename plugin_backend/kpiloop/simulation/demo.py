@@ -12,6 +12,7 @@ from kpiloop.domain.time import DAY, HOUR
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.monitors import Loop
+from kpiloop.service import reviewed
 from kpiloop.simulation.flights import simulate_flights
 from kpiloop.simulation.network import simulate_network
 from kpiloop.store.database import Store
@@ -46,6 +47,7 @@ class Sandbox:
     def catch_up(self) -> None:
         for scorer in self.loop.scorers.values():
             cycle(scorer)
+        reviewed.save(self.loop)
 
     def advance(self, author: str) -> None:
         """Learn from the day's verdicts, then score the next day."""

@@ -1,6 +1,6 @@
 """Incidents with their anomalies, and the log of alert decisions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
@@ -105,6 +105,23 @@ def firing(db: Connection, monitor: str) -> list[Incident]:
 
 def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
     return where(db, incidents.c.id.in_(ids))
+
+
+def involving(db: Connection, monitor: str, entities: Sequence[str]) -> list[Incident]:
+    """Those with an anomaly on any of these entities."""
+    found = {}
+    for names in batches(entities):
+        owners = select(anomalies.c.incident).where(anomalies.c.entity.in_(names))
+        conditions = incidents.c.monitor == monitor, incidents.c.view != "gone", incidents.c.id.in_(owners)
+        found |= {one.id: one for one in where(db, *conditions)}
+    return list(found.values())
+
+
+def listed(db: Connection) -> Iterator[tuple[str, Incident]]:
+    """Every alert and every reviewed incident, oldest first, each with its monitor and without members."""
+    query = SUMMARIES.add_columns(incidents.c.monitor).where(incidents.c.view.in_(["queue", "reviewed"]))
+    for row in db.execute(query.order_by(incidents.c.start, incidents.c.id)):
+        yield row.monitor, Incident(*row[:-1])
 
 
 def all_reviewed(db: Connection) -> list[Incident]:

@@ -1,10 +1,11 @@
-"""Verdicts, and the labels that follow from them, as rows."""
+"""Verdicts, the labels that follow from them, and incidents, as rows."""
 
 from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
 from kpiloop.domain.impact import impact_text
+from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
 from kpiloop.store import incidents, verdicts
 
@@ -23,6 +24,31 @@ VERDICT_COLUMNS = (
     "state",
 )
 LABEL_COLUMNS = (*PLACE, "label", "monitor", "incident", "kind", "impact_text")
+INCIDENT_COLUMNS = (
+    *PLACE,
+    "monitor",
+    "incident",
+    "group",
+    "severity",
+    "impact",
+    "impact_text",
+    "cause",
+    "anomalies",
+    "open",
+    "ending",
+    "status",
+    "author",
+    "rationale",
+)
+
+
+def incident_rows(db: Connection) -> Iterator[tuple[object, ...]]:
+    """Each with its strongest member, and the verdict that stands."""
+    log = {verdict.id: (verdict.author, verdict.rationale) for verdict in verdicts.where(db)}
+    for monitor, x in incidents.listed(db):
+        place = x.entity, x.variable, iso(x.start), iso(x.end), monitor, x.id, x.group
+        harm = SEVERITIES[x.severity], round(x.impact, 3), impact_text(x), x.cause, x.size
+        yield *place, *harm, x.open, x.ending, x.status, *log.get(x.verdict or 0, (None, None))
 
 
 def verdict_rows(db: Connection) -> Iterator[tuple[object, ...]]:

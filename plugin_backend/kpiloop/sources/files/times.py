@@ -26,6 +26,7 @@ DATE = re.compile(
 # A time of day in a column of its own. Excel puts it on its day zero; a range stands for its start.
 CLOCK = re.compile(r"(?i)^(?:1899-12-3\d |1900-01-00 )?(\d\d?:\d\d.*?)(?:\s*[-~]\s*\d\d?:\d\d)?$")
 NAME = re.compile(r"(?i)time|date|stamp|epoch|period|^(?:t|ts|ds|dt|day|index|start|begin|fecha|datum)$")
+OPENED = re.compile(r"(?i)(?:from|opened|raised|occurred|created)(?: (?:at|on|date|time|utc))*")
 COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T _]?([0-2]\d)?:?([0-5]\d)?:?([0-5]\d)?(Z?)$"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3})?(Z?)")
 UNITS: dict[TimeUnit, float] = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}  # in milliseconds

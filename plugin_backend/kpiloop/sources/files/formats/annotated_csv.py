@@ -7,6 +7,7 @@ from collections import defaultdict
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files import entities
 from kpiloop.sources.files.formats import points
 from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, Cells, check_limit, column_names
 from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, NotATable, quoted
@@ -38,6 +39,7 @@ def load(text: str, options: FileOptions) -> Cells:
     is_text = ~value.str.contains(r"^\s*[-+(]?[\d.,]").any().over(FIELD)
     frame = frame.with_columns(value.replace(points.BOOLEANS))
     frame = frame.with_columns(pl.when(~is_text).then(value), pl.when(is_text).then(value).alias(TEXT))
+    frame = frame.with_columns(entities.text(frame[x]) for x in (points.MEASUREMENT, FIELD) if x in frame)
     return points.cells(frame, "InfluxDB annotated CSV", options, separator)
 
 

@@ -68,7 +68,7 @@ def header_row(head: Rows) -> int | None:
 
     def score(index: int) -> tuple[float, int]:
         row = rows[index]
-        names_time = column < len(row) and times.NAME.search(row[column])
+        names_time = column < len(row) and any(x.search(row[column]) for x in (times.NAME, times.OPENED))
         return len(set(row) - {""}) + (1.5 if names_time else 0), index
 
     candidates = [index for index in above if index not in samples and len(rows[index]) > 1]
