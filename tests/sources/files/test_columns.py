@@ -37,7 +37,8 @@ def test_a_clock_since_boot_takes_its_unit_from_the_heading_or_the_option(sheets
 
 
 @pytest.mark.parametrize(
-    ("first", "tick"), [(0, 1), (41_000, 100), (41_000_000, 10**5), (1_500_000_000, 10**6 // 4)]
+    ("first", "tick"),
+    [(0, 1), (41_000, 100), (41_000_000, 10**5), (15 * 10**8, 10**6 // 4), (19 * 10**8, 20_000)],
 )
 def test_a_clock_since_boot_is_never_taken_for_dates(sheets, first, tick):
     with pytest.raises(InvalidInput, match="--time-unit"):
@@ -86,6 +87,13 @@ def test_one_name_in_two_groups_is_two_cells(sheets, one_file):
         ("w/1", {"cell": "1", "site": "w"}),
     ]
     assert table.grid.values.mean(axis=(1, 2)).tolist() == [1, 2]
+
+
+def test_one_name_twice_at_every_time_is_refused_among_many_cells(sheets):
+    cells = [*range(40), 7]
+    parts = [pl.DataFrame({"time": START + N * HOUR, "cell": x, "x": NOISE + n}) for n, x in enumerate(cells)]
+    with pytest.raises(InvalidInput, match="60 of 2,460 rows repeat a time"):
+        sheets({"a": pl.concat(parts)}, entity_column="cell")
 
 
 def test_a_cell_that_moves_and_returns_is_one_cell(sheets):

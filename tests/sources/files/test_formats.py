@@ -107,6 +107,19 @@ def test_series_stay_apart_unless_one_tag_is_enough(sheets):
         sheets(text, entity_column="cell")
 
 
+def test_entities_are_named_alike_in_all_files(tmp_path):
+    for day, sites in enumerate(("e", "ew")):
+        points = (f"m,cell={c},site={s} x=1 {START + day * HOUR}\n" for s in sites for c in (1, 2))
+        (tmp_path / f"{day}.lp").write_text("".join(points))
+    (table,) = grids(read([tmp_path], FileOptions()))
+    assert [entity.name for entity in table.grid.entities] == ["e/1", "e/2", "w/1", "w/2"]
+
+
+def test_a_field_that_a_query_yields_twice_is_two_variables(sheets):
+    (sheet,) = sheets(flux().replace("_result", "mean") + flux().replace("_result", "max"))
+    assert sheet.variables == ("delay.max", "delay.mean", "rate.max", "rate.mean")
+
+
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
@@ -114,6 +127,7 @@ def test_series_stay_apart_unless_one_tag_is_enough(sheets):
         ("870 kb/s|1.14 Mb/s|3 b/s|2 Gbps", [870_000, 1_140_000, 3, 2e9]),
         ("512 B|1.5 KiB|2 MB", [512, 1536, 2e6]),
         ("950|1.2 K|3 Mil", [950, 1200, 3e6]),
+        ("950 k|1.2 M|3 G", [950_000, 1_200_000, 3e9]),
         ("12 req/s|1.2K req/s", [12, 1200]),
         ("-95 dBm|-101.5 dBm|NaN", [-95, -101.5, None]),
         ("21,5 °C|22°C", [21.5, 22]),
@@ -175,6 +189,7 @@ REFUSED = [
     (lines(POINT) + "lte,cell=b rate=1\n", "line 9.*does not end with a time"),
     (lines(POINT).replace("rate=0.0", "rate=oops", 1), "line 1.*not a number"),
     (flux().replace("_time", "when"), "no _time column"),
+    (flux() + ",error,reference\n,out of memory,576\n", "cut short.*out of memory"),
     (measurements(0)[:-30], "incomplete XML at line"),
     (measurements(0).replace("?>", "?>" + ENTITY), "XML entities"),
     (measurements(0, listed=True).replace("0 NIL", "0"), "1 results for 2 counters"),

@@ -10,7 +10,7 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import entities, formats, spacing
-from kpiloop.sources.files.formats import Cells, three_gpp
+from kpiloop.sources.files.formats import Cells, points, three_gpp
 from kpiloop.sources.files.paths import File, Finder, entity_names
 from kpiloop.sources.files.sheet import FileOptions, NotATable, Sheet, Unrelated, in_file, listed
 from kpiloop.sources.files.tables import Table, fields_of, grids
@@ -44,8 +44,12 @@ def read(
 
     # An export of one file a day shows its date order only from the 13th on.
     orders = {sheet.date_order for one in opened for sheet in one.sheets} - {None}
+    tags = points.shared_entity([sheet for one in opened for sheet in one.sheets], options.group_column)
     sheets, unrelated = [], []
     for one in opened:
+        schema = one.sheets[0].schema if one.sheets and not options.entity_column else None
+        if schema and (own := [tag for tag in tags if tag in schema.tags]) and own != schema.entity:
+            one = _open(one.file, one.name, replace(options, entity_column=",".join(own)))
         if isinstance(one.error, AmbiguousDates) and len(orders) == 1:
             one = _open(one.file, one.name, replace(options, date_order=next(iter(orders))))
         if isinstance(one.error, Unrelated) and not one.file.named:

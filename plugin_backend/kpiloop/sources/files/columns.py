@@ -39,7 +39,8 @@ CLOCK = re.compile(
     r"time|stamp|epoch|clock|elapsed|boot|unix|\b(?:t|ts|tow|utc|millis|micros|ticks?|secs?|seconds)\b"
 )
 ROW_NUMBER = re.compile(
-    r"(?:row|line|record|sample|frame|serial|seq|sequence) ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
+    r"(?:.* )?(?:row|line|record|sample|frame|serial|seq|sequence|iteration|step)"
+    r" ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
 )
 LABEL = re.compile(
     r"(?:is |has )?(?:anomaly|anomalous|abnormal|outlier|attack|changepoint|ground ?truth)"

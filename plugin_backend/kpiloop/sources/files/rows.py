@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from kpiloop.domain.arrays import Ints
+from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns
@@ -12,6 +12,7 @@ from kpiloop.sources.files.sheet import SERIES, FileOptions, NotATable, SeveralE
 from kpiloop.sources.files.spacing import are_events, ranks
 
 MAX_BAD_SHARE = 1 / 20  # of a file's rows; more means that the file is read wrongly
+MIN_DOUBLED = 10  # times
 
 
 def valid(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[str]) -> pl.Series:
@@ -69,10 +70,10 @@ def deduplicated(
     rows = rows[np.argsort(identity[rows] * 2 + filled[rows], kind="stable")]
     last = np.append(np.diff(identity[rows]) > 0, True)
     if repeats := len(rows) - int(last.sum()):
-        if repeats >= max(2, MAX_BAD_SHARE * len(rows)):
-            _refuse_mixed(
-                pl.Series(identity[rows]), repeats, values[rows], [one[rows] for one in others], options
-            )
+        doubled = repeats >= MIN_DOUBLED and _is_doubled(keys["entity"][rows], last, values[rows])
+        if doubled or repeats >= max(2, MAX_BAD_SHARE * len(rows)):
+            rest = [one[rows] for one in others]
+            _refuse_mixed(pl.Series(identity[rows]), repeats, doubled, values[rows], rest, options)
         skipped.append(f"{counted(repeats, 'repeated row')} (the last is kept)")
     return rows.compress(last)
 
@@ -101,8 +102,22 @@ def _identity(keys: pl.DataFrame) -> Ints:
     return (entity * (times.max() + 1) + times) * variables + variable  # type: ignore[no-any-return]
 
 
+def _is_doubled(entity: pl.Series, last: Flags, values: pl.DataFrame) -> bool:
+    """Whether some entity has other values too at nearly all of its times: two cells with one name."""
+    hashes = values.hash_rows().to_numpy()
+    has_value = values.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    differs = ~last & has_value & (hashes != np.roll(hashes, -1))
+    counts = pl.DataFrame({"entity": entity, "times": last, "differs": differs}).group_by("entity").sum()
+    return bool(((counts["differs"] >= MIN_DOUBLED) & (counts["differs"] > 0.8 * counts["times"])).any())
+
+
 def _refuse_mixed(
-    identity: pl.Series, repeats: int, values: pl.DataFrame, others: list[pl.Series], options: FileOptions
+    identity: pl.Series,
+    repeats: int,
+    doubled: bool,
+    values: pl.DataFrame,
+    others: list[pl.Series],
+    options: FileOptions,
 ) -> None:
     """Times that repeat because the rows are of different things are not corrections of one another."""
     total = len(identity)
@@ -119,7 +134,7 @@ def _refuse_mixed(
         }
     names = [name for name in likely if likely[name] >= repeats / 2]
     names.sort(key=lambda name: (-likely[name], not columns.names_entity(name), "name" not in name.lower()))
-    if not names and separated(*values) <= total * 0.6:
+    if not names and not doubled and separated(*values) <= total * 0.6:
         return
     raise SeveralEntities(
         f"{repeats:,} of {total:,} rows repeat a time, so the file seems to hold several cells or hosts; "

@@ -93,6 +93,7 @@ class Schema:
     period: int | None = None  # given if each time is the end of a period this long
     measurements: Sequence[str] = ()
     variable_tag: str | None = None
+    series: pl.DataFrame | None = None  # of InfluxDB's points: a row for each field and set of tags
 
 
 @dataclass(frozen=True)

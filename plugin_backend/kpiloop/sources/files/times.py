@@ -99,13 +99,15 @@ def without_unit(heading: str) -> str:
 def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
     numbers = cells.cast(pl.Float64, strict=False)
     low, typical, high = (numbers.quantile(share) or 0 for share in (0.05, 0.5, 0.95))
-    gap = numbers.head(100_000).unique().sort().diff().quantile(0.5) or 0
+    gaps = numbers.head(100_000).unique().sort().diff()
+    gap = gaps.quantile(0.5) or 0
+    steady = len(gaps) > 10 and ((gaps - gap).abs() < gap / 10).sum() > 0.8 * len(gaps)
     unit = options.time_unit or _unit_in(cells.name)
     if unit is None and low > 30_000 and high < 55_000 and (gap <= 1 or gap in (7, 30, 31)):
         seconds = ((numbers - EXCEL_1970) * (DAY / SECOND)).round()
         return Times(seconds.cast(pl.Int64, strict=False) * SECOND, True, "Excel day numbers")
     unit = unit or next(
-        (x for x, size in UNITS.items() if _are_dates(low * size, high * size, gap * size)), None
+        (x for x, size in UNITS.items() if _are_dates(low * size, high * size, gap * size, steady)), None
     )
     if unit is None:
         raise InvalidInput(
@@ -117,10 +119,11 @@ def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
     return Times(moments.cast(pl.Int64, strict=False), False, how)
 
 
-def _are_dates(first: float, last: float, gap: float) -> bool:
+def _are_dates(first: float, last: float, gap: float, steady: bool) -> bool:
     """Half an hour after boot, microseconds look like epoch seconds: years of them, at a strange step."""
     usual = any(abs(gap / step - 1) < 0.02 for step in (*USUAL_STEPS, 7 * DAY, 30.5 * DAY))
-    return first > EARLIEST and last < FURTHEST and (usual or gap < 10 * MINUTE or last - first < 90 * DAY)
+    brief = last - first < 90 * DAY and not (steady and gap % (15 * MINUTE))
+    return first > EARLIEST and last < FURTHEST and (usual or brief or gap < 10 * MINUTE)
 
 
 def _from_text(text: pl.Series, options: FileOptions) -> Times:

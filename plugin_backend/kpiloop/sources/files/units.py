@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 WITH_UNIT = r"^([-+\u2212]?\d(?:[\d.,'\u00a0\u202f]*\d)?(?:[eE][-+]?\d+)?)(\s*[\p{L}°][\p{L}°²³/ ]{0,20})?$"
-WORDS = {"K": 1e3, "k": 1e3, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15}
+WORDS = {"K": 1e3, "k": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15}
+SPACED = {"G": 1e9, "T": 1e12}  # `4G` is no number
 LETTERS = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}  # joined to the number, as in `1.2M req/s`
 
 
@@ -36,7 +37,7 @@ def parse(suffix: str) -> Unit | None:
     """None where it is no unit, as in `4G` or `12a`."""
     first, _, rest = suffix.strip().partition(" ")
     joined = not suffix[:1].isspace()
-    if scale := (LETTERS if joined and rest else WORDS).get(first):
+    if scale := (LETTERS if joined and rest else WORDS if joined else WORDS | SPACED).get(first):
         inner = parse(" " + rest.strip()) or Unit("", 1)
         return Unit(inner.base, inner.factor * scale)
     if not first:
@@ -62,7 +63,9 @@ def _factor(unit: str, base: str) -> float:
 def split(cells: pl.Series, wanted: str = "") -> Split | None:
     """Numbers and their factors, to the `wanted` unit if it fits. None if the column has no units."""
     cells = cells.str.strip_chars()
-    number, suffix = cells.str.extract_groups(WITH_UNIT).struct.unnest()
+    distinct = cells.unique().drop_nulls()  # formatted values have few digits, and patterns are slow
+    parts = distinct.str.extract_groups(WITH_UNIT).gather(cells.cast(pl.Enum(distinct)).to_physical())
+    number, suffix = parts.struct.unnest()
     suffix = suffix.fill_null("").set(number.is_null(), None)
     counts = suffix.drop_nulls().value_counts(sort=True).head(100).rows()
     units = {one: unit for one, _ in counts if (unit := parse(one))}

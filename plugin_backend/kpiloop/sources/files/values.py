@@ -73,7 +73,8 @@ def read(
         }
 
     others = [one for one in columns.shown(rest.columns) if one not in found]
-    skipped += [f"{listed([*others, *text])} (text or IDs)"] if others or text else []
+    what = "text or IDs" if roles.tags is None or roles.value else "empty, lists or IDs"
+    skipped += [f"{listed([*others, *text])} ({what})"] if others or text else []
     skipped += [f"{listed(excluded)} (excluded)"] if excluded else []
     converted = [f"{quoted(name)} in {one.unit}" for name, one in split.items() if one.unit and name in found]
     said = (

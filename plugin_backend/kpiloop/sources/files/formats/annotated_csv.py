@@ -15,12 +15,16 @@ from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, NotATab
 # A header, under its annotations if it has any. A spreadsheet may have added quotes and another separator.
 SIGNATURE = re.compile(r'(?m)^.{0,4}result["\s]*([,;\t|])["\s]*table\b.*$')
 ANNOTATION = re.compile(r'"?#(group|datatype|default)\b')
-NOT_TAGS = ("result", "table", "_start", "_stop", points.TIME, points.MEASUREMENT, FIELD, VALUE)
+ERROR = re.compile(r'\n[,;\t|]"?error\W+reference\W+(.*)')
+NUMBER = r"^\s*[-+(]?[\d.,][\d.,\s'eE+)%-]*$"
+NOT_TAGS = ("table", "_start", "_stop", "result", points.TIME, points.MEASUREMENT, FIELD, VALUE)
 
 Heading = tuple[str, ...]  # a table's annotations and header, as lines
 
 
 def load(text: str, options: FileOptions) -> Cells:
+    if failed := ERROR.search(text):
+        raise InvalidInput(f"is cut short by InfluxDB's error {quoted(failed[1])}; export it again")
     lines = pl.Series(text.split("\n"))
     headers = lines.str.contains(SIGNATURE.pattern).arg_true().to_list()
     separator = SIGNATURE.findall(lines[headers[0]])[0]
@@ -36,11 +40,17 @@ def load(text: str, options: FileOptions) -> Cells:
         raise NotATable("has no rows under its header; check the query's time range")
     # Only now, since a field's values may be spread over several tables.
     value = pl.col(VALUE)
-    is_text = ~value.str.contains(r"^\s*[-+(]?[\d.,]").any().over(FIELD)
+    is_text = ~value.str.contains(NUMBER).any().over(FIELD)
     frame = frame.with_columns(value.replace(points.BOOLEANS))
     frame = frame.with_columns(pl.when(~is_text).then(value), pl.when(is_text).then(value).alias(TEXT))
     frame = frame.with_columns(entities.text(frame[x]) for x in (points.MEASUREMENT, FIELD) if x in frame)
-    return points.cells(frame, "InfluxDB annotated CSV", options, separator)
+    if (
+        "result" in frame and frame["result"].n_unique() > 1
+    ):  # a query may yield a field twice, as its mean and its maximum
+        twice = pl.col("result").n_unique().over(FIELD, *{points.MEASUREMENT} & {*frame.columns}) > 1
+        named = pl.when(twice).then(pl.col(FIELD) + "." + pl.col("result"))
+        frame = frame.with_columns(named.fill_null(pl.col(FIELD)).alias(FIELD))
+    return points.cells(frame.drop("result", strict=False), "InfluxDB annotated CSV", options, separator)
 
 
 def _table(heading: Heading, rows: pl.DataFrame, separator: str) -> pl.DataFrame:
@@ -78,4 +88,4 @@ def _table(heading: Heading, rows: pl.DataFrame, separator: str) -> pl.DataFrame
         frame = frame.unpivot(fields, index=rest, variable_name=FIELD, value_name=VALUE)
     elif FIELD not in frame:
         frame = frame.with_columns(pl.lit("value").alias(FIELD))
-    return frame.drop(NOT_TAGS[:4], strict=False)
+    return frame.drop(NOT_TAGS[:3], strict=False)

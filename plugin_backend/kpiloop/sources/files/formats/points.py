@@ -5,7 +5,7 @@ import polars as pl
 from kpiloop.domain.words import words
 from kpiloop.sources.files import columns
 from kpiloop.sources.files.formats.cells import LINE, Cells
-from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, Schema, Unrelated, listed
+from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, Schema, Sheet, Unrelated, listed
 from kpiloop.sources.variables import field_name
 
 TIME, MEASUREMENT = "_time", "_measurement"
@@ -34,8 +34,22 @@ def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | 
         frame, series = _renamed(series, prefixes, frame), _renamed(series, prefixes, series)
     tags = [tag for tag in tags if tag not in prefixes]
     entity = entity_tags(series, [tag for tag in tags if tag != options.group_column], options.group_column)
-    schema = Schema(TIME, tags, entity, None, found, next((x for x in prefixes if x != MEASUREMENT), None))
+    variable_tag = next((x for x in prefixes if x != MEASUREMENT), None)
+    schema = Schema(TIME, tags, entity, None, found, variable_tag, series.select(FIELD, *tags))
     return Cells(frame, how, separator=separator, schema=schema)
+
+
+def shared_entity(sheets: list[Sheet], group: str | None) -> list[str]:
+    """The tags that name entities in all these exports together. One file alone may need fewer."""
+    series = [
+        x.schema.series
+        for x in sheets
+        if x.schema and x.schema.series is not None and x.entity_columns == x.schema.entity
+    ]
+    if len(series) < 2:
+        return []
+    together = pl.concat(series, how="diagonal").unique()
+    return entity_tags(together, [tag for tag in together.columns if tag not in (FIELD, group)], group)
 
 
 def _renamed(series: pl.DataFrame, prefixes: list[str], frame: pl.DataFrame) -> pl.DataFrame:

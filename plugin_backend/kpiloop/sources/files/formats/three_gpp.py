@@ -102,6 +102,7 @@ def _block(info: etree._Element, element: str | None) -> Block:
     positions = {one.get("p"): (one.text or "").strip() for one in info.iterchildren(space + "measType")}
     counters = [*positions.values()] or _listed(info, space + "measTypes")
     objects, texts, suspect = [], [], 0
+    own = f"{element.rpartition(',')[2]}," if element else ""  # an object's name may repeat its element's
     for value in info.iterchildren(space + "measValue"):
         flag = _listed(value, space + "suspect")
         if flag and flag[0].lower() in ("true", "1"):
@@ -116,7 +117,7 @@ def _block(info: etree._Element, element: str | None) -> Block:
             raise InvalidInput(
                 f"line {value.sourceline} has {len(row)} results for {len(counters)} counters; fix it"
             )
-        objects.append(value.get("measObjLdn") or None)
+        objects.append(value.get("measObjLdn", "").removeprefix(own) or None)
         texts += row
     try:
         values = np.array(texts, np.float64)
