@@ -109,7 +109,7 @@ def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
 
 def involving(db: Connection, monitor: str, entities: Sequence[str]) -> list[Incident]:
     """Those with an anomaly on any of these entities."""
-    found = {}
+    found: dict[int, Incident] = {}
     for names in batches(entities):
         owners = select(anomalies.c.incident).where(anomalies.c.entity.in_(names))
         conditions = incidents.c.monitor == monitor, incidents.c.view != "gone", incidents.c.id.in_(owners)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.errors import InvalidInput
@@ -105,7 +106,8 @@ def _identity(keys: pl.DataFrame) -> Ints:
 def _is_doubled(entity: pl.Series, last: Flags, values: pl.DataFrame) -> bool:
     """Whether some entity has other values too at nearly all of its times: two cells with one name."""
     hashes = values.hash_rows().to_numpy()
-    has_value = values.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    # Zeros are what an export holds before its period is counted.
+    has_value = values.select(pl.any_horizontal(False, cs.float().fill_null(0) != 0)).to_series().to_numpy()
     differs = ~last & has_value & (hashes != np.roll(hashes, -1))
     counts = pl.DataFrame({"entity": entity, "times": last, "differs": differs}).group_by("entity").sum()
     return bool(((counts["differs"] >= MIN_DOUBLED) & (counts["differs"] > 0.8 * counts["times"])).any())
