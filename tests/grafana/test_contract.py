@@ -44,6 +44,13 @@ def test_a_browsers_save_restores_old_times_and_keeps_the_data(person):
     assert after["updated"] > row["updated"]
 
 
+def test_an_annotation_cannot_leave_its_dashboard_and_tag_queries_find_it(server, person):
+    row = person.draw(1000, 2000, "a", dashboardUID=server.dashboard(), panelId=1)
+    person.send("PATCH", row["id"], {"dashboardUID": "", "panelId": 0, "text": "x"})
+    person.draw(1000, 2000, "a")
+    assert [one.get("dashboardUID") or None for one in person.find("a")] == [row["dashboardUID"], None]
+
+
 def test_tags_match_all_or_any_in_their_own_case_and_a_bare_key_matches_any_value(person):
     both, one = person.draw(1, 2, "a", "verdict:x"), person.draw(1, 2, "a")
     person.draw(1, 2, "A")

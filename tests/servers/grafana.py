@@ -150,6 +150,11 @@ class GrafanaServer:
             self.api("PATCH", f"/org/users/{made['id']}", {"role": role})
         return login
 
+    def dashboard(self):
+        """The UID of an empty one, which every Editor may edit."""
+        board = {"uid": "empty", "title": "Empty", "panels": []}
+        return self.api("POST", "/dashboards/db", {"dashboard": board, "overwrite": True})["uid"]
+
     def log_in(self, context, role="Editor"):
         """Sign a Playwright browser context in."""
         reply = context.request.post(

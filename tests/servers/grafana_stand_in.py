@@ -52,6 +52,9 @@ class StandIn:
     def settings(self, **others):
         return Grafana(**{"url": self.url, "token": self.token(), **others})
 
+    def dashboard(self):
+        return "noc"
+
     def answer(self, method, path, query, body, token):
         if token not in TOKENS.values():
             return 401, {"message": "Invalid API key"}

@@ -36,6 +36,7 @@ interface Test {
 
 /** These concern every entity of their monitor. */
 const EVERYWHERE = ['entity:(all)', 'status:summary'];
+const WORKS = 'status:planned';
 const MOST_TAGS = 50; // in one request's address
 
 export class Selector {
@@ -64,7 +65,7 @@ export class Selector {
     );
     const tags = [...new Set(narrowest.flatMap((some) => some ?? []))].sort();
     return narrowest.every(Boolean) && tags.length <= MOST_TAGS
-      ? [...tags, ...EVERYWHERE]
+      ? [...tags, ...EVERYWHERE, WORKS]
       : [`monitor:${monitor}`];
   }
 
@@ -75,11 +76,16 @@ export class Selector {
       return false;
     }
     const own = byKey([...tags, ...Object.entries(where).map(([key, name]) => `${key}:${encode(name)}`)]);
-    const meets = ({ key, passes }: Test) => {
-      const value = own.get(key);
-      return value === undefined ? key === 'kpi' : passes(value); // with no KPI, it concerns them all
+    const meets = (tests: Test[]) => {
+      // A site's works name no cell. They cover a series that is known to be of that site.
+      const covers =
+        tags.includes(WORKS) && tests.some(({ key, only }) => own.has(key) && only?.length === 1);
+      return tests.every(({ key, passes }) => {
+        const value = own.get(key);
+        return value === undefined ? key === 'kpi' || covers : passes(value); // with no KPI, it concerns them all
+      });
     };
-    return EVERYWHERE.some((tag) => tags.includes(tag)) || this.series.some((tests) => tests.every(meets));
+    return this.series.some((tests) => EVERYWHERE.some((tag) => tags.includes(tag)) || meets(tests));
   }
 }
 

@@ -6,7 +6,9 @@ from kpiloop.domain.errors import NotFound
 from kpiloop.domain.time import DAY, HOUR
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.grafana import annotations
+from kpiloop.grafana.annotations import HIDDEN
 from kpiloop.loop.publish.annotations.unclear import resolve
+from kpiloop.loop.review import works
 from kpiloop.loop.review.verdicts import undo
 from tests.loop.publish.annotated import Desk
 
@@ -268,6 +270,28 @@ def test_a_region_tagged_works_mutes_the_entities_that_it_names_and_never_all_by
     desk.net.scale(0.05, 1, range(3))
     desk.outage(cell=4)
     assert [incident.entity for incident in desk.net.alerts()] == ["c4"]
+    with desk.net.store.write() as db:
+        works.cancel(db, planned.id, desk.net.now())
+    desk.poll()
+    assert desk.status(row) == "withdrawn"
+
+
+def test_a_drawn_region_leaves_its_dashboard_once_it_is_understood_and_counts_once(desk, server):
+    board, detected = {"dashboardUID": server.dashboard(), "panelId": 1}, desk.outage()
+    desk.draw(-5, -3, "kpiloop", "added", "cell:c4", "kpi:users", text="added", **board)
+    desk.draw(-11, -8, "kpiloop", "modified", "cell:c0", text="modified", **board)
+    desk.draw(0, 4, "kpiloop", "works", "cell:c1", text="works", **board)
+    desk.draw(-5, -3, "kpiloop", "added", text="unclear", **board)
+    desk.draw(-5, -3, "deploy", text="theirs", **board)
+    desk.poll()
+    desk.poll()
+    assert not desk.client.writes()
+    rows = {row["text"]: row for row in desk.person.find() if row["id"] != detected["id"]}
+    assert (len(desk.person.find()), desk.kinds(), len(desk.net.works())) == (6, ["added", "modified"], 1)
+    assert {text for text, row in rows.items() if row.get("dashboardUID")} == {"unclear", "theirs"}
+    assert {"monitor:cells", "cell:c1", "site:s0", "status:planned"} <= set(rows["works"]["tags"])
+    # The detection shows the new times, so the region that gave them is not drawn as well.
+    assert [text for text, row in rows.items() if (row.get("data") or {}).get(HIDDEN)] == ["modified"]
 
 
 def test_a_detection_tagged_works_is_explained_by_them(desk):

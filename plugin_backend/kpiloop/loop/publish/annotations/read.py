@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -19,11 +20,12 @@ from kpiloop.grafana.client import GrafanaClient
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.annotations.cleanup import remove_duplicates, renew
 from kpiloop.loop.publish.annotations.content import remove_expired
-from kpiloop.loop.publish.annotations.tag_verdicts import VERDICT_WORDS, Directory, Edit, Unclear
+from kpiloop.loop.publish.annotations.tag_verdicts import VERDICT_WORDS, Directory, Edit, Named, Unclear
 from kpiloop.loop.publish.annotations.unclear import store_reading
 from kpiloop.loop.publish.annotations.write import changes, is_stored, reading_of
 from kpiloop.loop.review import works
 from kpiloop.store import annotations
+from kpiloop.store import works as stored_works
 from kpiloop.store.annotations import Entry
 
 log = logging.getLogger(__name__)
@@ -54,6 +56,8 @@ def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
                 outdated.append((entry, found.id))
             elif entry and found.id in false_hits:
                 misindexed.append((entry, found))
+            if entry and tags.PLANNED in entry.tags and not found.words:
+                _withdraw_if_cancelled(loop, entry)
         except Exception as error:
             log.exception("annotation %d could not be read", found.id)
             failures.append(f"annotation {found.id} could not be read: {cause_of(error)}")
@@ -107,21 +111,37 @@ def _store(db: Connection, loop: Loop, directory: Directory, entry: Entry, found
             rationale = ""  # it was written for the earlier verdict
     request = Edit(db, directory, entry, found, words, rationale).request() if words else None
     if isinstance(request, list):
-        _plan(db, entry, request, loop.clock())
+        _plan(db, entry, request, directory.named(db, found), loop.clock())
     store_reading(db, loop, entry, reading, request if isinstance(request, Opinion) else None, "")
 
 
-def _plan(db: Connection, entry: Entry, planned: Sequence[tuple[Monitor, Works]], now: int) -> None:
+def _plan(
+    db: Connection, entry: Entry, planned: Sequence[tuple[Monitor, Works]], named: Sequence[Named], now: int
+) -> None:
     for monitor, one in planned:
-        works.plan(db, monitor, f"annotation:{entry.key}:{monitor.name}", one, now)
+        works.plan(db, monitor, _works_key(entry, monitor.name), one, now)
     if entry.anomaly is None:
+        # Charts find it by these. A cell's works get its site's tag too.
+        shared = set.intersection(*({*tags.entity_tags(x)} for one in named for x in one.entities))
+        where = sorted(shared) if planned[0][1].tags else [tags.tag("entity", FEED)]
         entry.tags = [
             tags.MARKER,
-            *(tags.tag("monitor", monitor.name) for monitor, _ in planned),
+            *(tags.tag("monitor", x.monitor.name) for x in named),
+            *where,
             tags.PLANNED,
         ]
-        if not planned[0][1].tags:
-            entry.tags.append(tags.tag("entity", FEED))
+
+
+def _works_key(entry: Entry, monitor: str) -> str:
+    return f"annotation:{entry.key}:{monitor}"
+
+
+def _withdraw_if_cancelled(loop: Loop, entry: Entry) -> None:
+    with loop.store.read() as db:
+        standing = any(stored_works.by_key(db, _works_key(entry, name)) for name in loop.monitors)
+    if not standing:
+        with loop.store.write() as db:
+            annotations.save_content(db, [replace(entry, tags=[tags.MARKER, tags.WITHDRAWN])])
 
 
 def _mark_unclear(db: Connection, entry: Entry, found: Annotation, unclear: Unclear) -> None:

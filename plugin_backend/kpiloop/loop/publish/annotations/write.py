@@ -152,12 +152,8 @@ def _revise(loop: Loop, client: GrafanaClient, entry: Entry) -> None:
 
 def _must_move(entry: Entry, found: Annotation) -> bool:
     """Once a drawn region is understood it leaves its dashboard, so that only its own charts show it."""
-    return (
-        found.on_dashboard
-        and not entry.doubt
-        and tags.IGNORED not in entry.tags
-        and entry.reading is not None
-    )
+    placed = entry.anomaly is not None or any(x.startswith("monitor:") for x in entry.tags)
+    return found.on_dashboard and placed and not entry.doubt
 
 
 def _locate(client: GrafanaClient, entry: Entry, store: str) -> Annotation | None:

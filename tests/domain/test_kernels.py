@@ -1,0 +1,29 @@
+"""Compiling where Numba has nowhere to keep its cache, as for a service user with no home."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+from kpiloop.domain.arrays import kernel
+
+@kernel
+def one():
+    return 1
+
+print(one())
+"""
+
+
+@pytest.mark.parametrize(("mode", "cached"), [(0o700, True), (0o777, False)])
+def test_the_cache_goes_in_a_temporary_folder_that_nobody_else_can_write_to(tmp_path, mode, cached):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    (tmp_path / "__pycache__").touch()  # a file in a folder's place stops root too
+    (folder := tmp_path / f"kpiloop-compiled-{os.getuid()}").mkdir()
+    folder.chmod(mode)
+    environment = {k: x for k, x in os.environ.items() if not k.startswith(("NUMBA", "XDG"))}
+    environment |= {"HOME": os.devnull, "TMPDIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) == b"1\n"
+    assert any(folder.rglob("*.nbc")) == cached
