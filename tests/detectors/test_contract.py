@@ -265,7 +265,7 @@ def test_an_absurd_sample_gives_no_infinity_and_does_no_lasting_harm(trial, absu
 
 def test_excluded_samples_are_scored_but_never_become_normal(trial):
     at = trial.settled
-    trial.values[:, at:-48] *= 3
+    trial.values[:, at:-48] *= 0.01  # a lesser fall may end as a change of level
     trial.marks[:, at:-48] = EXCLUDE
     result = trial.run()
     assert alarms(result, slice(at + 6, -48)).mean() > 0.9

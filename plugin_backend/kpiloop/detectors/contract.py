@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kpiloop.domain.arrays import Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Grid
@@ -53,6 +53,8 @@ class Scores:
     expected: Floats  # entities x time x variables
     spread: Floats  # the same shape: half the width of the band in which values count as usual
     shares: Floats | None = None  # telemetry, the same shape: contributions that sum to one
+    # Like `level`: true on the sample with which an anomaly ends without having recovered.
+    level_changed: Flags | None = None
 
 
 class Detector(ABC):

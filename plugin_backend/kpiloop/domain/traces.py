@@ -29,6 +29,7 @@ class Traces:
       <signal>        each of the detector's own signals
       peers           the share of the other entities that had an anomaly of this variable at that time
       siblings        the share of this entity's other variables that had one
+      level_changed   1 if the anomaly has not recovered, should it end with this sample
       kpi:            observed, expected, spread
                       harm: HARMLESS, HARMFUL, BREACH or 0; failures: those beyond the usual, if counted
                       cost: the share of its service that is lost; size: that service, in typical ones

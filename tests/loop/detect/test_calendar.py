@@ -113,7 +113,7 @@ def test_a_new_normal_moves_the_baseline_now(network):
     net.scale(2, 0, range(400), "traffic")
     (shift,) = net.run(6).alerts()
     net.give("dismissed", shift, reason="new_normal")
-    net.scale(0.5, 0, range(24, 27), "traffic")  # back at the old level, which is now a fall
+    net.scale(0.2, 0, range(24, 27), "traffic")
     assert not net.run(24, each=3).firing()
     (fall,) = net.run(2).firing()
     assert fall.observed < 0.7 * fall.expected

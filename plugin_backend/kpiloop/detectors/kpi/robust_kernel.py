@@ -1,102 +1,31 @@
-"""The default KPI detector, sample by sample.
+"""The default KPI detector, sample by sample. `s` is a series' record, `now` a TIME, and `x` the value.
 
 In one file, because Numba's cache does not notice a change to a kernel that is called from another.
 """
 
-from math import isfinite, isnan, log, sqrt
+from math import isfinite, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.domain.arrays import Floats, Ints, kernel
+from kpiloop.detectors.kpi.robust_state import FALL, GUESSED, PERIODS, RISE, SEEN_ONCE, UNSEEN, Tuning
+from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
-Record = Any  # of the type RECENT, FORECAST or RUNNING, or an array of them
+Record = Any  # of robust_state, or an array of them
+TINY, HUGE, MAX_SCORE = 1e-30, 1e30, 1e6
+ALL_HOURS = 2**24 - 1
 
 
-def _fields(*names: str, kind: type = np.float64) -> Any:
-    return np.dtype([(name, kind) for name in names])
-
-
-RECENT = _fields("a", "b", "c", "d", "e", kind=np.float32)  # a slot's last values, newest first
-FORECAST = _fields(
-    *("level", "anchor"),  # moving averages of the values and of the profile
-    *("cov", "var", "gain"),  # the gain, cov over var, is how much of the profile's shape comes true
-    "scale",  # the mean absolute error
-)
-RUNNING = _fields(
-    *("seen", "settled", "turn"),  # samples learnt: in all, on the first day, and in this cycle
-    *("mean", "swing", "former"),  # swing is the mean distance from the mean; former, the mean before a shift
-    *("last", "flat", "stuck", "fractional"),  # repeats of the last value: in a row, and as a share
-    *("week_cov", "week_var"),  # as for a forecast, of what is special about weekdays
-    *("sustained", "rough", "calm", "busy"),  # see SIGNALS
-    *("state", "quiet", "age", "away"),  # the level; samples since it was earned, in this anomaly, in alarm
-    *(
-        "side",
-        "crossings",
-        "last_score",
-    ),  # of this anomaly: its last sign, how often that changed, its last score
-    "high",  # samples in a row that lie far above the forecast
-    "reach",  # the greatest magnitude of late
-    *("rise", "top_rise", "next_rise", "fall", "top_fall", "next_fall"),  # the latest, and the two greatest
-)
-# All zero outside anomalies.
-SIGNALS = (
-    *("jump", "shift", "deviation"),  # signed errors of the forecasts from the last samples, hours and days
-    "record",  # the deviation against the greatest of the last weeks
-    "swing",  # and against the series' ordinary ups and downs
-    "position",  # the value's distance from the mean, in swings
-    "relative",  # the deviation against the value itself
-    "sustained",  # a moving average of the deviation
-    "rough",  # and of the jump's size
-    "flat",  # repeats of one value
-    "busy",  # anomalies a day
-    "calm",  # days since the last alarm
-)
-HOURS = 24
-TRAINED, SETTLED = 0, 1  # the ticks at which a series' training ends, and its first day at a new level
-TINY, HUGE = 1e-30, 1e6
-UNCERTAINTY = (3.7, 1.35, 1.14, 1.07, 1.04, 1.03)  # divides the score, by how many values the slot has
-RISES, FALLS = 0.045, 0.03  # the share of a series' recurring peaks that counts as its noise
-CLIP = 5.0  # no sample teaches more than an error of this many scales would
-JOB = 4.0  # a weekday that stands out by this many scales has a job of its own
-GATE = 4.1  # the score that opens an anomaly, unless the alert line comes near it
-HOLD = 0.64  # the share of that which keeps it open
-
-
-class Residual(NamedTuple):
-    """A forecast, its usual error, and how many of those the sample is off."""
-
-    value: float
-    unit: float
-    z: float
-
-
-class Spans(NamedTuple):
-    """Durations are in steps."""
-
-    day: int
-    cycle: int
-    training: int
-    shift: int  # how long an unreviewed alarm lasts before it is taken for the new normal
-    rates: tuple[float, float, float]  # of the three forecasts
-    divisor: float  # divides the score of a rise
-    peak_share: float  # RISES, and more among many KPIs
-
-
-class Slot(NamedTuple):
-    own: Record  # this time of day's last values, on this kind of day
-    other: Record  # and on the other kind
-    day_off: int
-    size: int  # how many of its own values it has
-    lowest: float  # the second lowest of them
-
-
-Errors = tuple[Residual, Residual, Residual]  # of the forecasts from the last samples, hours and days
-Given = tuple[Floats, Ints, Floats]  # values, marks and alert lines
-Arrays = tuple[Record, Floats, Floats, Record, Record, Ints]  # in the order of `Robust.fresh`
-Results = tuple[Floats, Ints, Floats, Floats, Floats]  # in the order of `Scores`
+class Forecast(NamedTuple):
+    profile: float
+    values: tuple[float, float, float]  # quick, medium and slow
+    units: tuple[float, float, float]
+    former: float  # the level before a change, or else the slow forecast
+    expected: float  # the nearest value between those two
+    lowest: float  # what a fall is measured from
+    other_days: float  # the slow forecast for the other kind of day
 
 
 @kernel
@@ -105,320 +34,362 @@ def _clip(value: float, limit: float) -> float:
 
 
 @kernel
-def _two_greatest(top: float, second: float, new: float) -> tuple[float, float]:
-    return max(top, new), max(second, min(top, new))
+def _median(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
 
 
 @kernel
-def _typical(past: Record, x: float) -> tuple[float, float, int]:
-    """A slot's median, its second lowest value if it has three, and how many it has.
-
-    Of two values, the nearer counts.
-    """
-    if isnan(past.c):
-        count = 0 if isnan(past.a) else 1 if isnan(past.b) else 2
-        return (past.b if abs(x - past.b) < abs(x - past.a) else past.a), 0.0, count
-    if isnan(past.d):
-        median = max(min(past.a, past.b), min(max(past.a, past.b), past.c))
-        return median, median, 3
-    one, other = max(min(past.a, past.b), min(past.c, past.d)), min(max(past.a, past.b), max(past.c, past.d))
-    low, high = min(one, other), max(one, other)
-    if isnan(past.e):
-        return (low + high) / 2, low, 4
-    return max(low, min(high, past.e)), min(low, max(past.e, min(past.a, past.b, past.c, past.d))), 5
+def _beside(period: int, k: Tuning) -> tuple[int, int]:
+    last = min(PERIODS, k.day) - 1
+    return period - 1 if period else last, period + 1 if period < last else 0
 
 
 @kernel
-def _profile(s: Record, median: float, week: float, unit: float, x: float) -> float:
-    if abs(week) > JOB * unit:  # a weekly job is no anomaly, and neither is its absence
-        return median + (week if abs(x - median - week) < abs(x - median) else 0.0)
-    return float(median + week * max(0.0, min(1.5, (s.week_cov + 0.02) / (s.week_var + 0.04))))
+def _widen(hours: int, by: int) -> int:
+    for _ in range(by):
+        hours = (hours | hours << 1 | hours >> 1 | hours << 23 | hours >> 23) & ALL_HOURS
+    return hours
 
 
 @kernel
-def _residual(f: Record, s: Record, profile: float, shape: float, slack: float, x: float) -> Residual:
-    """A constant or a sparse count cannot bring the unit to zero."""
-    value = f.level + f.gain * (profile - f.anchor)
-    unit = max(f.scale * shape + slack, 5e-4 * abs(value))
-    if not s.fractional and x > value - 0.9:
-        unit = max(unit, 0.3)
-    elif unit < TINY:
-        unit = max(0.01 * abs(x), TINY)
-    return Residual(value, unit, (x - value) / unit)
+def _begin(s: Record, now: Record, x: float, k: Tuning) -> None:
+    s.trained, s.day = s.trained or now.tick + k.training, now.day
+    s.recent = s.anchor = s.mean = x
+    s.seen = s.count = s.total = s.residual = 0
+    for at in range(3):
+        s.units[at] = abs(x) / 20
+    for period in range(PERIODS):
+        s.noise[period], s.floor[period] = 1, HUGE
 
 
 @kernel
-def _errors(s: Record, fs: Record, x: float, profile: float, shape: float, settling: bool) -> Errors:
-    """Only the last few samples say anything about a level that is still settling."""
-    soon = near = usual = _residual(fs[0], s, profile, shape, abs(profile - fs[0].anchor) / 2 * settling, x)
-    if not settling:
-        near, usual = _residual(fs[1], s, profile, shape, 0.0, x), _residual(fs[2], s, profile, shape, 0.0, x)
-    s.high = s.high + 1 if usual.z > 6 else 0
-    s.rough += 0.1 * (min(abs(soon.z), 8.0) - s.rough)
-    return soon, near, usual
+def _end_slot(s: Record, slot: Record, twin: Record, k: Tuning) -> None:
+    """Learn the slot that has passed."""
+    mean = s.total / s.count
+    if slot.visits < SEEN_ONCE:
+        slot.mean = mean
+    elif slot.visits > SEEN_ONCE:
+        slot.mean += max(1 / slot.visits, k.profile) * s.residual / s.count
+    elif abs(slot.mean - mean) < k.clip * s.units[2]:
+        slot.mean = (slot.mean + mean) / 2
+    else:  # one of the two visits was an outlier
+        slot.mean = _median(slot.mean, mean, s.recent)
+    slot.visits = _median(SEEN_ONCE, slot.visits + 1, 255)
+    if twin.visits == UNSEEN:
+        twin.mean, twin.visits = mean, GUESSED
+    s.total = s.residual = s.count = 0
 
 
 @kernel
-def _follow(f: Record, profile: float, error: float, rate: float) -> None:
-    lift = profile - f.anchor
-    f.level += rate * (f.gain * lift + error)
-    f.anchor += rate * lift
+def _end_day(s: Record, now: Record, k: Tuning) -> None:
+    """Rank the day's peaks, and find the hours of the new day in which deviations recur."""
+    for side in (RISE, FALL):
+        if s.month_end:
+            s.month_ends[side, s.month_end - 1] = s.today[side] if s.long[s.day % 14] else 0
+        if not s.age:  # an anomaly leaves one peak, however long it lasts
+            highest, peak = k.fade * s.highest[side], s.today[side]
+            s.second[side] = max(k.fade * s.second[side], min(highest, peak))
+            s.highest[side], s.today[side] = max(highest, peak), 0
+        for period in range(PERIODS):
+            s.peaks[side, period] *= sqrt(k.fade)
+    # Daily: within four hours of this time, on five of the last six days. Weekly: on the last two.
+    missed_once = missed_twice = 0
+    for day in range(now.day - 6, now.day):
+        missed = ~_widen(np.int64(s.unusual[day % 7]), 4)
+        missed_twice |= missed_once & missed
+        missed_once |= missed
+    weekly = np.int64(s.long[now.day % 14] & s.long[(now.day - 7) % 14])
+    s.recurring = ~missed_twice & ALL_HOURS | _widen(weekly, 1)
+    s.unusual[now.day % 7] = s.long[now.day % 14] = 0
+    s.day, s.month_end = now.day, now.month_end
 
 
 @kernel
-def _learn(f: Record, profile: float, residual: Residual, limit: float, rate: float, slow: float) -> float:
-    """Gives the part of the error that it took in."""
-    lift, error = profile - f.anchor, _clip(residual.z, limit) * residual.unit
-    norm = lift / max(residual.unit, 0.2 * abs(lift), 0.2 * abs(error)) ** 2
-    # A true step in the profile, such as a weekend's, may be far greater than the noise.
-    came = f.gain * lift + _clip(residual.z * residual.unit, max(abs(error), abs(lift)))
-    f.cov += slow * (came * norm - f.cov)
-    f.var += slow * (lift * norm - f.var)
-    f.scale += slow * (abs(error) - f.scale)
-    _follow(f, profile, error, rate)
-    f.gain = max(0.0, min(1.1, (f.cov + 0.01) / (f.var + 0.01)))
-    return error
+def _forecast(s: Record, slot: Record, twin: Record, now: Record, x: float, k: Tuning) -> Forecast:
+    profile, recent = np.float64(slot.mean if slot.visits else s.anchor), np.float64(s.recent)
+    if s.visits <= SEEN_ONCE < slot.visits:
+        s.anchor = recent - s.medium
+    s.visits = slot.visits
+    quick, medium, slow = recent + profile - s.anchor, profile + s.medium, profile + s.slow
+    # Where the profile is uncertain, anything between it and the latest values is expected.
+    if s.visits < SEEN_ONCE:
+        quick = medium = slow = x if s.outage and x > k.nothing * recent else _median(x, recent, quick)
+    elif slot.visits == SEEN_ONCE:
+        quick, medium, slow = _median(x, recent, quick), _median(x, recent, medium), _median(x, recent, slow)
 
-
-@kernel
-def _evidence(s: Record, jump: float, shift: float, deviation: float) -> float:
-    """Once an anomaly is open, the quicker forecasts have followed it, and the slowest alone keeps it."""
-    size = abs(deviation)
-    if deviation * s.side < 0 and s.crossings < 2:  # more likely the way back than a new anomaly
-        return 0.4 * size
-    evidence = 0.83 * size if s.state != NORMAL else 0.0
-    if shift * deviation > 0:  # a geometric mean, in which the shift counts twice
-        evidence = max(evidence, sqrt(abs(shift) * sqrt(size * abs(jump))))
-    if s.sustained * deviation > 0:
-        evidence = max(evidence, (1.5 if s.state == ALARM else 1.25) * min(abs(s.sustained), size))
-    return evidence
-
-
-@kernel
-def _unexplained(other: Record, x: float, previous: float, usual: float) -> float:
-    """A series that drifts along the other kind of day's profile has an unnamed holiday, or a working
-    weekend, unless it is nearly dead. Gives the share of the score that remains."""
-    median, _, known = _typical(other, x)
-    if not known or 0 <= x < usual / 20:
-        return 1.0
-    return min(0.25 + max(3 * abs(x - median), abs(x - previous)) / (abs(x - usual) + TINY), 1.0)
-
-
-@kernel
-def _weight(s: Record, x: float, usual: float, unit: float, lowest: float, spans: Spans) -> float:
-    """How much an error of one unit matters here, as people would see it on a chart."""
-    distance = abs(x - usual)
-    # Peaks that keep coming are part of the noise; those of a series that is mostly constant are all of it.
-    peak, peak_share, divisor = (
-        (s.next_rise, spans.peak_share, spans.divisor) if x > usual else (s.next_fall, FALLS, 1.0)
+    before, after = _beside(now.period, k)
+    noise = 1 + k.local * (s.noise[now.period] / 2 + (s.noise[before] + s.noise[after]) / 4 - 1)
+    # A series that hardly ever moves has no usual error, but its blips have a usual size.
+    least = max(k.precision * abs(slow), k.sparse * s.repeats**2 * max(s.second[RISE], s.second[FALL]))
+    if not s.fractional and x > slow - 0.9:  # a count cannot rise by less than one
+        least = max(least, 1.0)
+    if max(least, s.units[0]) < TINY:
+        least = max(abs(x) / 100, TINY)
+    unit = max(s.units[0] * noise, least)
+    units = unit, max(s.units[1] * noise, least), max(s.units[2] * noise, least)
+    former = np.float64(slot.former) if s.change and now.day - s.changed < k.former else slow
+    units = (unit, unit, unit) if s.visits < SEEN_ONCE else units
+    lowest = min(slow if s.visits > SEEN_ONCE else min(recent, profile), former)
+    other_days = twin.mean + s.slow if twin.visits > SEEN_ONCE else np.inf
+    return Forecast(
+        profile, (quick, medium, slow), units, former, _median(x, slow, former), lowest, other_days
     )
-    peaks = peak * max(peak_share, s.stuck**2 / 3) / max(s.high - 1, 1)  # but they excuse no lasting rise
-    if x < usual and usual > 0:
-        peaks = min(peaks, 0.015 * usual)
-        divisor += (spans.divisor**2 - 1) * min(2.5 * unit / usual, 1.0) ** 2  # a lull in a bursty counter
-    relative = distance / (abs(x) + abs(usual) + TINY)
-    full = 1.0 if usual < 1.01 else 100.0
-    if 0.9 * full < usual < 1.01 * full and x <= full:  # a success rate is read by its failures
-        relative = max(relative, 0.3 * distance / (abs(full - x) + abs(full - usual) + 0.02 * full))
-    visible = max(0.03, min(relative / 0.3, 1.8)) * sqrt(2 * unit / max(s.swing, unit))
-    weight = sqrt(sqrt(visible * sqrt(visible))) * unit / sqrt(unit * unit + peaks * peaks) / divisor
-    # A fall has a floor, so a sleeping cell is only a few units off: count it on a log scale.
-    lowest = min(lowest, usual)
-    left = x + max(0.02 * lowest, 1.0 - s.fractional)
-    if x >= 0 and left < lowest:
-        weight *= 1 + 1.3 * (lowest * log(lowest / left) - (lowest - left)) / max(distance, lowest - x)
-    return weight
 
 
 @kernel
-def _grade(s: Record, score: float, deviation: float, line: float, spans: Spans) -> float:
-    """Move the level, which is easier to keep than to earn. Gives the score that it went by."""
-    gate, grace = min(GATE, 0.85 * line), 1 / spans.rates[0]
-    if score >= gate and abs(deviation) > 3 and deviation * s.side <= 0:
-        s.side, s.crossings = deviation, s.crossings + 1
-    if s.crossings > 2:  # an oscillation passes through the expected value without being over
-        score = max(score, 0.75 * s.last_score)
-    s.last_score, was = min(score, 1.5 * line), s.state
-    hold = max((0.5 if s.age < 2 * grace else 0.35) * line, HOLD * gate)
-    if score >= (hold if was == ALARM else line):
-        s.state, s.quiet = ALARM, 0
-    elif score >= (gate if was == NORMAL else HOLD * gate):
-        s.state, s.quiet = CANDIDATE, 0
-    elif was != NORMAL and s.quiet < grace / 2:
-        s.state, s.quiet = CANDIDATE, s.quiet + 1
+def _errors(f: Forecast, x: float) -> tuple[float, float, float]:
+    return (x - f.values[0]) / f.units[0], (x - f.values[1]) / f.units[1], (x - f.expected) / f.units[2]
+
+
+@kernel
+def _score(s: Record, f: Forecast, x: float, floor: float, k: Tuning) -> float:
+    """The geometric mean of the errors, weighted by how visible the change is on a chart."""
+    error, unit = x - f.expected, f.units[2]
+    if (
+        abs(error) <= 2 * unit and not 0 <= x < floor / 2 and not s.low
+    ):  # most samples, and far below any alert line
+        return abs(error) / unit / 2
+    jump, shift, deviation = _errors(f, x)
+    score = np.cbrt(abs(jump * shift * deviation)) if jump * error > 0 and shift * error > 0 else 0.0
+    if s.low:  # on a noisy series, only its length tells a deep fall from a lull
+        score = max(score, abs(deviation) * sqrt(sqrt(s.low)))
+    if 0 <= x < floor:  # a sleeping cell is only a few units off, so a fall also counts on a log scale
+        left = min(x + floor / 50, floor)
+        score += k.fall * (floor * log(floor / left) - (floor - left)) / unit
+    relative = _median(0.03, abs(error) / (abs(x) + abs(f.expected) + TINY), 0.5)
+    weight = 1.5 * (relative * sqrt(unit / max(s.swing, unit))) ** k.visibility
+    peaks = s.second[RISE if error > 0 else FALL] * k.peaks
+    return float(min(score * weight / sqrt(1 + (peaks / unit) ** 2), MAX_SCORE))
+
+
+@kernel
+def _usual_size(s: Record, now: Record, side: int, k: Tuning) -> float:
+    """The size of the deviations that recur at this time, if any do."""
+    size = min(s.month_ends[side, 0], s.month_ends[side, 1]) if now.month_end else 0.0
+    if s.recurring >> now.hour & 1:
+        before, after = _beside(now.period, k)
+        size = max(size, s.peaks[side, before], s.peaks[side, now.period], s.peaks[side, after])
+    return float(size)
+
+
+@kernel
+def _judge(s: Record, now: Record, f: Forecast, x: float, line: float, k: Tuning) -> tuple[float, bool]:
+    """The score, less what the calendar explains, and whether the sample is a recurring deviation."""
+    error, outage = x - f.expected, _has_fallen(s, f, x, k.nothing)
+    floor = min(s.floor[now.period], f.lowest) if outage or s.visits > SEEN_ONCE else 0.0
+    s.low = s.low + (s.level != ALARM or not s.low) if _has_fallen(s, f, x, k.low) else 0
+    back = abs(x - f.values[2]) > max(2 * abs(x - f.former), 3 * min(f.units[2], s.former_units[2]))
+    s.back = s.back + 1 if back and x > min(s.floor[now.period], f.former) - 6 * f.units[2] else 0
+    score, recurs = _score(s, f, x, floor, k), False
+    if score >= k.candidate * line and not s.outage and not s.age:
+        size = _usual_size(s, now, RISE if error > 0 else FALL, k)
+        skipped = s.recurring >> now.hour & 1 and s.floor[now.period] <= x < f.expected  # a job came late
+        recurs = skipped or abs(error) < k.recurring * size
+    if recurs or s.back or not (outage or now.tick >= s.trained):
+        return min(score, 1.0), recurs
+    # A series that slides onto the other kind of day's profile has a holiday that nobody named.
+    holiday = not s.age and abs(x - f.other_days) < max(2 * f.units[2], abs(error) / 3)
+    s.holiday = s.holiday + 1 if holiday else 0
+    first_weekend = s.visits == GUESSED and error < 0 and not s.changed
+    return min(score, 0.9 * line) if (
+        s.holiday >= k.holiday or first_weekend
+    ) and not outage else score, False
+
+
+@kernel
+def _has_fallen(s: Record, f: Forecast, x: float, share: float) -> bool:
+    """Whether a steady series has fallen below this share of its baseline."""
+    return bool(0 <= x < share * f.lowest and s.mean > 2 * s.units[2] and s.seen >= 6)
+
+
+@kernel
+def _grade(s: Record, f: Forecast, x: float, score: float, line: float, k: Tuning) -> float:
+    """Move the level, and give the score that it went by. An alarm is easier to keep than to raise."""
+    # An outage lasts through the night, when the baseline is near zero too.
+    if s.outage and x <= max(2 * k.nothing * f.lowest, 3 * s.observed):
+        s.outage += 1
+        s.observed += (min(x, k.nothing * s.mean) - s.observed) / 10
+        return max(score, line)
+    held = s.level == ALARM and (x - f.expected) * (s.observed - s.expected) > 0
+    if score >= (k.hold * line if held else line):
+        s.level, s.quiet = ALARM, 0
+    elif score >= k.candidate * line:
+        s.level, s.quiet = CANDIDATE, 0
+    elif s.level != NORMAL and 3 * k.quick * s.quiet < 1:  # a short lull does not split an anomaly
+        s.level, s.quiet = CANDIDATE, s.quiet + 1
     else:
-        s.state = s.age = s.side = s.crossings = 0
-    if was == ALARM and s.state != ALARM:  # bursts can become usual within the day
-        s.top_rise, s.next_rise = _two_greatest(s.top_rise, s.next_rise, s.rise)
-        s.rise = 0
-    s.age = s.age + 1 if s.state == ALARM or (s.state and score > 0.7 * line) else s.age / 2
-    s.calm = 0 if s.state == ALARM else s.calm + 1 / spans.day
-    s.busy += spans.rates[2] * ((spans.day if s.state and not was else 0) - s.busy)
+        s.level, s.age, s.accepted = NORMAL, 0, False
+    s.outage = s.level == ALARM and _has_fallen(s, f, x, k.nothing)
+    if s.age or s.level == ALARM:
+        s.age = 1 if s.outage else s.age + 1
+        s.observed += (x - s.observed) / min(s.age, 3)
+        s.expected += (f.values[2] - s.expected) / min(s.age, 3)
     return score
 
 
 @kernel
-def _signals(s: Record, errors: Errors, x: float, calm: float) -> tuple[float, ...]:
-    """In the order of SIGNALS."""
-    soon, near, usual = errors
-    error, swing = x - usual.value, max(s.swing, usual.unit)
-    record = max(s.top_rise if error > 0 else s.top_fall, 3 * usual.unit)
-    sizes = error / record, error / swing, (x - s.mean) / swing, error / (abs(x) + abs(usual.value) + TINY)
-    return soon.z, near.z, usual.z, *sizes, s.sustained, s.rough, s.flat, s.busy, calm
+def _fades_away(s: Record, f: Forecast, x: float, k: Tuning) -> bool:
+    """Whether an alarm ends here because the forecasts have followed the series, which has not come back."""
+    if not s.age or 3 * k.quick * s.quiet < 1:
+        return False
+    side = np.sign(s.observed - s.expected)
+    return bool(min((x - f.expected) * side / 3, (f.values[0] - f.expected) * side * 2) > f.units[2])
 
 
 @kernel
-def _note_peaks(s: Record, error: float, cycle: int) -> None:
-    """An alarm leaves one peak however long it lasts, and one peak is not yet usual."""
-    s.rise, s.fall, s.turn = max(s.rise, error), max(s.fall, -error), s.turn + 1
-    if s.turn >= cycle and s.state != ALARM:
-        s.top_rise, s.next_rise = _two_greatest(0.96 * s.top_rise, 0.96 * s.next_rise, s.rise)
-        s.top_fall, s.next_fall = _two_greatest(0.96 * s.top_fall, 0.96 * s.next_fall, s.fall)
-        s.rise = s.fall = s.turn = 0
+def _remember(s: Record, now: Record, f: Forecast, x: float, unusual: bool, k: Tuning) -> None:
+    """Note when the series deviates, and how far. An outage of over half a day never becomes usual."""
+    if 2 * s.outage >= k.day:
+        return
+    changed = s.changed == now.day  # the rest of that day still counts as a deviation
+    residual = x - (f.former if changed else f.values[2])
+    side = RISE if residual > 0 else FALL
+    s.peaks[side, now.period] = max(s.peaks[side, now.period], abs(residual))
+    if not s.outage:
+        s.today[side] = max(s.today[side], abs(residual))
+    # A job leaves no residual where the profile happens to expect it.
+    unusual = unusual or changed or abs(x - s.mean) > k.far * max(s.swing, f.units[2])
+    s.run = s.run + 1 if unusual else 0
+    if unusual:
+        s.unusual[now.day % 7] |= 1 << now.hour
+        s.long[now.day % 14] |= (48 * s.run >= k.day) << now.hour  # half an hour
 
 
 @kernel
-def _weekday(s: Record, week: float, rest: float, unit: float, slow: float) -> float:
-    """What is special about this slot of the week, after it left `rest` over the median once more."""
-    if abs(rest) > 6 * unit and abs(week) > unit and rest * week > 0:
-        return rest  # the second week running: a weekly job
-    if abs(week) > JOB * unit and abs(rest) < abs(rest - week):
-        return week / 2
-    step, known = _clip(rest - week, 3 * unit), _clip(week / unit, 5.0)
-    s.week_cov += slow * (_clip((week + step) / unit, 5.0) * known - s.week_cov)
-    s.week_var += slow * (known * known - s.week_var)
-    return week if s.state == ALARM else week + 0.4 * step
+def _restart(s: Record, x: float, profile: float) -> None:
+    s.recent, s.anchor = x, profile
+    s.age = s.outage = s.back = s.reset = s.total = s.residual = s.count = 0
 
 
 @kernel
-def _restart(s: Record, fast: Record, mid: Record, far: Record, profile: float, x: float, cycle: int) -> None:
-    """Take this sample as the new level, and what was learnt of the noise as a first guess."""
-    s.former = s.mean if s.seen and isfinite(s.away) else np.nan
-    growth = max(1.0, min(abs(x) / max(abs(s.mean), s.swing, TINY), 10.0))
-    for f in (fast, mid, far):
-        f.scale, f.gain = f.scale * growth, f.gain if s.seen else 1.0
-    fast.level, fast.anchor = x, profile
-    s.settled = s.away = s.age = s.state = s.sustained = s.rough = s.flat = s.rise = s.fall = 0
-    s.side = s.crossings = 0
-    s.seen, s.reach = min(s.seen, 2 * cycle), max(s.reach, abs(x)) if s.seen else abs(x)
+def _accept(s: Record, slots: Record, now: Record, f: Forecast, x: float, k: Tuning) -> None:
+    """Take the present level as the baseline, and keep the former one. The profile is learnt again."""
+    observed, expected = (x, f.values[2]) if s.reset else (np.float64(s.observed), np.float64(s.expected))
+    ratio = observed / expected if observed >= 0 and expected > 0 else 1.0
+    further = (observed - expected) * s.change > 0 and now.day - s.changed < k.former
+    for slot in slots:
+        if not further:
+            slot.former = slot.mean + s.slow if slot.visits else s.mean
+        slot.mean, slot.visits = _clip(slot.mean * ratio, HUGE), min(slot.visits, GUESSED)
+    for period in range(PERIODS):
+        s.floor[period] *= min(ratio, 1.0)
+    for at in range(3):
+        s.former_units[at] = s.former_units[at] if further else s.units[at]
+        s.units[at] = min(s.units[at] * _median(1.0, ratio, 10.0), HUGE)
+    if not further:
+        s.former_mean, s.former_swing = s.mean, s.swing
+    s.changed, s.change = now.day, observed - expected
+    s.mean, s.medium, s.slow, s.level = s.mean + s.change, 0, 0, NORMAL
+    _restart(s, x, _clip(f.profile * ratio, HUGE))
 
 
 @kernel
-def _absorb(s: Record, x: float, usual: float, clean: float, slow: float, cycle: int) -> None:
-    s.mean += slow * (clean - s.mean)
-    s.swing += slow * (abs(clean - s.mean) - s.swing)
-    s.stuck += slow * ((s.flat > 0) - s.stuck)
-    _note_peaks(s, 0.0 if 0 <= x < usual / 2 else x - usual, cycle)  # an outage is never usual
-    s.former += slow / 4 * (s.mean - s.former)
-    if s.state != ALARM:
-        s.away = max(s.away - 1, 0)
-    else:  # a return to the level before a shift is a recovery, and is taken up sooner
-        back = min(abs(x - usual - s.former + s.mean), abs(x - usual * s.former / (s.mean + TINY)))
-        s.away += 20 if back < abs(x - usual) / 2 else 1
+def _restore(s: Record, slots: Record, f: Forecast, x: float, k: Tuning) -> None:
+    """The series is back at its former level."""
+    s.mean, s.swing = s.former_mean, s.former_swing
+    for slot in slots:
+        slot.mean, slot.visits = slot.former, SEEN_ONCE + (s.seen > 7 * k.day)
+    s.medium, s.slow, s.change = x - f.former, x - f.former, 0
+    for at in range(3):
+        s.units[at] = s.former_units[at]
+    _restart(s, x, f.former)
 
 
 @kernel
-def _score(s: Record, x: float, last: float, errors: Errors, slot: Slot, line: float, spans: Spans) -> float:
-    """The errors' evidence, weighted, and then corrected for holidays and frozen counters."""
-    soon, near, usual = errors
-    weight = _weight(s, x, usual.value, usual.unit, slot.lowest, spans)
-    score = min(_evidence(s, soon.z, near.z, usual.z) * weight / UNCERTAINTY[slot.size], HUGE)
-    if score > 2 and s.state != ALARM:  # lower scores open nothing, and are many
-        score *= _unexplained(slot.other, x, last, usual.value)
-    if slot.size <= slot.day_off and usual.value / 20 < x < usual.value:  # a first weekend may be quiet
-        score = min(score, 0.9 * line)
-    if s.flat and x != slot.own.a:  # a frozen counter: as unlikely as that many repeats are
-        score = max(score, min(-log(s.stuck + 0.02) * s.flat * min(spans.rates[0], 1 / 3), 12))
-    return _grade(s, score, usual.z, line, spans)
+def _limit(s: Record, k: Tuning) -> float:
+    """The greatest error that is learnt from, in units. At first the units are only a guess."""
+    return k.clip if s.seen > k.day else 3 * k.clip
 
 
 @kernel
-def _update(s: Record, fs: Record, x: float, base: float, errors: Errors, trained: bool, spans: Spans) -> Any:
-    """Learn from one sample. Gives its weight, the slow learning rate, and its error against the usual."""
-    (soon, near, usual), (quick, medium, long) = errors, spans.rates
-    s.seen += 1
-    trust = 1 / sqrt(sqrt(s.age)) if s.age > 1 else 1.0  # a long anomaly teaches less and less
-    slow = trust * max(1 / s.seen, 1 / (8 * spans.cycle))
-    limit = CLIP if trained or s.seen > spans.cycle // 2 + 1 else np.inf
-    _learn(fs[0], base, soon, limit, quick, slow)
-    local = abs(_learn(fs[1], base, near, limit, trust * medium, slow)) / (fs[1].scale + TINY)
-    clean = usual.value + _learn(fs[2], base, usual, limit, trust * long, slow)
-    _absorb(s, x, usual.value, clean, slow, spans.cycle)
-    return trust, slow, local
+def _follow(s: Record, f: Forecast, x: float, k: Tuning) -> None:
+    """Move the level of the last samples, which is no part of the baseline."""
+    s.recent += k.quick * (f.values[0] + _clip(x - f.values[0], _limit(s, k) * f.units[0]) - s.recent)
+    s.anchor += k.quick * (f.profile - s.anchor)
 
 
 @kernel
-def advance(spans: Spans, when: Ints, given: Given, state: Arrays, out: Results) -> None:
-    (values, marks, lines), (recent, weekly, noise, forecasts, running, ticks) = given, state
-    scores, levels, signals, expected, spread = out
-    hours, (quick, medium, long) = noise.shape[2], spans.rates
+def _learn(s: Record, now: Record, f: Forecast, x: float, recurs: bool, k: Tuning) -> None:
+    """Recurring deviations slowly move the profile, but are no part of the noise."""
+    s.seen = min(s.seen + 1, 2**30)
+    limit, rate = _limit(s, k), max(1 / (s.seen + 1), k.scale)
+    jump = _clip(x - (s.recent + f.profile - s.anchor), limit * f.units[0])
+    clean = f.values[2] + _clip(x - f.values[2], limit * f.units[2])
+    if not recurs and s.visits != GUESSED:
+        s.units[0] += rate * (abs(jump) - s.units[0])
+    if s.visits < SEEN_ONCE and s.seen <= k.day:
+        s.units[1] = s.units[2] = s.units[0]
+    elif not recurs and s.visits >= SEEN_ONCE:
+        shift = _clip(x - f.profile - s.medium, limit * f.units[1])
+        deviation = _clip(x - f.profile - s.slow, limit * f.units[2])
+        rate = max(1 / max(s.seen - k.day + 2, 2), k.scale)  # the first day had no profile to err from
+        s.medium, s.slow = s.medium + k.medium * shift, s.slow + k.slow * deviation
+        s.units[1] += rate * (abs(shift) - s.units[1])
+        s.units[2] += rate * (abs(deviation) - s.units[2])
+        noise = min(abs(jump) / (s.units[0] + TINY), 2 * k.clip)
+        s.noise[now.period] += k.noise * min(PERIODS / k.day, 1.0) * (noise - s.noise[now.period])
+    s.mean += rate * (clean - s.mean)
+    s.swing += rate * (abs(clean - s.mean) - s.swing)
+    s.repeats, s.last = s.repeats + rate * ((x == s.last) - s.repeats), x
+    floor = s.floor[now.period]
+    s.floor[now.period] = min(x, floor + k.floor * min(PERIODS / k.day, 1.0) * (clean - floor))
+    s.slot, s.twin, s.count = now.slot, now.twin, s.count + 1
+    s.total, s.residual = s.total + x, s.residual + clean - f.profile
+
+
+@kernel
+def advance(
+    k: Tuning,
+    given: tuple[Record, Floats, Ints, Floats],
+    state: tuple[Record, Record],
+    out: tuple[Floats, Ints, Floats, Floats, Floats, Flags],
+) -> None:
+    (times, values, marks, lines), (series, profile) = given, state
+    scores, levels, signals, expected, spread, changed = out
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
-            tick, at, hour, off, weekday = when[0, t], when[1, t], when[2, t], when[3, t], when[4, t]
-            before, after = (hour or hours) - 1, hour + 1 if hour + 1 < hours else 0
+            now = times[t]
             for v in range(values.shape[2]):
-                x, s, learn = np.float64(values[e, t, v]), running[e, v], not marks[e, t, v] & EXCLUDE
+                x, s, learn = np.float64(values[e, t, v]), series[e, v], not marks[e, t, v] & EXCLUDE
                 if marks[e, t, v] & RESET:
-                    s.away = np.inf  # waits for the next sample, if this one is missing
-                if not isfinite(x) or not (learn or ticks[e, v, TRAINED]):
+                    s.reset = s.seen > 0  # it waits for the next sample, if this one is missing
+                if not isfinite(x) or not (learn or s.seen):
                     continue
-                fast, mid, far = forecasts[e, v, 0], forecasts[e, v, 1], forecasts[e, v, 2]
+                x, line, was = _clip(x, HUGE), np.float64(lines[e, v]), s.level
                 s.fractional = s.fractional or x != np.floor(x)
-                s.flat, previous, s.last = s.flat + 1 if x == s.last else 0, s.last, x
+                if not s.seen or (s.seen == 1 and 0 < abs(x) < 1e-6 * abs(s.recent)):  # or it began absurdly
+                    _begin(s, now, x, k)
+                if s.count and (now.slot != s.slot or now.day != s.day):
+                    _end_slot(s, profile[e, v, s.slot], profile[e, v, s.twin], k)
+                if now.day != s.day:
+                    _end_day(s, now, k)
 
-                own, other = recent[e, v, at, off], recent[e, v, at, 1 - off]
-                median, lowest, count = _typical(own, x)
-                if not count:  # the first day off, or a slot that has always been missing
-                    median, lowest = _typical(other, x)[0], 0.0
-                    median = fast.anchor if isnan(median) else median
-                shape = 0.4 + 0.3 * noise[e, v, hour] + 0.15 * (noise[e, v, before] + noise[e, v, after])
-                week = weekly[e, v, weekday, at] if weekday >= 0 else 0.0
-                profile = _profile(s, median, week, far.scale * shape, x)
+                slot, twin = profile[e, v, now.slot], profile[e, v, now.twin]
+                f = _forecast(s, slot, twin, now, x, k)
+                if s.reset:
+                    _accept(s, profile[e, v], now, f, x, k)
+                    f = _forecast(s, slot, twin, now, x, k)
+                score, recurs = _judge(s, now, f, x, line, k)
+                score = _grade(s, f, x, score, line, k)
+                if now.tick >= s.trained or s.level != NORMAL or was != NORMAL:
+                    scores[e, t, v], levels[e, t, v] = score, s.level
+                    expected[e, t, v] = max(f.expected, 0.0) if min(x, s.mean) >= 0 else f.expected
+                    spread[e, t, v] = line / 2 * f.units[2]
+                if s.level != NORMAL:
+                    for at, error in enumerate(_errors(f, x)):
+                        signals[e, t, v, at] = _clip(error, MAX_SCORE)
+                    changed[e, t, v] = _fades_away(s, f, x, k) or s.accepted
 
-                began_absurd = not s.seen and 0 < abs(x) < 1e-9 * s.reach
-                if s.away > spans.shift or not ticks[e, v, TRAINED] or began_absurd:
-                    ticks[e, v, TRAINED] = ticks[e, v, TRAINED] or tick + spans.training
-                    ticks[e, v, SETTLED] = tick + spans.day
-                    _restart(s, fast, mid, far, profile, x, spans.cycle)
-                settling, trained = tick < ticks[e, v, SETTLED], tick >= ticks[e, v, TRAINED]
-                if s.settled and not settling:
-                    mid.level = mid.anchor = far.level = far.anchor = s.mean
-                    fast.level, fast.anchor, s.settled = _clip(previous, s.reach), _clip(previous, s.reach), 0
-                # A counter that wraps must not stay in the profile, or in the scale while that is learnt.
-                capped = _clip(x, 10 * s.reach) if s.reach else x
-                x = x if trained else np.float64(capped)
-
-                errors = soon, near, usual = _errors(s, (fast, mid, far), x, profile, shape, settling)
-                s.sustained += medium * (_clip(usual.z, 8.0) - s.sustained)
-                if trained and s.seen >= min(spans.cycle, 12):
-                    slot, calm = Slot(own, other, off, count, 0.0 if settling else lowest), s.calm
-                    scores[e, t, v] = _score(s, x, previous, errors, slot, lines[e, v], spans)
-                    levels[e, t, v] = s.state
-                    expected[e, t, v] = max(usual.value, 0.0) if min(x, median, s.mean) >= 0 else usual.value
-                    band = usual.unit if settling else max(far.scale * shape, 5e-4 * abs(usual.value))
-                    spread[e, t, v] = lines[e, v] / 2 * UNCERTAINTY[count] * band
-                    if s.state != NORMAL:
-                        for place, signal in enumerate(_signals(s, errors, x, calm)):
-                            signals[e, t, v, place] = _clip(signal, HUGE)
-
-                if not learn:
-                    _follow(fast, profile, usual.value - soon.value, quick)
-                    _follow(mid, profile, usual.value - near.value, medium)
-                    _follow(far, profile, 0.0, long)
-                    continue
-                s.reach = max(abs(capped), s.reach * (1 - long / 8))
-                if settling:  # the first day at a new level replaces the profile
-                    _follow(fast, profile, _clip(soon.z, CLIP) * soon.unit, quick)
-                    s.settled += 1
-                    s.mean += (capped - s.mean) / s.settled
-                    for old in (own, other):
-                        old.a = old.b = old.c = old.d = old.e = np.nan
-                    weekly[e, v, :, at], own.a = 0, capped
-                    continue
-                trust, slow, local = _update(s, (fast, mid, far), capped, profile, errors, trained, spans)
-                noise[e, v, hour] += trust * 0.1 * hours / spans.day * (min(local, 8.0) - noise[e, v, hour])
-                if when[5, t]:  # the slot's first sample
-                    if count and weekday >= 0:
-                        weekly[e, v, weekday, at] = _weekday(s, week, capped - median, usual.unit, slow)
-                    capped -= profile - median if abs(week) > JOB * usual.unit else 0
-                    own.a, own.b, own.c, own.d, own.e = capped, own.a, own.b, own.c, own.d
+                if learn:
+                    _remember(s, now, f, x, recurs or score >= line, k)
+                if s.back >= 3:
+                    _restore(s, profile[e, v], f, x, k)
+                elif s.age >= k.shift and s.level == ALARM:
+                    changed[e, t, v] = s.accepted = True
+                    _accept(s, profile[e, v], now, f, x, k)
+                elif s.outage and s.visits < SEEN_ONCE:  # if it is like this next time too, it is normal
+                    slot.mean, slot.visits = x, GUESSED
+                elif s.level != ALARM and not s.back:
+                    if learn:
+                        _learn(s, now, f, x, recurs, k)
+                    _follow(s, f, x, k)

@@ -119,7 +119,7 @@ class ImsMms(Detector):
         )
         for entity in range(entities):
             own = {name: array[entity, ...] for name, array in state.items()}
-            out = Scores(*(array[entity] for array in vars(scores).values()))
+            out = Scores(**{name: x[entity] for name, x in vars(scores).items() if x is not None})
             part = Samples(samples.values[entity], samples.marks[entity], samples.clock)
             self._advance(own, part, float(thresholds[entity, 0, 0]), out)
         return scores

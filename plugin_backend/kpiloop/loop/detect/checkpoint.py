@@ -21,7 +21,7 @@ from kpiloop.store import rescoring
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 5  # a checkpoint of another format is rebuilt from history
+FORMAT = 6  # a checkpoint of another format is rebuilt from history
 
 
 def save_checkpoints(scorer: Scorer, interval: float = 0) -> None:

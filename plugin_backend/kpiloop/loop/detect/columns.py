@@ -13,9 +13,9 @@ PEERS, SIBLINGS = 2, 3
 def names(detector: Detector) -> tuple[str, ...]:
     shared = ("score", "level", "peers", "siblings", *detector.signals)
     if detector.kind == "kpi":
-        return (*shared, "observed", "expected", "spread", *EVIDENCE.names)
+        return (*shared, "observed", "expected", "spread", *EVIDENCE.names, "level_changed")
     parts = ("observed", "expected", "spread", "share")
-    return (*shared, *(f"{part}:{variable}" for part in parts for variable in detector.variables))
+    return (*shared, *(f"{part}:{name}" for part in parts for name in detector.variables), "level_changed")
 
 
 def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Ints) -> Floats:
@@ -26,6 +26,7 @@ def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Int
         blocks += [array[at] for array in (values, scores.expected, scores.spread, scores.evidence)]
     elif scores.shares is not None:
         blocks += [array[entity, time] for array in (values, scores.expected, scores.spread, scores.shares)]
+    blocks.append(np.zeros(len(time)) if scores.level_changed is None else scores.level_changed[at])
     return np.concatenate(
         [block[:, None] if block.ndim == 1 else block for block in blocks], 1, dtype=np.float32
     )

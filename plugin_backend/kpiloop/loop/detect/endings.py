@@ -33,6 +33,7 @@ def endings(
             muted = under_works(works, [owner], times, grid.step, [variable])[0]
             ongoing[at] &= not muted[1]
             ended[at] = "muted" if muted.any() else "no_data"
+    ended[traces.column("level_changed")[traces.last] > 0] = "level_changed"
     continued = (keys[:-1] == keys[1:]) & (traces.times[traces.first[1:]] == ends[:-1] + grid.step)
     ended[ongoing] = ended[:-1][continued] = None  # by another anomaly, which its expert had not seen
     return ongoing, ended

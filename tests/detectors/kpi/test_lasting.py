@@ -1,0 +1,103 @@
+"""An outage stays in alarm. Any other lasting change ends soon, and is not called a recovery."""
+
+import numpy as np
+import pytest
+
+from kpiloop.detectors.contract import EXCLUDE, RESET
+from kpiloop.domain.time import DAY, HOUR, MINUTE
+from tests.detectors.kpi.series import NOON, clock_of, run, traffic
+
+CHANGES = {"tripled": lambda x: x * 3, "to a third": lambda x: x / 3, "raised": lambda x: x + 200}
+
+
+@pytest.fixture(params=[MINUTE, 15 * MINUTE, HOUR])
+def step(request):
+    return request.param
+
+
+def span(step, start, hours):
+    return range(start * HOUR // step, (start + hours) * HOUR // step)
+
+
+@pytest.mark.parametrize("left", [0, 0.05])
+@pytest.mark.parametrize("marked", [0, EXCLUDE])
+def test_an_outage_stays_in_alarm_for_weeks_and_its_recovery_is_no_anomaly(step, left, marked):
+    values, outage = traffic(77, step), span(step, NOON, 45 * 24 + 7)
+    values[outage] *= left
+    result = run(values, step, {marked: outage})
+    assert (result.alarms, result.changes) == (list(outage), [])
+
+
+def test_an_outage_lasts_through_nights_that_are_always_silent(step):
+    values, outage = traffic(step=step), span(step, NOON, 4 * 24)
+    values[clock_of(step=step).slot * step < 5 * HOUR] = 0
+    values[outage] = 0
+    assert [at for at in run(values, step).alarms if at > 7 * DAY // step] == list(outage)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_outage_of_a_noisy_series_is_found_within_a_few_samples(step, seed):
+    values, outage = traffic(step=step, noise=0.25, seed=seed), span(step, NOON, 72)
+    values[outage] *= 0.03
+    assert set(outage[10:]) <= set(run(values, step).alarms)
+
+
+def test_an_outage_longer_than_the_history_that_is_scored_again_stays_in_alarm():
+    values = traffic(63)
+    values[NOON:] = 0
+    assert run(values, state=run(values).state, since=42 * 24).alarms == list(range(42 * 24, 63 * 24))
+
+
+@pytest.mark.parametrize("hours", [3, 6 * 24])
+def test_a_new_cell_that_falls_to_zero_on_its_first_day_is_in_alarm_until_it_is_back(step, hours):
+    values, outage = traffic(14, step), span(step, 11, hours)
+    values[outage] = 0
+    result = run(values, step)
+    assert result.alarms == list(outage)
+    assert np.isnan(result.score[: outage.start]).all()
+
+
+def test_a_new_cell_that_sleeps_every_night_alarms_only_on_the_first(step):
+    values = traffic(14, step)
+    values[clock_of(14, step).slot * step >= 20 * HOUR] = 0
+    assert max(run(values, step).alarms) < DAY // step
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("hours", [30, 14 * 24])
+@pytest.mark.parametrize("marked", [0, EXCLUDE])
+def test_a_shift_alarms_at_its_onset_ends_as_a_change_and_its_return_is_normal(step, change, hours, marked):
+    values, shift = traffic(49, step), span(step, NOON, hours)
+    values[shift] = CHANGES[change](values[shift])
+    values[-DAY // step // 2] *= 3
+    length = {MINUTE: 27, 15 * MINUTE: 16, HOUR: 12}[step]
+    result = run(values, step, {marked: shift[:length]})
+    assert result.alarms == [*shift[:length], len(values) - DAY // step // 2]
+    assert result.changes == [shift[length - 1]]
+
+
+def test_a_spike_and_an_outage_are_found_at_the_new_level(step):
+    values, spike, outage = traffic(step=step), span(step, NOON + 50, 1)[0], span(step, NOON + 74, 30)
+    values[NOON * HOUR // step :] /= 3
+    values[spike] *= 9
+    values[outage] = 0
+    assert [at for at in run(values, step).alarms if at > (NOON + 12) * HOUR // step] == [spike, *outage]
+
+
+def test_an_alarm_that_fades_while_the_series_is_still_away_is_no_recovery():
+    values = np.random.default_rng(0).normal(100, 1, 35 * 24)
+    values[NOON:] += 6
+    values[NOON] += 40
+    result = run(values)
+    assert result.alarms == [NOON]
+    assert len(result.changes) == 1
+
+
+@pytest.mark.parametrize("change", [*CHANGES.values(), lambda x: x * 0])
+def test_a_reset_moves_the_baseline_at_once_even_on_a_missing_sample(step, change):
+    values, shift = traffic(42, step), span(step, NOON, 10 * 24)
+    values[shift] = change(values[shift])
+    values[shift[3]] = np.nan
+    result = run(values, step, {RESET: shift[3]})
+    assert result.alarms == list(shift[:3])
+    assert result.expected[shift[4]] == pytest.approx(values[shift[4]], rel=0.1)
