@@ -14,7 +14,7 @@ THEIRS = NOC | {"annotations": {"list": [{"name": "kpiloop: my own", "target": {
 ROW = {"id": 30, "type": "row", "gridPos": {"y": 40, "h": 1}, "panels": []}
 
 
-def kind(name, **spec):
+def kind(name, /, **spec):
     return {"kind": name, "spec": spec}
 
 
@@ -64,6 +64,16 @@ def test_a_repeated_row_or_tab_makes_its_charts_need_one_value():
     assert targets(with_kpiloop(rows, MONITOR, False).model)[1,]["single"] == ["${c}"]
     (layer,) = with_kpiloop(v2(LAYOUTS[3]), MONITOR, False).model["annotations"]
     assert layer["spec"]["query"]["spec"]["single"] == ["${c}"]
+
+
+def test_grafana_13s_variables_of_a_tab_and_its_form_of_transformations_are_understood():
+    tab = kind("TabsLayoutTab", layout=GRID, variables=[kind("QueryVariable", name="c")])
+    edited, (note,) = with_kpiloop(v2(kind("TabsLayout", tabs=[tab])), MONITOR, False)
+    assert (edited["annotations"], "$c belongs to its row or tab" in note) == ([], True)
+    board = v2(GRID)
+    step = kind("Transformation", options={}) | {"group": "filterFieldsByName"}
+    board["elements"]["a"]["spec"]["data"]["spec"]["transformations"] = [step]
+    assert "only while one value is chosen" in with_kpiloop(board, MONITOR, False).notes[0]
 
 
 def test_a_library_panel_is_read_from_the_library_and_a_chart_needs_its_own_id():

@@ -1,7 +1,7 @@
 """A dashboard's JSON in either of Grafana's schemas, with the few parts that kpiloop reads or changes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,8 @@ class Chart:
     targets: list[Json]
     repeats: list[str]  # the variables by which it, its row or its tab is repeated
     adhoc: list[str]  # the ad hoc filter variables of its data source
-    filtered: bool  # a transformation may drop some of its series
+    filtered: bool  # a transformation, or its row's or tab's ad hoc filter, may drop some of its series
+    local: Sequence[str] = ()  # the variables that its row or tab defines, since Grafana 13
 
 
 def parsed(model: Json) -> "Board":
@@ -72,11 +73,7 @@ class Board(ABC):
         return max((one.get("id") or 0 for one in self.panels()), default=0) + 1
 
     def charts(self, library: Library) -> Iterator[Chart]:
-        adhoc = [
-            one
-            for one in self.section("variables")
-            if "adhoc" in str(one.get("type") or one.get("kind")).lower()
-        ]
+        adhoc = list(filter(_is_adhoc, self.section("variables")))
         ids = [one.get("id") for one in self.panels()]
         for panel in self.panels():
             own = panel
@@ -86,7 +83,8 @@ class Board(ABC):
                 continue
             targets = own.get("targets") or []
             sources = {_uid(one) for one in (own, *targets)} - {None}
-            steps = [spec(one) for one in own.get("transformations") or ()]
+            steps = [one for one in own.get("transformations") or () if not spec(one).get("disabled")]
+            local = panel.get("variables") or []
             yield Chart(
                 panel["id"] if panel.get("id") and ids.count(panel["id"]) == 1 else None,
                 str(panel.get("title") or own.get("title") or f"panel {panel.get('id', '')}"),
@@ -97,7 +95,9 @@ class Board(ABC):
                     for x in adhoc
                     if not sources or (_uid(x) or _uid(spec(x))) in {*sources, None}
                 ],
-                any(str(x.get("id")).startswith("filter") and not x.get("disabled") for x in steps),
+                any(str(x.get("group") or spec(x).get("id")).startswith("filter") for x in steps)
+                or any(map(_is_adhoc, local)),
+                [spec(one)["name"] for one in local],
             )
 
 
@@ -152,7 +152,7 @@ class Classic(Board):
 
 class V2(Board):
     def panels(self) -> list[Json]:
-        repeats = dict(_placed(self.model["layout"], []))
+        around = dict(_placed(self.model["layout"], []))
         found = []
         for name, element in self.model["elements"].items():
             own = element["spec"]
@@ -165,7 +165,8 @@ class V2(Board):
                     "options": spec(viz).get("options"),
                     "targets": [_target(one["spec"]) for one in data.get("queries") or ()],
                     "transformations": data.get("transformations"),
-                    "repeats": repeats.get(name, []),
+                    "repeats": [(x.get("repeat") or {}).get("value") for x in around.get(name, ())],
+                    "variables": [one for x in around.get(name, ()) for one in x.get("variables") or ()],
                 }
             )
         return found
@@ -246,10 +247,15 @@ def _children(layout: Json) -> list[Json]:
     return children
 
 
-def _placed(layout: Json, repeats: list[str]) -> Iterator[tuple[str, list[str]]]:
+def _is_adhoc(variable: Json) -> bool:
+    return "adhoc" in str(variable.get("type") or variable.get("kind")).lower()
+
+
+def _placed(layout: Json, around: list[Json]) -> Iterator[tuple[str, list[Json]]]:
+    """Each element's name, with the tabs, rows and grid item that hold it."""
     for child in _children(layout):
         own = child["spec"]
-        within = [*repeats, (own.get("repeat") or {}).get("value", "")]
+        within = [*around, own]
         yield from _placed(own["layout"], within) if "layout" in own else [(own["element"]["name"], within)]
 
 

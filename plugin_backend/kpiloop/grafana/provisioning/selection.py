@@ -31,8 +31,11 @@ def selection(chart: Chart, monitor: Monitor) -> Json:
                 reason = str(unknown)
     if not series:
         raise Unknown(reason)
+    used = {x for one in series for x in _variables(one)}
+    if local := [name for name in chart.local if f"${{{name}}}" in used]:
+        raise Unknown(f"${local[0]} belongs to its row or tab, and layers see only the dashboard's variables")
     # Every copy of a repeated chart gets the same annotations.
-    single |= {f"${{{name}}}" for name in chart.repeats} & {x for one in series for x in _variables(one)}
+    single |= {f"${{{name}}}" for name in chart.repeats} & used
     optional = {
         "where": {tags.entity_key(key): value for key, value in monitor.where.items()},
         "single": sorted(single),
