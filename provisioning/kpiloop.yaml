@@ -25,8 +25,8 @@ monitors:
     group: site
     variables:
       dl_traffic: { unit: GB }
-      connected_users: { unit: users }
+      connected_users: { unit: users, bad: down }
       dl_throughput: { unit: Mbit/s, bad: down }
-      rrc_success_rate: { unit: "%", bad: down }
-      drop_rate: { unit: "%", bad: up }
-      handover_success_rate: { unit: "%", bad: down }
+      rrc_success_rate: { formula: 100 * rrc_successes / rrc_attempts, unit: "%", bad: down, alert_below: 90 }
+      drop_rate: { formula: 100 * erab_drops / erab_releases, unit: "%", bad: up }
+      handover_success_rate: { formula: 100 * handover_successes / handover_attempts, unit: "%", bad: down }

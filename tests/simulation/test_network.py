@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.impact import LIMIT
 from kpiloop.domain.time import DAY, HOUR, MINUTE, now
-from kpiloop.simulation.network import simulate_network
+from kpiloop.loop.detect.recordings import detect
+from kpiloop.simulation.demo import FUTURE_DAYS, PAST_DAYS
+from kpiloop.simulation.network import simulate_network, with_counters
 
 END = 20_000 * DAY
 
@@ -42,16 +45,37 @@ def test_training_days_are_clean_and_most_later_days_have_a_fault(network):
     by_day = network.labels.reshape(13, 28, -1).any(axis=(0, 2))
     assert not by_day[:5].any()
     assert by_day[5:].mean() > 0.8
-    assert network.labels.mean() < 0.03
+    assert network.labels.mean() < 0.04
 
 
-def test_faults_go_the_bad_way_and_look_alikes_the_other(network):
-    drops, labelled = against_usual(network, "drop_rate")
-    assert np.median(drops[labelled]) > 3
-    assert drops[~labelled].max() < 2
+def test_faults_go_the_bad_way_and_look_alikes_both_ways(network):
     traffic, labelled = against_usual(network, "dl_traffic")
-    assert traffic[labelled].max() < 1
+    assert np.median(traffic[labelled]) < 0.6
     assert (traffic[~labelled] > 2).sum() > 100
+    assert (traffic[:4][~labelled[:4]] < 0.7).any()
+
+
+def test_rates_are_those_of_whole_counters_so_one_call_moves_a_quiet_cells(network):
+    fields = with_counters(network.grid)
+    rate, drops, releases = (
+        fields.values[..., fields.variables.index(x)] for x in ("drop_rate", "erab_drops", "erab_releases")
+    )
+    np.testing.assert_allclose(rate[releases > 0], 100 * drops[releases > 0] / releases[releases > 0], 1e-5)
+    assert np.isnan(rate[releases == 0]).all()
+    assert ((drops == 1) & (rate > 5) & ~network.labels.any(axis=2)).sum() > 10
+
+
+def test_the_demos_first_days_show_every_kind_of_harm_before_any_noise():
+    demo = simulate_network(days=PAST_DAYS + FUTURE_DAYS, end=END)
+    grid = demo.grid.between(0, END - FUTURE_DAYS * DAY)
+    found = sorted(detect(demo.monitor, [grid]).incidents, key=lambda one: -one.impact)
+    assert {one.cause for one in found} == {"deviation", "slide", "chronic"}
+    assert any(one.episodes >= 3 for one in found)
+    assert any(one.extent >= 3 for one in found)
+    assert any(LIMIT in one.measure for one in found)
+    for one in found[:12]:
+        row = [entity.name for entity in grid.entities].index(one.entity)
+        assert demo.labels[row, grid.index(one.start) : grid.index(one.end) + 1].any()
 
 
 def test_an_outage_takes_every_kpi_of_a_whole_site(network):
@@ -61,7 +85,7 @@ def test_an_outage_takes_every_kpi_of_a_whole_site(network):
 @pytest.mark.parametrize(("step", "kpis"), [(5 * MINUTE, 1), (HOUR, 15), (DAY, 40)])
 def test_any_step_and_number_of_kpis_gives_values_that_their_units_allow(step, kpis):
     network = simulate_network(days=14, cells=4, step=step, kpis=kpis, end=END)
-    values = network.grid.values
+    values = np.nan_to_num(network.grid.values)
     assert values.shape == (4, 14 * DAY // step, len(set(network.grid.variables)))
     assert values.shape[2] == kpis
     assert (values >= 0).all()

@@ -1,23 +1,32 @@
 """A simulated LTE network with labelled faults, and harmless look-alikes that are not labelled.
 
 Every KPI is log-normal about a level that follows its cell's load, and events add to its logarithm.
+For a rate, that is the chance of a failure: the attempts and the failures are then drawn as whole numbers.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor, Variable
 from kpiloop.domain.time import DAY, HOUR, now
+from kpiloop.simulation.events import CELLS_A_SITE, DROPS, EVENTS, SET_UPS, occurrences
 
-CELLS_A_SITE = 3
 MOST_SAMPLES = 1_000_000_000
 BLOCK = 1_000_000  # samples made at a time, so that the work stays in the processor's cache
+QUIET = slice(4, None, 6)  # the cells with a few attempts an hour
+CHRONIC = slice(8, None, 40)  # the cells that drop many calls every day
+CHRONIC_DROPS = 9.0  # times the usual
+
+
+class Counters(NamedTuple):
+    numerator: str
+    denominator: str
+    hourly: float  # attempts in a typical cell at a load of one
 
 
 class Kpi(NamedTuple):
@@ -28,57 +37,42 @@ class Kpi(NamedTuple):
     load: float  # it goes as the load to this power
     noise: float
     fault: float  # what a typical fault adds to its logarithm
-    success: bool = False
+    counters: Counters | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return (self.unit, self.bad) == ("%", "down")
+
+    @property
+    def is_amount(self) -> bool:
+        return self.unit in ("GB", "users", "Erl")
 
 
+RRC = Counters("rrc_successes", "rrc_attempts", 4000)
+BEARERS = Counters("erab_drops", "erab_releases", 3000)
+HANDOVERS = Counters("handover_successes", "handover_attempts", 1500)
 KPIS = (
     Kpi("dl_traffic", "GB", "both", 9.0, 1.0, 0.07, -1.3),
-    Kpi("connected_users", "users", "both", 85.0, 0.8, 0.05, -1.1),
+    Kpi("connected_users", "users", "down", 85.0, 0.8, 0.05, -1.1),
     Kpi("dl_throughput", "Mbit/s", "down", 24.0, -0.35, 0.05, -0.9),
-    Kpi("rrc_success_rate", "%", "down", 0.35, 0.5, 0.10, 1.9, success=True),
-    Kpi("drop_rate", "%", "up", 0.45, 0.45, 0.10, 1.7),
-    Kpi("handover_success_rate", "%", "down", 1.3, 0.45, 0.09, 1.7, success=True),
+    Kpi("rrc_success_rate", "%", "down", 0.35, 0.5, 0.10, 1.9, RRC),
+    Kpi("drop_rate", "%", "up", 0.45, 0.45, 0.10, 1.7, BEARERS),
+    Kpi("handover_success_rate", "%", "down", 1.3, 0.45, 0.09, 1.7, HANDOVERS),
     Kpi("ul_traffic", "GB", "both", 1.1, 0.9, 0.08, -1.3),
     Kpi("ul_throughput", "Mbit/s", "down", 4.5, -0.3, 0.06, -0.9),
-    Kpi("erab_success_rate", "%", "down", 0.25, 0.5, 0.10, 1.9, success=True),
+    Kpi("erab_success_rate", "%", "down", 0.25, 0.5, 0.10, 1.9),
     Kpi("volte_drop_rate", "%", "up", 0.3, 0.4, 0.12, 1.7),
     Kpi("volte_traffic", "Erl", "both", 3.2, 1.1, 0.08, -1.3),
     Kpi("dl_latency", "ms", "up", 21.0, 0.3, 0.05, 0.9),
     Kpi("dl_block_errors", "%", "up", 6.0, 0.2, 0.04, 0.8),
     Kpi("average_cqi", "", "down", 9.5, -0.05, 0.015, -0.35),
-    Kpi("paging_success_rate", "%", "down", 1.8, 0.3, 0.07, 1.4, success=True),
+    Kpi("paging_success_rate", "%", "down", 1.8, 0.3, 0.07, 1.4),
 )
-TRAFFIC, USERS = 0, 1
-
-
-class Event(NamedTuple):
-    rate: float  # per cell and day
-    hours: tuple[float, float]  # how long it lasts
-    size: float  # in typical faults; below zero it goes the other way
-    kpis: Literal["one", "all"] | tuple[int, ...] = "one"
-    starts: tuple[float, float] = (0, 24)  # hours of the day
-    shape: Callable[[Floats], Floats] = np.ones_like  # its strength as it runs from 0 to 1
-    whole_site: bool = False
-    harmless: bool = False
-
-
-EVENTS = {
-    "outlier": Event(0.04, (1, 2), 1.3),
-    "level shift": Event(0.05, (4, 14), 1.0),
-    "ramp": Event(0.025, (8, 18), 1.2, shape=lambda run: 0.3 + 0.7 * run),
-    "oscillation": Event(0.015, (8, 12), 1.1, shape=lambda run: 0.7 + 0.3 * np.cos(8 * np.pi * run)),
-    "lost daytime peak": Event(
-        0.015, (9, 12), 1.0, (TRAFFIC, USERS), (8, 10), lambda run: 0.5 + 0.5 * np.sin(np.pi * run)
-    ),
-    "site outage": Event(0.015, (2, 5), 1.8, "all", whole_site=True),
-    "crowd": Event(0.18, (2, 3), -0.65, (TRAFFIC, USERS), (16, 21), harmless=True),
-    "software download": Event(0.14, (2, 3), -1.1, (TRAFFIC,), (1, 4), harmless=True),
-}
 
 
 @dataclass(frozen=True)
 class Simulation:
-    grid: Grid
+    grid: Grid  # as its monitor reads it
     labels: Flags  # entities x time x variables
     monitor: Monitor
 
@@ -106,7 +100,7 @@ def simulate_network(
             "measurement": "simulated_lte",
             "entity": "cell",
             "group": "site",
-            "variables": {kpi.name: Variable(bad=kpi.bad, unit=kpi.unit) for kpi in chosen},
+            "variables": {kpi.name: _variable(kpi) for kpi in chosen},
         }
     )
     start = monitor.floor(now() if end is None else end) - days * DAY
@@ -117,64 +111,58 @@ def simulate_network(
         start,
         step,
         values,
+        np.full_like(values, np.nan) if kpis > SET_UPS else None,
     )
     random = np.random.default_rng(seed)
+    sizes, quiet = random.lognormal(0, 0.4, cells), np.zeros(cells, bool)
+    quiet[QUIET] = True
+    sizes[quiet] /= 150
     labels = np.zeros(values.shape, bool)
     faults = np.array([kpi.fault for kpi in chosen])
     for event in EVENTS.values():
-        where, strength = _occurrences(event, grid, random)
+        where, strength = occurrences(event, grid, quiet, random)
         if event.harmless:
             strength = strength * ~labels[where]  # or it would hide the fault
         else:
             labels[where] = True
         values[where] = np.where(strength, strength * faults[where[2]], values[where])
-    _add_usual_behaviour(grid, chosen, monitor.calendar.clock(grid.times, step).day_off, random)
+    values[CHRONIC, :, DROPS : DROPS + 1] += np.log(CHRONIC_DROPS)
+    day_off = monitor.calendar.clock(grid.times, step).day_off
+    block = max(BLOCK // values[0].size, 1)
+    for rows in (slice(first, first + block) for first in range(0, cells, block)):
+        _add_usual_behaviour(grid.of(rows), chosen, sizes[rows], day_off, random)
     return Simulation(grid, labels, monitor)
+
+
+def with_counters(grid: Grid) -> Grid:
+    """The fields that a simulated network reports: its KPIs, and the raw counters behind its rates."""
+    if grid.volumes is None:
+        return grid
+    names, columns = [*grid.variables], [grid.values]
+    for at, kpi in enumerate(KPIS[: len(grid.variables)]):
+        if kpi.counters:
+            attempts = grid.volumes[..., at]
+            names += kpi.counters.numerator, kpi.counters.denominator
+            columns += np.nan_to_num(grid.values[..., at] / 100 * attempts).round(), attempts
+    return replace(grid, variables=tuple(names), values=np.dstack(columns), volumes=None)
 
 
 def _kpi(index: int) -> Kpi:
     """Past the end of the list, the same KPIs again under numbered names."""
     lap, kpi = index // len(KPIS), KPIS[index % len(KPIS)]
-    return kpi._replace(name=f"{kpi.name}_{lap + 1}") if lap else kpi
+    return kpi._replace(name=f"{kpi.name}_{lap + 1}", counters=None) if lap else kpi
+
+
+def _variable(kpi: Kpi) -> Variable:
+    formula = kpi.counters and f"100 * {kpi.counters.numerator} / {kpi.counters.denominator}"
+    limit = 90 if kpi.counters is RRC else None
+    return Variable(bad=kpi.bad, unit=kpi.unit, formula=formula or None, alert_below=limit)
 
 
 def _tags(cell: int, cells: int) -> dict[str, str]:
     site, sector = divmod(cell, CELLS_A_SITE)
     name = f"S{site + 1:0{max(len(str(cells // CELLS_A_SITE + 1)), 2)}}"
     return {"cell": f"{name}-{'ABC'[sector]}", "site": name}
-
-
-def _occurrences(
-    event: Event, grid: Grid, random: np.random.Generator
-) -> tuple[tuple[Ints, Ints, Ints], Floats]:
-    """The cell, time and KPI of each sample that events of this kind touch, and how strongly."""
-    cells, length, kpis = grid.values.shape
-    first = grid.start + min(5 * DAY, (grid.end - grid.start) // 3)
-    count = int(np.ceil(event.rate * cells * (grid.end - first) / DAY))
-    # Spread evenly over the days, so that a small network has something to show on each.
-    day = (first + (np.arange(count) + random.random(count)) / count * (grid.end - first)) // DAY
-    begin = (day * DAY + random.uniform(*event.starts, count) * HOUR - grid.start) // grid.step
-    samples = np.maximum(np.round(random.uniform(*event.hours, count) * HOUR / grid.step), 1).astype(int)
-    size = event.size * random.uniform(0.8, 1.2, count)
-
-    cell = random.integers(cells, size=(count, 1))
-    if event.whole_site:
-        cell = cell - cell % CELLS_A_SITE + np.arange(CELLS_A_SITE)
-    if event.kpis == "one":
-        kpi = random.integers(kpis, size=(count, 1))
-    else:
-        kpi = np.tile(np.arange(kpis) if event.kpis == "all" else event.kpis, (count, 1))
-
-    owner = np.repeat(np.arange(count), samples)
-    elapsed = np.arange(len(owner)) - np.repeat(np.cumsum(samples) - samples, samples)
-    at_cell, at_time, at_kpi, strength = np.broadcast_arrays(
-        cell[owner, :, None],
-        (begin[owner].astype(int) + elapsed)[:, None, None],
-        kpi[owner, None, :],
-        (size[owner] * event.shape((elapsed + 0.5) / samples[owner]))[:, None, None],
-    )
-    inside = (at_cell < cells) & (at_kpi < kpis) & (at_time >= grid.index(first)) & (at_time < length)
-    return (at_cell[inside], at_time[inside], at_kpi[inside]), strength[inside]
 
 
 def _daily_load(hour: Floats, midday: Floats | float, evening: Floats | float) -> Floats:
@@ -185,22 +173,31 @@ def _daily_load(hour: Floats, midday: Floats | float, evening: Floats | float) -
     return 0.2 + midday * peak(12, 2.2) + evening * peak(20, 3.0)
 
 
-def _add_usual_behaviour(grid: Grid, kpis: list[Kpi], day_off: Flags, random: np.random.Generator) -> None:
+def _add_usual_behaviour(
+    grid: Grid, kpis: list[Kpi], sizes: Floats, day_off: Flags, random: np.random.Generator
+) -> None:
     """Turn the grid's values from the effects of events into KPIs in their own units."""
-    hour = (grid.times + grid.step / 2) % DAY / HOUR
+    values, hour = grid.values, (grid.times + grid.step / 2) % DAY / HOUR
     typical, power, noise = np.array([(np.log(k.typical), k.load, k.noise) for k in kpis], np.float32).T
-    ceiling = np.array([100 if kpi.unit == "%" else np.inf for kpi in kpis], np.float32)
-    success = np.array([kpi.success for kpi in kpis])
-    block = max(BLOCK // grid.values[0].size, 1)
-    for first in range(0, len(grid.values), block):
-        values = grid.values[first : first + block]
-        # Offices are busy at midday and quieter at weekends; homes are busy in the evening.
-        offices = random.uniform(0.2, 0.8, (len(values), 1))
-        load = np.log(_daily_load(hour, (0.4 + offices) * np.where(day_off, 0.8, 1), 1.3 - offices))
-        load += random.normal(0, 0.03, load.shape)
-        own_level = random.normal(0, 3, (len(values), 1, len(kpis))) * noise
-        values += (typical + own_level).astype(np.float32)
-        values += load.astype(np.float32)[:, :, None] * power
-        values += random.standard_normal(values.shape, np.float32) * noise
-        np.minimum(np.exp(values, out=values), ceiling, out=values)
-        values[:, :, success] = 100 - values[:, :, success]
+    # Offices are busy at midday and quieter at weekends; homes are busy in the evening.
+    offices = random.uniform(0.2, 0.8, (len(values), 1))
+    load = np.log(_daily_load(hour, (0.4 + offices) * np.where(day_off, 0.8, 1), 1.3 - offices))
+    load += random.normal(0, 0.03, load.shape)
+    own_level = random.normal(0, 3, (len(values), 1, len(kpis))) * noise
+    own_level += np.log(sizes)[:, None, None] * [kpi.is_amount for kpi in kpis]
+    values += (typical + own_level).astype(np.float32)
+    values += load.astype(np.float32)[:, :, None] * power
+    # The fewer the users, the less their habits average out.
+    jitter = (sizes[:, None, None] ** -0.3 * noise).astype(np.float32)
+    values += random.standard_normal(values.shape, np.float32) * jitter
+    np.exp(values, out=values)
+    for at, kpi in enumerate(kpis):
+        if kpi.unit == "%":
+            values[..., at] = np.minimum(values[..., at], 100)
+        if kpi.counters and grid.volumes is not None:
+            attempts = random.poisson(np.exp(load) * sizes[:, None] * kpi.counters.hourly * grid.step / HOUR)
+            failures = random.binomial(attempts, values[..., at] / 100)
+            values[..., at] = 100 * failures / np.where(attempts, attempts, np.nan)
+            grid.volumes[..., at] = attempts
+        if kpi.is_success:
+            values[..., at] = 100 - values[..., at]

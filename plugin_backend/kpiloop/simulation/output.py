@@ -12,7 +12,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, SECOND, now
 from kpiloop.simulation.flights import simulate_flights
-from kpiloop.simulation.network import simulate_network
+from kpiloop.simulation.network import simulate_network, with_counters
 from kpiloop.sources.influxdb import line_protocol
 from kpiloop.sources.influxdb.client import InfluxClient
 
@@ -22,9 +22,8 @@ ROWS_AT_ONCE = 20_000
 
 def write_cells(folder: Path, cells: int, days: int, step: int, seed: int) -> int:
     network = simulate_network(seed, days, cells, step)
-    return _write_files(
-        folder, [(network.grid, row, network.labels[row].any(axis=1)) for row in range(cells)]
-    )
+    fields = with_counters(network.grid)
+    return _write_files(folder, [(fields, row, network.labels[row].any(axis=1)) for row in range(cells)])
 
 
 def write_flights(folder: Path, count: int, seed: int) -> int:
@@ -70,9 +69,9 @@ def write_grid(client: InfluxClient, measurement: str, grid: Grid) -> int:
     )
     span = max(ROWS_AT_ONCE // max(len(keys), 1), 1) * grid.step
     for start in range(grid.start, grid.end, span):
-        part = grid.between(start, start + span)
+        part = with_counters(grid.between(start, start + span))
         fields = pl.DataFrame(
-            part.values.reshape(-1, len(grid.variables)), list(grid.variables), orient="row", nan_to_null=True
+            part.values.reshape(-1, len(part.variables)), list(part.variables), orient="row", nan_to_null=True
         )
         # Through text, so that 99.7 is not stored as 99.69999694824219.
         fields = fields.cast(pl.String).cast(pl.Float64)

@@ -34,9 +34,13 @@ def config(tmp_path, monkeypatch, small_plugin):
 
 
 def survey(config, username="", version_3=False):
-    kpis = {
-        x.name: [Kpi(n, {n: Location(x.measurement, "", n)}) for n in x.variables] for x in config.monitors
-    }
+    def kpi(monitor, name):
+        formula = monitor.variable(name).expression
+        return Kpi(
+            name, {x: Location(monitor.measurement, "", x) for x in (formula.fields if formula else [name])}
+        )
+
+    kpis = {x.name: [kpi(x, name) for name in x.variables] for x in config.monitors}
     return stage.Survey(Reader(username, SECRET, relayed=version_3), version_3, kpis)
 
 
