@@ -33,7 +33,7 @@ LASTING = ("slide", "chronic")  # told from whole days
 # Stands for the entity of a dead feed, and for the group of a fault on many groups.
 FEED = "(all)"
 TOGETHER = HOUR  # anomalies that start within this time of each other began together
-MINOR = 1 / 4  # of the strongest member's impact
+MINOR = 1 / 4  # of the strongest member's impact; on that member's own KPI, this share squared
 
 
 @dataclass(slots=True)
@@ -148,7 +148,7 @@ class Incident:
 
     @property
     def leading(self) -> list[Anomaly]:
-        """The members that give it its times: the strongest, those near it in impact, and its like."""
+        """The members that give it its times: the strongest, and those near it in impact."""
         present = self.present
         if len(present) < 2:
             return present
@@ -158,8 +158,7 @@ class Incident:
             for x in present
             if x.alerted == lead.alerted
             and (
-                x.impact >= MINOR * lead.impact
-                or (x.variable == lead.variable and (x.severity or x.entity == lead.entity))
+                x.impact >= lead.impact * (MINOR**2 if x.variable == lead.variable else MINOR)
                 or x.breach
                 or not x.measure
             )

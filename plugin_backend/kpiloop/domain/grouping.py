@@ -13,7 +13,7 @@ from kpiloop.domain.time import DAY
 
 Merged = list[tuple[Incident, Incident]]
 
-RECURS = 2 * DAY
+RECURS = 3 * DAY  # the longest pause in a recurring incident: a day for each time that it has come
 WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups, and this share of them more
 
 
@@ -41,7 +41,7 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
 
     running: list[Incident] = []
     for incident in (one for one in joinable if one.alerted):
-        running = [one for one in running if one.end >= incident.start]
+        running = [one for one in running if one.end + TOGETHER >= incident.start]
         for index, earlier in enumerate(running):
             keeper, other = _by_seniority([earlier, incident])
             if join(keeper, other, earlier, incident):
@@ -66,6 +66,8 @@ def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Se
         return (one.cause, one.entity) == (other.cause, other.entity)
 
     def linked(x: Anomaly, y: Anomaly) -> bool:
+        if x.entity == y.entity and "silent" in (x.cause, y.cause):  # nothing can overlap a silence
+            return x.end + TOGETHER >= y.start and y.end + TOGETHER >= x.start and bool(x.severity)
         if x.end < y.start or y.end < x.start:
             return False
         onset = x.start if x.severity or one.episodes > 1 else one.start
@@ -83,7 +85,13 @@ def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str
     """
     waiting = [x for x in incidents if _is_joinable(x) and x.alerted and not x.verdict and not x.window_start]
     waiting.sort(key=lambda one: (one.start, one.id))
-    merged = _widen([one for one in waiting if one.cause not in LASTING], monitor, groups)
+    sudden = [one for one in waiting if one.cause not in LASTING]
+    return [*_follow_wide(sudden, groups), *_widen(sudden, monitor, groups), *_recur(waiting, monitor)]
+
+
+def _recur(waiting: Sequence[Incident], monitor: Monitor) -> Merged:
+    """A second episode stands alone until it is over. It may yet turn out to be something else."""
+    merged: Merged = []
     latest: dict[tuple[str, str, str], Incident] = {}
     successors: dict[int, Incident] = {}
     for incident in (one for one in waiting if one.members and one.group != FEED):
@@ -91,22 +99,34 @@ def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str
         for earlier in (latest[key] for key in keys if key in latest):
             while not earlier.members:
                 earlier = successors[id(earlier)]
-            if (
-                earlier is not incident
-                and earlier.group == incident.group
-                and incident.start - earlier.end <= RECURS
-            ):
+            soon = incident.start - earlier.end <= min(earlier.episodes * DAY, RECURS)
+            settled = earlier.episodes > 1 or not incident.open
+            if soon and settled and earlier is not incident and earlier.group == incident.group:
                 keeper, other = _by_seniority([earlier, incident])
                 merged += _merge(keeper, [other])
                 incident = successors[id(other)] = keeper
-        latest |= dict.fromkeys(keys, incident)
+        if (lead := (incident.entity, incident.variable, incident.cause)) in keys:
+            latest[lead] = incident
+    return merged
+
+
+def _follow_wide(waiting: Sequence[Incident], groups: Mapping[str, str]) -> Merged:
+    """A wide fault takes in what it would have on each of its groups."""
+    merged: Merged = []
+    for wide in (one for one in waiting if one.group == FEED):
+        links: dict[str | None, list[Anomaly]] = defaultdict(list)
+        for member in wide.core:
+            links[groups.get(member.entity)].append(member)
+        later = (x for x in waiting if x.group in links and x.members and x.start >= wide.start - TOGETHER)
+        if taken := [x for x in later if _related(wide, x, links[x.group], x.leading)]:
+            merged += _merge(wide, taken)
     return merged
 
 
 def _widen(waiting: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:
     least = WIDE + int(WIDE_SHARE * len(set(groups.values())))
     alike: dict[tuple[str, str], list[Incident]] = defaultdict(list)
-    for incident in (one for one in waiting if one.episodes == 1):
+    for incident in (one for one in waiting if one.episodes == 1 and one.members):
         for symptom in {(x.cause, x.variable) for x in _harmful(incident, monitor)}:
             alike[symptom].append(incident)
     merged: Merged = []

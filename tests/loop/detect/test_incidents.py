@@ -114,7 +114,7 @@ def test_a_second_silence_is_found_too(network):
     net = network().run()
     for first in (0, 60):
         net.values[2, net.hour + first : net.hour + first + 36] = np.nan
-    assert [(one.cause, one.episodes) for one in net.run(108, each=12).alerts()] == [("silent", 2)]
+    assert [one.cause for one in net.run(108, each=12).alerts()] == ["silent", "silent"]
 
 
 @pytest.mark.parametrize(("before", "after"), [({"group": None}, {"group": "site"}), ({}, {"group": "cell"})])
