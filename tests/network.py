@@ -10,6 +10,7 @@ from kpiloop.domain.grid import Grid, Recording
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, from_datetime
 from kpiloop.domain.verdicts import Opinion
+from kpiloop.domain.works import Works
 from kpiloop.loop.detect.checkpoint import save_checkpoints
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
@@ -35,10 +36,13 @@ class Network:
         self.folder, self.url, self.start, self.hour = folder, url, start, hour
         self.settings = {"name": "cells", "step": "1h", "entity": "cell", "group": "site"} | settings
         monitor = Monitor.model_validate(self.settings)
-        clock = monitor.calendar.clock(start + np.arange(days * 24) * HOUR, HOUR)
-        usual = (100 - 50 * np.cos((clock.slot - 3) * np.pi / 12)) * np.where(clock.day_off, 0.6, 1)
+        self.step = min(monitor.step, HOUR)
+        self.per_hour = HOUR // self.step
+        clock = monitor.calendar.clock(start + np.arange(days * 24 * self.per_hour) * self.step, self.step)
+        usual = 100 - 50 * np.cos((clock.slot / self.per_hour - 3) * np.pi / 12)
+        usual *= np.where(clock.day_off, 0.6, 1)
         # Bounded noise, so that nothing is anomalous but what a test makes so.
-        noise = np.random.default_rng(0).uniform(0.96, 1.04, (cells, days * 24, len(kpis)))
+        noise = np.random.default_rng(0).uniform(0.96, 1.04, (cells, len(usual), len(kpis)))
         self.values = (usual[:, None] * noise).astype(np.float32)
         self.entities = [monitor.entity_of({"cell": f"c{n}", "site": f"s{n // 3}"}) for n in range(cells)]
         self.kpis, self.down, self.reads, self.keys = kpis, False, [], count()
@@ -69,12 +73,11 @@ class Network:
         if self.down:
             raise Unavailable("InfluxDB is down")
         self.reads.append((start, end, entity))
-        hourly = Grid(self.entities, self.kpis, self.start, HOUR, self.values.copy())
-        factor = self.monitor.step // HOUR
-        values = hourly.values.reshape(len(self.entities), -1, factor, len(self.kpis)).mean(axis=2)
-        return Recording(Grid(self.entities, self.kpis, self.start, factor * HOUR, values)).read(
-            start, end, entity
-        )
+        step, factor = self.monitor.step, self.monitor.step // self.step
+        first, last = (max(moment - self.start, 0) // step * factor for moment in (start, end))
+        values = self.values[:, first:last].reshape(len(self.entities), -1, factor, len(self.kpis))
+        grid = Grid(self.entities, self.kpis, self.start + first * self.step, step, values.mean(axis=2))
+        return Recording(grid).read(start, end, entity)
 
     def spans(self, start, end):
         return Recording(self.read(start, end)).spans(start, end)
@@ -82,7 +85,8 @@ class Network:
     def scale(self, factor, cells, hours, kpi=None):
         """`hours` count from now."""
         columns = slice(None) if kpi is None else self.kpis.index(kpi)
-        self.values[cells, self.hour + hours.start : self.hour + hours.stop, columns] *= factor
+        first, last = ((self.hour + hour) * self.per_hour for hour in (hours.start, hours.stop))
+        self.values[cells, first:last, columns] *= factor
 
     def run(self, hours=0, each=1):
         if not self.scorer.streams:
@@ -115,6 +119,16 @@ class Network:
     def works(self):
         with self.store.read() as db:
             return works.listed(db, self.monitor, self.now())
+
+    def plan(self, hours, **tags):
+        """Works on the entities with these tags. `hours` count from now."""
+        planned = Works(tags, self.at(self.hour + hours.start), self.at(self.hour + hours.stop))
+        with self.store.write() as db:
+            return works.plan(db, self.monitor, f"key-{next(self.keys)}", planned, self.now()).id
+
+    def cancel(self, number):
+        with self.store.write() as db:
+            works.cancel(db, number, self.now())
 
     def decisions(self):
         with self.store.read() as db:

@@ -143,6 +143,7 @@ def test_health_and_metrics_need_no_token_and_hold_no_data(client, net):
     assert client.get("/healthz").json == {"status": "ok"}
     metrics = client.get("/metrics").text
     assert 'kpiloop_cycle_lag_seconds{monitor="cells"} 3600.0' in metrics
+    assert 'kpiloop_feed_stale{monitor="cells"} 0.0' in metrics
     assert "c0" not in metrics
 
 

@@ -125,6 +125,7 @@ def test_a_dismissal_resolves_the_page_at_once_and_a_confirmation_does_not(pager
     for incident in noc.net.firing():
         noc.net.give({"s0": "dismissed", "s1": "confirmed"}[incident.group], incident)
     assert [labels["group"] for labels in noc.page().firing] == ["s1"]
+    assert noc.words({"group": "s0"})["summary"].startswith("Dismissed. ")
     assert len(noc.run(2).sent) == 2
 
 

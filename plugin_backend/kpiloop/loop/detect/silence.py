@@ -58,8 +58,11 @@ class Silence:
             self.state[name] = self.state[name][kept]
 
     def adopt(self, rows: Sequence[int], other: "Silence", theirs: Sequence[int]) -> None:
+        before = self.state["idle"][rows]
         for name in Counts._fields:
             self.state[name][rows] = other.state[name][theirs]
+        # One that is still behind with the rest of the feed has not stopped later than they did.
+        self.state["idle"][rows] = np.where(self.state["idle"][rows] > 0, before, 0)
 
     def follow(
         self,

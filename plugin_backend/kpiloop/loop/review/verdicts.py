@@ -149,7 +149,8 @@ def _rejoin(db: Connection, monitor: Monitor, part: Incident, now: int) -> None:
             _, whole = incidents.get(db, origin)
             back = [member for member in part.present if origins.get(member.id) == origin]
             if whole.muted:  # a dismissal covers no alert that its expert never saw
-                back = [member for member in back if not member.alerted]
+                seen = {x.id for x in opinions_of(verdicts.of_incident(db, whole.id))[-1].frozen}
+                back = [member for member in back if member.id in seen or not member.alerted]
             if whole.id != part.id and back:
                 whole.members += back
                 part.members = [member for member in part.members if member not in back]
