@@ -51,8 +51,10 @@ def test_detect_keeps_a_name_that_looks_like_a_formula_or_markup_as_text(kpiloop
     assert "=[bold]" in kpiloop("detect", "cells").splitlines()[-1]
 
 
-def test_too_little_history_is_said_plainly(kpiloop):
-    kpiloop("simulate", "cells", "--days", 1)
+def test_too_little_history_is_said_plainly(kpiloop, tmp_path):
+    (tmp_path / "cells").mkdir()
+    hours = (f"2026-06-01T{hour:02}:00:00Z,{50 + hour},0\n" for hour in range(24))
+    (tmp_path / "cells/a.csv").write_text("time,users,label\n" + "".join(hours))
     with pytest.raises(SystemExit, match="nothing could be scored: too little history"):
         kpiloop("detect", "cells")
     with pytest.raises(SystemExit, match=r"too little history.*--nominal-runs"):
