@@ -209,6 +209,11 @@ def test_what_is_not_read_is_refused_by_name(sheets, content, message):
         sheets(content)
 
 
+def test_a_3gpp_counter_called_label_is_the_label(sheets):
+    sheet, _ = sheets(measurements(1).replace(">succ<", ">label<").replace("NIL", "1"))
+    assert (sheet.variables, sheet.frame["label"].to_list()) == (("att",), [True])
+
+
 def test_elements_with_one_local_name_are_told_apart_by_their_prefix(tmp_path):
     for site in "ab":
         header = f'<fileHeader dnPrefix="MeContext={site}"><fileSender/></fileHeader><measData>'

@@ -105,6 +105,9 @@ class _Import:
             if (not variable or member.variable in (variable, ""))
             and self._overlaps(ticket, member if incident.window_start is None else incident)
         ]
+        # An exported label is about its own anomaly, and not about a longer one around it.
+        place = variable, ticket.start, ticket.end
+        hits = [hit for hit in hits if (hit[1].variable, hit[1].start, hit[1].end) == place] or hits
         judged = [incident for incident, _ in hits if incident.verdict]
         alerts = [hit for hit in hits if hit[0].alerted and not hit[0].verdict]
         can_add = real and (variable or self.monitor.kind == "telemetry" or len(variables) == 1)

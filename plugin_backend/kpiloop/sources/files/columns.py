@@ -113,12 +113,12 @@ def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions, sc
     if schema and FIELD in frame:
         tags = [name for name in rest if name in schema.tags]
         return Roles(entity, group, None, FIELD, VALUE, [*tags, VALUE, TEXT], tags)
-    if schema:
-        return Roles(entity, group, None, None, None, rest, schema.tags)
     labels = [name for name in rest if name not in options.fields and is_label(frame[name])]
     label = min(
         (x for x in labels if not options.excludes(x)), key=lambda x: x.lower() != "label", default=None
     )
+    if schema:
+        return Roles(entity, group, label, None, None, [x for x in rest if x not in labels], schema.tags)
 
     def long_column(given: str | None, option: str, pattern: re.Pattern[str]) -> str | None:
         usual = (name for name in rest if pattern.fullmatch(words(name)))

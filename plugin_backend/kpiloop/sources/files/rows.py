@@ -135,6 +135,7 @@ def _refuse_mixed(
             one.name: repeats for one in values if one.n_unique() == most and separated(one) == repeats
         }
     names = [name for name in likely if likely[name] >= repeats / 2]
+    names = names or [name for name in likely if doubled and likely[name] and columns.names_entity(name)]
     names.sort(key=lambda name: (-likely[name], not columns.names_entity(name), "name" not in name.lower()))
     if not names and not doubled and separated(*values) <= total * 0.6:
         return

@@ -176,7 +176,9 @@ def _order(dates: pl.DataFrame, given: DateOrder | None) -> DateOrder | None:
             f"{quoted(day_first[0])} has the day first, but {quoted(month_first[0])} has the month first; "
             "write all dates in one format"
         )
-    if dates["c"].n_unique() > max(dates["a"].n_unique(), dates["b"].n_unique(), 2):
+    if (dates["c"] < 100).all() and dates["c"].n_unique() > max(
+        dates["a"].n_unique(), dates["b"].n_unique(), 2
+    ):
         raise InvalidInput(f"{quoted(dates['text'][0])} seems to start with the year; use four-digit years")
     shown: DateOrder | None = "dmy" if len(day_first) else "mdy" if len(month_first) else None
     if given and shown and given != shown:
