@@ -10,7 +10,7 @@ WORKDIR /src
 COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY plugin_backend plugin_backend
 COPY --from=ui /src/plugin_backend/kpiloop/ui plugin_backend/kpiloop/ui
-RUN python -m venv /opt/kpiloop && /opt/kpiloop/bin/pip install --no-cache-dir '.[postgres]'
+RUN python -m venv /opt/kpiloop && /opt/kpiloop/bin/pip install --no-cache-dir '.[postgres,cluster]'
 
 FROM python:3.12.11-slim-bookworm
 COPY --from=package /opt/kpiloop /opt/kpiloop

@@ -4,6 +4,10 @@
 #   docker compose exec grafana cat /shared/secrets/grafana-password
 #
 # Then open http://localhost:3000/d/kpiloop-simulated-lte and log in as admin with that password.
+#
+# To score on Dask workers:
+#
+#   KPILOOP_CLUSTER=tcp://scheduler:8786 docker compose --profile cluster up --build --wait
 name: kpiloop
 
 x-kpiloop: &kpiloop
@@ -16,6 +20,7 @@ x-kpiloop: &kpiloop
     KPILOOP_SHARED: /shared
     KPILOOP_HOST: 0.0.0.0 # in the container; the port below is on loopback
     KPILOOP_URL: http://kpiloop:8765
+    KPILOOP_CLUSTER: ${KPILOOP_CLUSTER:-}
     INFLUXDB_URL: http://influxdb:8086
     GRAFANA_URL: http://grafana:3000
   volumes:
@@ -24,6 +29,17 @@ x-kpiloop: &kpiloop
     - kpiloop:/var/lib/kpiloop
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+# A scheduler runs any code that it is sent. So these get no volume and no port, and Grafana cannot reach them.
+x-dask: &dask
+  build: .
+  profiles: [cluster]
+  entrypoint: [dask]
+  init: true
+  networks: [cluster]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
 
 services:
   # Its entry point makes the secrets.
@@ -43,6 +59,7 @@ services:
       DOCKER_INFLUXDB_INIT_ORG: kpiloop
       DOCKER_INFLUXDB_INIT_BUCKET: kpis
       INFLUXD_REPORTING_DISABLED: "true"
+    networks: [default, cluster]
     ports: ["127.0.0.1:8086:8086"]
     volumes:
       - shared:/shared:ro
@@ -110,12 +127,26 @@ services:
     depends_on:
       account: { condition: service_completed_successfully }
       history: { condition: service_completed_successfully }
+    networks: [default, cluster]
     ports: ["127.0.0.1:8765:8765"]
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8765/healthz')"]
     stop_grace_period: 1m
     restart: unless-stopped
+
+  scheduler:
+    <<: *dask
+    command: [scheduler, --host, scheduler, --no-dashboard, --dashboard-address, "127.0.0.1:8787"]
+
+  worker:
+    <<: *dask
+    command: [worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 2GB, --no-dashboard]
+    depends_on: [scheduler]
+    deploy: { replicas: 2 }
+
+networks:
+  cluster: { internal: true }
 
 volumes:
   shared:

@@ -1,33 +1,43 @@
 """A metropolitan network in a real InfluxDB: the first start, a restart and live cycles.
 
-python -m benchmarks.metro [--cells N ...] [--days N] [--keep FOLDER]
+python -m benchmarks.metro [--cells N ...] [--step 15m] [--days N] [--workers N ...] [--keep FOLDER]
 """
 
 import argparse
+import json
 import multiprocessing
+import os
+import socket
+import struct
 import sys
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from urllib.parse import urlencode
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, build_opener
 
-from benchmarks.measure import peak_memory, report, seconds
+from sqlalchemy import func, select
+
+from benchmarks.measure import peak_memory, report
 from kpiloop.api.server import SWITCH_INTERVAL
 from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY, HOUR, MINUTE
+from kpiloop.domain.time import DAY, HOUR, MINUTE, format_duration, parse_duration
 from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.detect.checkpoint import save_checkpoints
 from kpiloop.loop.detect.cycle import cycle
-from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.alerts.paging import Pager
+from kpiloop.service import wiring
 from kpiloop.simulation.network import simulate_network
 from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.store import tables
 from kpiloop.store.database import Store
 from tests.servers.influxdb import InfluxServer
 
@@ -35,10 +45,34 @@ KPIS, CYCLES = 15, 5
 END = 1_782_482_400_000  # a Friday afternoon
 
 
+class Cost(NamedTuple):
+    """In seconds: by the clock, and of each process's CPU."""
+
+    wall: float
+    service: float
+    influxdb: float
+    dask: float
+
+
+def processor_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def received(influxdb_port: int) -> tuple[int, int]:
+    """The bytes that this process's open connections have received from InfluxDB, and from others."""
+    totals = [0, 0]
+    for number in Path("/proc/self/fd").iterdir():
+        with suppress(OSError), socket.fromfd(int(number.name), socket.AF_INET, socket.SOCK_STREAM) as one:
+            info = one.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136)
+            totals[one.getpeername()[1] != influxdb_port] += struct.unpack_from("Q", info, 128)[0]
+    return totals[0], totals[1]
+
+
 def download(config: Config, start: int, end: int) -> None:
     """The raw chunked reply, read and dropped."""
     (monitor,) = config.monitors
-    fields = ",".join(f'"{name}"' for name in monitor.variables)
+    fields = ",".join(f'"{name}"' for name in open_source(monitor, config.influxdb).plan.variables.fields)
     during = f"time >= {start}ms AND time < {end}ms"
     query = f"SELECT {fields} FROM {monitor.measurement} WHERE {during} GROUP BY cell, site"
     form = urlencode({"db": config.influxdb.database, "epoch": "ms", "chunked": "true", "q": query})
@@ -47,79 +81,134 @@ def download(config: Config, start: int, end: int) -> None:
             pass
 
 
-def backend(config: Config, days: int) -> None:
-    (monitor,), clock = config.monitors, SimulatedClock(END - CYCLES * HOUR + MINUTE)
-    influx = InfluxClient(config.influxdb)
+def compare(work: str, ours: Cost, bare: Cost) -> None:
+    ratio = ours.wall / bare.wall
+    measured = f"{ours.wall:.2f} s against a bare download of {bare.wall:.2f} s, {ratio:.2f}x"
+    report(f"  {work}", measured, "1.3x", ratio <= 1.3)
+    others = f"Dask {ours.dask:.2f} s, InfluxDB {ours.influxdb:.2f} s (bare: {bare.influxdb:.2f} s)"
+    report("    CPU", f"service {ours.service:.2f} s, {others}")
+
+
+def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
+    """The last two are the ids of InfluxDB's process, and of the scheduler's and the workers'."""
+    (monitor,), cluster = config.monitors, wiring.open_cluster(config)
+    clock, influx = SimulatedClock(END - CYCLES * monitor.step + MINUTE), InfluxClient(config.influxdb)
     sys.setswitchinterval(SWITCH_INTERVAL)  # as the service does
 
-    def start(store: Store) -> Loop:
-        return Loop(store, [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
+    def cost(work: Callable[..., object], *arguments: object) -> Cost:
+        def clocks() -> tuple[float, ...]:
+            others = processor_seconds(influxdb), sum(map(processor_seconds, dask))
+            return time.perf_counter(), time.process_time(), *others
+
+        before = clocks()
+        work(*arguments)
+        return Cost(*(after - first for first, after in zip(before, clocks(), strict=True)))
+
+    def start() -> Loop:
+        return Loop(
+            store, [(monitor, [wiring.feed_of(open_source(monitor, config.influxdb), cluster)])], clock
+        )
 
     def turn(loop: Loop) -> None:
         cycle(loop.scorers[monitor.name])
         Pager(loop, influx, config).page()
 
+    def traffic() -> list[int]:
+        port = urlsplit(config.influxdb.url).port
+        with cluster.client() as client:
+            workers = client.run(received, port).values()
+        return [*map(sum, zip(*workers, strict=True)), received(port)[1]]
+
+    def anomalies() -> int:
+        with store.read() as db:
+            return db.scalar(select(func.count()).select_from(tables.anomalies))
+
     with closing(Store(config.data_dir)) as store:
-        bare = seconds(lambda: download(config, END - days * DAY, monitor.floor(clock.now)))
-        loop = start(store)
-        first = seconds(lambda: turn(loop))
-        report(
-            "  first start",
-            f"{first:.1f} s against a bare download of {bare:.1f} s, {first / bare:.2f}x",
-            "1.5x",
-            first <= 1.5 * bare,
-        )
-        loop = start(store)
-        report("  restart", f"{seconds(lambda: turn(loop)):.1f} s")
-        ours, bares = [], []
+        bare, loop = cost(download, config, END - days * DAY, monitor.floor(clock.now)), start()
+        compare("first start", cost(turn, loop), bare)
+        report("    stored", f"{anomalies():,} anomalies")
+        loop = start()
+        report("  restart", f"{cost(turn, loop).wall:.1f} s")
+        ours, bares, moved, known = [], [], [], anomalies()
         for _ in range(CYCLES):
-            clock.now += HOUR
+            clock.now += monitor.step
             closed = monitor.floor(clock.now)
-            bares.append(seconds(lambda: download(config, closed - HOUR - monitor.late_window, closed)))  # noqa: B023
-            ours.append(seconds(lambda: turn(loop)))
-        took, bare = median(ours), median(bares)
-        report(
-            "  live cycle",
-            f"{took:.2f} s against a bare download of {bare:.2f} s, {took / bare:.2f}x",
-            "2x",
-            took <= 2 * bare,
-        )
-        whole = took + seconds(lambda: save_checkpoints(loop.scorers[monitor.name]))
-        report("  with the checkpoint", f"{whole:.1f} s", "60 s", whole < 60)
+            bares.append(cost(download, config, closed - monitor.step - monitor.late_window, closed))
+            before = traffic() if cluster else []
+            ours.append(cost(turn, loop))
+            moved.append([b - a for a, b in zip(before, traffic() if cluster else [], strict=True)])
+        compare("live cycle", *(Cost(*map(median, zip(*each, strict=True))) for each in (ours, bares)))
+        report("    stored", f"{(anomalies() - known) // CYCLES:,} new anomalies")
+        if cluster:
+            read, to_workers, to_service = (median(each) / 1e6 for each in zip(*moved, strict=True))
+            sizes = f"{to_workers:.2f} MB from Dask; the service {to_service:.2f} MB"
+            report("    received", f"the workers {read:.1f} MB from InfluxDB and {sizes}")
+        report("  a checkpoint", f"{cost(save_checkpoints, loop.scorers[monitor.name]).wall:.1f} s")
         sizes = {
             kind: sum(path.stat().st_size for path in config.data_dir.glob(f"*.{kind}*")) / 1e9
             for kind in ("checkpoint", "db")
         }
-        report("  on disk", f"checkpoint {sizes['checkpoint']:.2f} GB, store {sizes['db']:.2f} GB")
-        report("  peak memory", f"{peak_memory():.2f} GB", "3 GB", peak_memory() < 3)
+        report("  on disk", f"checkpoint {sizes['checkpoint']:.3f} GB, store {sizes['db']:.3f} GB")
+        report("  peak memory", f"{peak_memory():.2f} GB", "2 GB", peak_memory() < 2)
+        if cluster:
+            report(
+                "    the scheduler and each worker", ", ".join(f"{peak_memory(one):.2f} GB" for one in dask)
+            )
+            cluster.close()
 
 
-def load(server: InfluxServer, cells: int, days: int) -> tuple[Monitor, str]:
-    database, network = f"cells_{cells}_{days}", simulate_network(5, days, cells, end=END, kpis=KPIS)
-    client, loaded = InfluxClient(server.settings(database)), server.folder / f"{database}.loaded"
+def load(server: InfluxServer, cells: int, days: int, step: int = HOUR) -> tuple[Monitor, str]:
+    database = f"cells_{cells}_{days}_{step}"
+    client, loaded = (
+        InfluxClient(server.settings(database, timeout="5m")),
+        server.folder / f"{database}.loaded",
+    )
     if not loaded.exists():
+        network = simulate_network(5, days, cells, step, END, KPIS)
         client.ensure_database(database)
         write_grid(client, network.monitor.measurement or "", network.grid)
-        loaded.touch()
-    return network.monitor, database
+        loaded.write_text(
+            json.dumps(network.monitor.model_dump(mode="json", exclude_unset=True) | {"step": f"{step}ms"})
+        )
+    return Monitor.model_validate_json(loaded.read_text()), database
+
+
+def run(server: InfluxServer, monitor: Monitor, database: str, days: int, workers: int) -> None:
+    with ExitStack() as stack:
+        folder, address, others = Path(stack.enter_context(TemporaryDirectory())), None, []
+        if workers:
+            from tests.servers.dask import DaskCluster
+
+            dask = stack.enter_context(DaskCluster(folder / "dask"))
+            address, others = (
+                dask.address,
+                [dask.scheduler.pid, *(dask.add_worker().pid for _ in range(workers))],
+            )
+        settings = server.settings(database, timeout="5m")
+        config = Config(influxdb=settings, data_dir=folder, monitors=(monitor,), cluster=address)
+        # Spawned, so that the simulation's memory is not counted as the backend's.
+        arguments = config, days, server.process.pid, others
+        process = multiprocessing.get_context("spawn").Process(target=backend, args=arguments)
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(process.exitcode)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, nargs="+", default=[2472, 24_725])
-    parser.add_argument("--days", type=int, default=14)
+    parser.add_argument("--step", type=parse_duration, default="15m")
+    parser.add_argument("--days", type=int, default=8)
+    parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2], help="of Dask; 0 is one machine")
     parser.add_argument("--keep", help="a folder for InfluxDB's data, so that a second run need not load it")
     given = parser.parse_args()
-    with ExitStack() as stack:
-        server = stack.enter_context(InfluxServer(given.keep or stack.enter_context(TemporaryDirectory())))
+    with TemporaryDirectory() as scratch, InfluxServer(given.keep or scratch) as server:
         for cells in given.cells:
-            monitor, database = load(server, cells, given.days)
-            data_dir = Path(stack.enter_context(TemporaryDirectory()))
-            config = Config(influxdb=server.settings(database), data_dir=data_dir, monitors=(monitor,))
-            print(f"{cells * KPIS:,} simulated hourly series, {given.days} days", flush=True)
-            # Spawned, so that the simulation's memory is not counted as the backend's.
-            process = multiprocessing.get_context("spawn").Process(target=backend, args=(config, given.days))
-            process.start()
-            process.join()
-            if process.exitcode:
-                raise SystemExit(process.exitcode)
+            monitor, database = load(server, cells, given.days, given.step)
+            for workers in given.workers:
+                size = (
+                    f"{cells * KPIS:,} simulated series, {given.days} days at {format_duration(given.step)}"
+                )
+                print(f"{size}, {workers or 'no'} workers", flush=True)
+                run(server, monitor, database, given.days, workers)

@@ -17,6 +17,8 @@ server:
 
 data_dir: ${KPILOOP_DATA:-kpiloop-data}
 
+cluster: ${KPILOOP_CLUSTER:-} # a Dask scheduler's address; if empty, this process scores all
+
 monitors:
   - name: simulated-lte
     measurement: simulated_lte

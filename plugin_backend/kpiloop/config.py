@@ -80,6 +80,33 @@ class Server(Settings):
     reviewers: Role = "Editor"  # the least Grafana role that may give verdicts
 
 
+def _scheduler_address(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("tcp", "tls") or not parts.hostname or not parts.port or "@" in parts.netloc:
+        raise ValueError(
+            "write a Dask scheduler's address, such as tcp://127.0.0.1:8786 or tls://scheduler:8786"
+        )
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+class Cluster(Settings):
+    address: Annotated[str, AfterValidator(_scheduler_address)]
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _address_alone(cls, given: object) -> object:
+        return {"address": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _no_unused_certificate(self) -> Self:
+        if self.address.startswith("tcp:") and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError("a tcp:// address is not encrypted; write tls:// to use the certificates")
+        return self
+
+
 class Monitors(Settings):
     monitors: tuple[Monitor, ...] = Field(min_length=1)
 
@@ -106,6 +133,7 @@ class Config(Monitors):
     influxdb: InfluxDB
     grafana: Grafana | None = None
     server: Server = Server()
+    cluster: Cluster | None = None  # of Dask workers; if absent, this process scores all
     data_dir: Path = Path("kpiloop-data")
     store: SecretStr | None = None  # a PostgreSQL URL; if absent, SQLite in data_dir
     retention: Duration = Field(90 * DAY, ge=DAY)  # of unreviewed anomalies

@@ -1250,6 +1250,16 @@ export interface components {
              * @description 0 to 1 while history is being read
              */
             progress: number | null;
+            /**
+             * Ready
+             * @description About when that will be done
+             */
+            ready: number | null;
+            /**
+             * Workers
+             * @description Of its cluster, as of the last cycle
+             */
+            workers: components["schemas"]["WorkerView"][];
             /** Error */
             error: string;
             /** Series */
@@ -1270,6 +1280,20 @@ export interface components {
             variable: string;
             /** Why */
             why: string;
+        };
+        /** WorkerView */
+        WorkerView: {
+            /** Name */
+            name: string;
+            /** Threads */
+            threads: number;
+            /**
+             * Memory
+             * @description Bytes in use
+             */
+            memory: number;
+            /** Memory Limit */
+            memory_limit: number | null;
         };
         /** WorksList */
         WorksList: {

@@ -46,6 +46,9 @@ class Metrics(Collector):
             )
             add("series", monitor.series, "Known series")
             add("unscored_series", monitor.unscored_count, "Series with no recent score")
+            add("workers", len(monitor.workers), "Dask workers at the last cycle")
+            shares = [one.memory / one.memory_limit for one in monitor.workers if one.memory_limit]
+            add("worker_memory_ratio", max(shares, default=None), "The fullest worker's memory, of its limit")
         for delivery in state.deliveries:
             add = partial(show, "delivery", delivery.name)
             add("delivery_backlog", delivery.backlog, "Changes that wait to be delivered")

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from kpiloop.domain.arrays import Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,11 @@ class Grid:
         return np.arange(self.start, self.end, self.step, dtype=np.int64)
 
     @property
+    def present(self) -> Flags:
+        """Entities x time: there is a sample of any variable."""
+        return ~np.asarray(np.isnan(self.values).all(axis=2))
+
+    @property
     def reported(self) -> Ints:
         """The indices of the times at which any entity has a sample."""
         return np.flatnonzero(~np.isnan(self.values).all(axis=(0, 2)))
@@ -49,7 +54,7 @@ class Grid:
     @property
     def delivered(self) -> int:
         """The time up to which at least half of the entities have reported."""
-        present = ~np.asarray(np.isnan(self.values).all(axis=2))
+        present = self.present
         behind = np.sort(present[:, ::-1].argmax(axis=1)[present.any(axis=1)]) if present.any() else [0]
         return self.end - int(behind[(len(behind) - 1) // 2]) * self.step
 
@@ -65,6 +70,20 @@ class Grid:
         """Only these entities."""
         entities = self.entities[rows] if isinstance(rows, slice) else [self.entities[row] for row in rows]
         return self.mapped(lambda array: array[rows], entities=entities)
+
+    def over(self, entities: Sequence[Entity]) -> Self:
+        """With a row for each of these entities, and for no other."""
+        own = {entity.name: row for row, entity in enumerate(self.entities)}
+        rows = [own.get(entity.name, -1) for entity in entities]
+        if rows == list(range(len(own))):
+            return replace(self, entities=entities)
+
+        def spread(array: Floats) -> Floats:
+            whole = array[rows] if own else np.empty((len(rows), *array.shape[1:]), np.float32)
+            whole[np.equal(rows, -1)] = np.nan
+            return whole
+
+        return self.mapped(spread, entities=entities)
 
     def mapped(self, change: Callable[[Floats], Floats], **fields: Any) -> Self:
         """With the same change to its values and its volumes."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +12,18 @@ import numpy as np
 from kpiloop import detectors
 from kpiloop.config import Config
 from kpiloop.domain.errors import KpiloopError, Unavailable
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso, now
 from kpiloop.domain.words import some
 from kpiloop.grafana import check as grafana
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.grafana.provisioning import Level, Results
+from kpiloop.service.wiring import feed_of, open_cluster
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.sources.influxdb.parts import is_divisible
+from kpiloop.sources.influxdb.source import InfluxSource
 from kpiloop.store import renaming
 from kpiloop.store.database import FILE, Store
 
@@ -36,7 +40,9 @@ def findings(config: Config, grafana_ini: Path | None, admin: GrafanaClient | No
     yield from _run("store", partial(_store, config))
     influxdb = list(_run("InfluxDB", partial(_influxdb, config)))
     yield from influxdb
-    if influxdb[0].level == "ok":
+    cluster = list(_run("cluster", partial(_cluster, config)))
+    yield from cluster
+    if influxdb[0].level == "ok" and all(finding.level != "problem" for finding in cluster):
         for monitor in config.monitors:
             yield from _run(f"monitor {monitor.name}", partial(_monitor, config, monitor))
     if config.grafana is None:
@@ -112,11 +118,27 @@ def _keeps_for_ever(client: InfluxClient, database: str) -> bool:
     return False
 
 
+def _cluster(config: Config) -> Results:
+    if cluster := open_cluster(config):
+        with closing(cluster):
+            workers = cluster.check()
+        yield "ok", f"{cluster.name} has the workers {some([one.name for one in workers])}"
+        if others := [monitor.name for monitor in config.monitors if not is_divisible(monitor)]:
+            yield "ok", f"the service itself scores {some(others)}: runs, a Flux query or a single entity"
+
+
+def _recent(config: Config, source: InfluxSource, closed: int) -> Grid:
+    """As the service reads it, so that workers which cannot reach InfluxDB show."""
+    cluster = open_cluster(config)
+    with closing(cluster) if cluster else nullcontext():
+        return feed_of(source, cluster).shards().reading(source).read(closed - source.monitor.gap, closed)
+
+
 def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
     detector = detectors.build(monitor, source.variables())
     closed = source.floor(now())
-    recent = source.read(closed - monitor.gap, closed)
+    recent = _recent(config, source, closed)
     yield from (("problem", text) for text in source.problems())
     if left_out := source.left_out():
         yield "ok", f"fields that are not monitored: {some(left_out, 200)}; to add one, name it in variables"

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from kpiloop.domain.time import DAY, SECOND, iso
+from kpiloop.domain.workers import Worker
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
 from kpiloop.loop.review.views import (
@@ -19,6 +20,7 @@ from kpiloop.loop.review.views import (
     Unscored,
     VariableView,
     VersionView,
+    WorkerView,
 )
 from kpiloop.store import listing, monitors, renaming, verdicts, versions
 
@@ -60,6 +62,8 @@ def health(loop: Loop) -> Health:
                     seconds=state.seconds,
                     newest=state.newest,
                     progress=state.progress,
+                    ready=None if state.progress is None else state.ready,
+                    workers=[WorkerView(**Worker(*one)._asdict()) for one in state.workers or ()],
                     error=state.error or "",
                     series=state.series or 0,
                     unscored_count=state.unscored_count or 0,

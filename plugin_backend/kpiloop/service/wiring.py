@@ -3,8 +3,11 @@
 import logging
 import os
 import secrets
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kpiloop import detectors
 from kpiloop.config import Config
@@ -21,8 +24,13 @@ from kpiloop.loop.publish.expected import export_expected
 from kpiloop.service.schedule import Schedule
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.sources.influxdb.parts import is_divisible
+from kpiloop.sources.influxdb.source import InfluxSource
 from kpiloop.store import monitors, renaming
 from kpiloop.store.database import Store
+
+if TYPE_CHECKING:
+    from kpiloop.loop.detect.cluster import Cluster
 
 log = logging.getLogger(__name__)
 PAGING_INTERVAL = 5 * SECOND
@@ -58,17 +66,38 @@ def kept_token(folder: Path) -> str:
 def open_loop(config: Config, store: Store | None = None) -> Loop:
     for monitor in config.monitors:
         detectors.options_of(monitor)  # a mistake in them stops the start, and not each cycle
-    store = store or open_store(config)
+    cluster, store = open_cluster(config), store or open_store(config)
     with store.write() as db:
         for old, new in renaming.follow(db, config.monitors):
             log.info("the monitor %s is now called %s, and keeps its verdicts and model versions", old, new)
-    return Loop(store, [(monitor, [_live_feed(monitor, config, store)]) for monitor in config.monitors])
+    return Loop(
+        store, [(monitor, [_live_feed(monitor, config, store, cluster)]) for monitor in config.monitors]
+    )
 
 
-def _live_feed(monitor: Monitor, config: Config, store: Store) -> Feed:
+def open_cluster(config: Config) -> "Cluster | None":
+    if config.cluster is None:
+        return None
+    if not find_spec("distributed"):
+        raise InvalidInput("cluster: Dask is not installed; install kpiloop with its extra `cluster`")
+    from kpiloop.loop.detect.cluster import Cluster
+
+    return Cluster(config.cluster)
+
+
+def feed_of(source: InfluxSource, cluster: "Cluster | None") -> Feed:
+    feed = Feed(source, problems=source.problems, period_start=source.floor, received=lambda: source.received)
+    if cluster is None or not is_divisible(source.monitor):
+        return feed
+    from kpiloop.loop.detect.remote import RemoteShards
+
+    return replace(feed, shards=partial(RemoteShards, cluster, source), workers=lambda: cluster.workers)
+
+
+def _live_feed(monitor: Monitor, config: Config, store: Store, cluster: "Cluster | None") -> Feed:
     with store.read() as db:
         source = open_source(monitor, config.influxdb, monitors.registered(db, monitor.name))
-    return Feed(source, problems=source.problems, period_start=source.floor)
+    return feed_of(source, cluster)
 
 
 def schedule_for(loop: Loop, config: Config) -> Schedule:

@@ -1,7 +1,6 @@
 """The names of a live source's entities, which must stay the same from one read to the next."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -28,14 +27,32 @@ class Entities:
         self.monitor = monitor
         self.keys = tuple(dict.fromkeys([*monitor.entity, *filter(None, [monitor.group])]))
         self.known = {entity.name: (entity, time) for entity, time in stored}
-        self._entity = lru_cache(CACHED)(self._new_entity)
-        self._seen: dict[str, str] = {}  # each name's group when it was last read
+        self._cache: dict[tuple[Tags, bool], Entity] = {}
+        self._seen: dict[str, Entity] = {}  # as each was last read, if it has a group
         self._shared: dict[str, str | None] = {}  # names in several groups, and the group that had one first
         for entity, _ in self.known.values():
             tags = dict(entity.tags)
             name = monitor.entity_of(tags).name
             if entity.name == monitor.entity_of(tags, with_group=True).name != name:
                 self._shared[name] = self._first_group(name)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_cache": {}}
+
+    def split(self, count: int, part_of: Callable[[Entity], int]) -> list["Entities"]:
+        parts = [Entities(self.monitor) for _ in range(count)]
+        for name, known in self.known.items():
+            parts[part_of(known[0])].known[name] = known
+        for name, entity in self._seen.items():
+            parts[part_of(entity)]._seen[name] = entity
+        for part in parts:
+            part._shared = dict(self._shared)
+        return parts
+
+    def learn(self, part: "Entities") -> None:
+        self.known |= part.known
+        self._seen |= part._seen
+        self._shared |= part._shared
 
     def _first_group(self, name: str) -> str | None:
         if name not in self.known:
@@ -53,15 +70,16 @@ class Entities:
         values = list(zip(*columns, strict=True))
         found, named = list(map(self._entity, values)), self.monitor.entity
         if named and len(self.keys) > len(named):  # the last key is the group
-            self._find_shared([one.name for one in found], columns[-1], runs, periods, times)
+            self._find_shared(found, columns[-1], runs, periods, times)
         if self._shared:
             pairs = zip(values, found, strict=True)
             found = [self._entity(key, True) if self._needs_group(one) else one for key, one in pairs]
         return [None if named and one.tags.keys().isdisjoint(named) else one for one in found]
 
     def _find_shared(
-        self, names: list[str], groups: list[str], runs: Ints, periods: Ints, times: Ints
+        self, found: list[Entity], groups: list[str], runs: Ints, periods: Ints, times: Ints
     ) -> None:
+        names = [one.name for one in found]
         latest = dict(zip(names, groups, strict=True))
         several = {name for name, group in zip(names, groups, strict=True) if group != latest[name]}
         if several := several - self._shared.keys():
@@ -69,8 +87,9 @@ class Entities:
             at = np.flatnonzero(np.array(chosen)[runs])
             owners, series = (pl.Series(one).rank("dense").to_numpy()[runs[at]] for one in (names, groups))
             for run in np.unique(runs[at][overlapping(owners, series, periods[at], times[at])]).tolist():
-                self._shared[names[run]] = self._seen.get(names[run])
-        self._seen |= latest
+                before = self._seen.get(names[run])
+                self._shared[names[run]] = self._group(before) if before else None
+        self._seen.update(zip(names, found, strict=True))
 
     def _needs_group(self, entity: Entity) -> bool:
         return entity.name in self._shared and self._group(entity) not in (None, self._shared[entity.name])
@@ -78,5 +97,10 @@ class Entities:
     def _group(self, entity: Entity) -> str | None:
         return entity.tags.get(self.monitor.group or "")
 
-    def _new_entity(self, values: Tags, with_group: bool = False) -> Entity:
-        return self.monitor.entity_of(dict(zip(self.keys, values, strict=False)), with_group)
+    def _entity(self, values: Tags, with_group: bool = False) -> Entity:
+        if (entity := self._cache.get((values, with_group))) is None:
+            if len(self._cache) >= CACHED:
+                self._cache.clear()
+            tags = dict(zip(self.keys, values, strict=False))
+            entity = self._cache[values, with_group] = self.monitor.entity_of(tags, with_group)
+        return entity

@@ -16,7 +16,7 @@ def check_size(entities: int, length: int, variables: int) -> None:
     if entities * variables > MOST_SERIES:
         raise InvalidInput(
             f"{entities:,} entities of {variables:,} variables are over the limit of {MOST_SERIES:,} series; "
-            "take fewer entities or variables at a time"
+            "take fewer entities or variables at a time, or serve them on a cluster"
         )
     if entities * length * variables > MOST_VALUES:
         raise InvalidInput(

@@ -1,6 +1,6 @@
 """Tagged points of a live feed, put onto a grid without merging series that the config does not merge."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,9 +58,29 @@ class Gridder:
 
     def __init__(self, monitor: Monitor, stored: Iterable[tuple[Entity, int]] = ()) -> None:
         self.monitor, self.entities = monitor, Entities(monitor, stored)
-        self.problem = ""  # about the newest points
+        self.problem: str | None = None  # about the newest points, once it has seen them
         self._newest = 0  # the start of the newest period with a point
         self._has_given = False
+
+    def split(self, count: int, part_of: Callable[[Entity], int]) -> list["Gridder"]:
+        """For reading parts of the entities elsewhere. `join` then takes in what those have seen."""
+        parts = [Gridder(self.monitor) for _ in range(count)]
+        for part, entities in zip(parts, self.entities.split(count, part_of), strict=True):
+            part.entities, part._newest, part._has_given = entities, self._newest, True
+        return parts
+
+    def join(self, parts: Sequence["Gridder"], gave_samples: bool) -> None:
+        for part in parts:
+            self.entities.learn(part.entities)
+            self._newest = max(self._newest, part._newest)
+        if problems := [part.problem for part in parts if part.problem is not None]:
+            self.problem = max(problems)
+        self._refuse_if_all_merged(gave_samples)
+
+    def _refuse_if_all_merged(self, gave_samples: bool) -> None:
+        self._has_given |= gave_samples
+        if self.problem and not self._has_given:
+            raise InvalidInput(self.problem)
 
     def grid(
         self, variables: Variables, tables: Sequence[Points], start: int, length: int, only: Entity | None
@@ -91,9 +111,7 @@ class Gridder:
         live = self._live(samples, entities, times, whole=not only) if variables.has_totals else None
         values, volumes = variables.place(samples, (len(entities), length), live)
         present = ~np.isnan(values).all(axis=(1, 2))
-        self._has_given |= bool(present.any())
-        if self.problem and not self._has_given:
-            raise InvalidInput(self.problem)
+        self._refuse_if_all_merged(bool(present.any()))
         grid = Grid(entities, variables.names, start, step, values, volumes)
         return grid if present.all() else grid.of(np.flatnonzero(present))
 

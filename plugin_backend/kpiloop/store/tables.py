@@ -60,6 +60,8 @@ monitors = Table(
     Column("source", Text),  # a digest of what it reads, by which it is known under a new name
     Column("late_samples", Whole),
     Column("too_late_samples", Whole),
+    Column("ready", Whole),  # about when it will have read its history
+    Column("workers", JSON),
 )
 
 # How far each feed's anomalies have been stored.

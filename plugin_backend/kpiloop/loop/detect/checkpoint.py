@@ -2,18 +2,20 @@
 
 import logging
 import os
+import zipfile
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import numpy as np
 import orjson
 
 from kpiloop.detectors.contract import State
 from kpiloop.domain.digest import digest
-from kpiloop.domain.errors import Unavailable
+from kpiloop.domain.errors import KpiloopError, Unavailable
 from kpiloop.domain.grid import Entity
+from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.detect.shard import Shard
 from kpiloop.loop.detect.stream import Stream
@@ -21,26 +23,38 @@ from kpiloop.store import rescoring
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 6  # a checkpoint of another format is rebuilt from history
+FORMAT = 7  # a checkpoint of another format is rebuilt from history
+# All of the state changes in every cycle, so checkpoints are kept cheap by being rare. An old one costs only
+# that more samples are read again after a crash.
+SHARE_OF_TIME = 0.001
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 300, 6 * 3600  # seconds
 
 
-def save_checkpoints(scorer: Scorer, interval: float = 0) -> None:
+def save_checkpoints(scorer: Scorer, when_due: bool = False) -> None:
     """Recordings need none: they are quick to score again."""
     for name, stream in scorer.streams.items():
-        settled, when = stream.saved
-        if scorer.feeds[name].extent is None and stream.settled != settled and monotonic() - when >= interval:
+        (settled, due), began = stream.saved, monotonic()
+        wanted = stream.settled != settled and (began >= due or not when_due)
+        if wanted and scorer.feeds[name].extent is None and not stream.shards.lost:
             _save(scorer.checkpoint, _fingerprint(scorer), stream, scorer.nominal.shared)
-            stream.saved = stream.settled, monotonic()
+            stream.saved = stream.settled, _next_due(began)
             with scorer.store.write() as db:
                 rescoring.checkpoint_saved(db, scorer.name)
 
 
-def restore(scorer: Scorer, latest: int) -> Stream | None:
+def _next_due(began: float) -> float:
+    ended = monotonic()
+    return ended + min(max((ended - began) / SHARE_OF_TIME, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+
+
+def restore(scorer: Scorer, feed: Feed, latest: int) -> Stream | None:
     """If the checkpoint fits the config, and is no further on than the store."""
     try:
-        stream = _load(scorer, latest)
+        stream = _load(scorer, feed, latest)
     except FileNotFoundError:
         return None
+    except KpiloopError:  # from the cluster
+        raise
     except Exception as error:  # damage can make zipfile, zlib or NumPy raise almost anything
         log.warning(
             "the checkpoint %s is damaged (%s), so kpiloop reads the history again", scorer.checkpoint, error
@@ -63,51 +77,73 @@ def _fingerprint(scorer: Scorer) -> str:
 
 
 def _save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
+    """An .npz file, written shard by shard."""
+    unfinished = path.with_suffix(".partial")
+
+    def write(group: str, arrays: State) -> None:
+        for name, array in arrays.items():
+            with archive.open(f"{group}/{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
     header = {
         "fingerprint": fingerprint,
+        "placement": stream.shards.placement,
         "settled": stream.settled,
         "ongoing": stream.ongoing,
         "fleet": [(day, typical.tolist()) for day, typical in stream.fleet.days.items()],
         "entities": [(one.name, one.tags) for one in stream.entities],
-        "shards": [shard.names for shard in stream.shards],
     }
-    arrays: dict[str, Any] = {
-        "header": np.frombuffer(orjson.dumps(header), np.uint8),
-        "carried": np.frombuffer(pack_traces(stream.carried), np.uint8),
-    }
-    groups = {"silence": stream.silence.state, "shared": shared}
-    for number, shard in enumerate(stream.shards):
-        arrays[f"latest{number}"], groups[str(number)] = shard.latest, shard.state
-    arrays |= {f"{group}/{name}": array for group, state in groups.items() for name, array in state.items()}
-    unfinished = path.with_suffix(".partial")
     try:
         with unfinished.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            with zipfile.ZipFile(file, "w") as archive:
+                names = []
+                for number, shard in enumerate(stream.shards):
+                    write(str(number), shard.state)
+                    names.append(shard.names)
+                blobs = {
+                    "header": orjson.dumps(header | {"shards": names}),
+                    "carried": pack_traces(stream.carried),
+                }
+                write("stream", {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()})
+                write("stream", {"latest": stream.latest_settled})
+                write("silence", stream.silence.state)
+                write("shared", shared)
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
     except OSError as error:
-        unfinished.unlink(missing_ok=True)
         raise Unavailable(f"cannot write the checkpoint {path}: {error.strerror}") from None
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
-def _load(scorer: Scorer, latest: int) -> Stream | None:
+def _load(scorer: Scorer, feed: Feed, latest: int) -> Stream | None:
+    began, shards = monotonic(), feed.shards()
     with scorer.checkpoint.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-        header = orjson.loads(saved["header"].tobytes())
-        if header["fingerprint"] != _fingerprint(scorer) or header["settled"] > latest:
+        header = orjson.loads(saved["stream/header"].tobytes()) if "stream/header" in saved else {}
+        fits = header.get("fingerprint") == _fingerprint(scorer) and header["settled"] <= latest
+        if not fits or (header["placement"] is None) != (shards.placement is None):
             return None
-        arrays = dict(saved)
-    groups: dict[str, State] = {}
-    for key, array in arrays.items():
-        group, _, name = key.partition("/")
-        groups.setdefault(group, {})[name] = array
-    stream = Stream(scorer.monitor, scorer.detector, header["settled"], scorer.nominal.begin)
-    stream.saved = stream.settled, monotonic()
+        names: dict[str, list[str]] = {}
+        for group, _, name in (key.partition("/") for key in saved):
+            names.setdefault(group, []).append(name)
+
+        def read(group: str) -> State:
+            return {name: saved[f"{group}/{name}"] for name in names.get(group, ())}
+
+        stream = Stream(scorer.monitor, scorer.detector, header["settled"], scorer.nominal.begin, shards)
+        stream.arrange([Entity(*entity) for entity in header["entities"]])
+        stream.latest = stream.latest_settled = saved["stream/latest"]
+        stream.carried = unpack_traces(saved["stream/carried"].tobytes())
+        stream.silence.state, shared = read("silence"), read("shared")
+
+        def each() -> Iterator[Shard]:
+            for number, own in enumerate(header["shards"]):
+                yield Shard(own, read(str(number)), stream.latest[[stream.rows[name] for name in own]])
+
+        shards.restore(each(), header["placement"])
+    stream.saved = stream.settled, _next_due(began)
     stream.ongoing = [(incident, anomaly) for incident, anomaly in header["ongoing"]]
     stream.fleet.days = {day: np.array(typical, np.float32) for day, typical in header["fleet"]}
-    stream.silence.state = groups["silence"]
-    stream.carried = unpack_traces(arrays["carried"].tobytes())
-    shards = [Shard(names, groups[str(n)], arrays[f"latest{n}"]) for n, names in enumerate(header["shards"])]
-    stream.arrange(shards, [Entity(*entity) for entity in header["entities"]])
-    scorer.nominal.shared = groups.get("shared", {})
+    scorer.nominal.shared = shared
     return stream

@@ -5,10 +5,12 @@ from time import monotonic
 
 from kpiloop.domain.errors import cause_of
 from kpiloop.domain.time import iso
+from kpiloop.domain.workers import Worker
 from kpiloop.loop.detect import checkpoint, late
 from kpiloop.loop.detect.coverage import LISTED, unscored
 from kpiloop.loop.detect.feeds import Feed, Reader, awaited
 from kpiloop.loop.detect.history import history_start
+from kpiloop.loop.detect.progress import Progress
 from kpiloop.loop.detect.rescoring import rescore
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.detect.slices import Slices
@@ -16,7 +18,6 @@ from kpiloop.loop.detect.stream import Stream
 from kpiloop.store import monitors, works
 
 log = logging.getLogger(__name__)
-CHECKPOINT_SECONDS = 300
 
 
 def cycle(scorer: Scorer) -> None:
@@ -28,10 +29,10 @@ def cycle(scorer: Scorer) -> None:
             for feed in scorer.feeds.values():
                 _catch_up(scorer, feed)
             _note_coverage(scorer, monotonic() - began)
-            checkpoint.save_checkpoints(scorer, CHECKPOINT_SECONDS)
+            checkpoint.save_checkpoints(scorer, when_due=True)
         except Exception as error:
             with scorer.store.write() as db:
-                monitors.note(db, scorer.name, error=cause_of(error), progress=None)
+                monitors.note(db, scorer.name, error=cause_of(error), progress=None, workers=_workers(scorer))
             raise
 
 
@@ -41,10 +42,12 @@ def _catch_up(scorer: Scorer, feed: Feed) -> None:
     if feed.extent and closed <= feed.extent[0]:
         return
     stored = _position(scorer, feed, closed)
-    stream = scorer.streams.get(feed.name) or _open(scorer, feed, closed, stored)
+    stream = scorer.streams.get(feed.name)
+    if stream is None or stream.shards.lost:
+        stream = _open(scorer, feed, closed, stored)
     if stored and stream.settled >= feed.floor(monitor, stored[0]):
         if feed.extent is None:
-            late.look_back(scorer, feed, stream)
+            late.look_back(scorer, feed.read_by(stream.shards), stream)
         if rescore(scorer, feed, stream):
             stored = _position(scorer, feed, closed)
             del stream, scorer.streams[feed.name]  # so that memory does not hold two
@@ -77,7 +80,9 @@ def _position(scorer: Scorer, feed: Feed, closed: int) -> tuple[int, int] | None
 
 
 def _open(scorer: Scorer, feed: Feed, closed: int, stored: tuple[int, int] | None) -> Stream:
-    stream = checkpoint.restore(scorer, stored[0]) if stored and feed.extent is None else None
+    if scorer.streams.pop(feed.name, None):
+        log.warning("%s: the cluster has lost shards, so kpiloop goes on from the checkpoint", scorer.name)
+    stream = checkpoint.restore(scorer, feed, stored[0]) if stored and feed.extent is None else None
     if stream is None:
         with scorer.store.read() as db:
             start = (
@@ -85,7 +90,7 @@ def _open(scorer: Scorer, feed: Feed, closed: int, stored: tuple[int, int] | Non
                 if feed.extent
                 else history_start(db, scorer, feed, stored[0] if stored else closed)
             )
-        stream = Stream(scorer.monitor, scorer.detector, start, scorer.nominal.begin)
+        stream = Stream(scorer.monitor, scorer.detector, start, scorer.nominal.begin, feed.shards())
     scorer.streams[feed.name] = stream
     return stream
 
@@ -95,30 +100,31 @@ def _read_and_score(
 ) -> None:
     monitor, start = scorer.monitor, stream.settled
     final, decided = (feed.floor(monitor, stored[0]), stored[1]) if stored else (start, start)
-    reader, slices = Reader(feed, monitor, stream.series), Slices(scorer, feed, stream, final, decided)
+    reader = Reader(feed.read_by(stream.shards), monitor, stream.series)
+    slices, began = Slices(scorer, feed, stream, final, decided), monotonic()
     frontier = reader.frontier(max(stream.frontier, final), closed, searched=bool(stream.cycled))
-    wait = reader.longest_wait
-    for grid in reader.slices(start, frontier, [final], wait):
+    wait, progress = reader.longest_wait, Progress(scorer, start, frontier)
+    is_behind = frontier - start > wait + 2 * monitor.gap and feed.extent is None
+    for grid in reader.slices(start, frontier, [final], wait, progress.note if is_behind else None):
         if not (grid.entities or stream.entities or stored):
             stream.settled = stream.frontier = grid.end
+            progress.begin_at(grid.end)
         elif grid.end == frontier:
             # The late window counts from where most entities are: one that is ahead costs them nothing.
             settle = (grid.delivered if wait > monitor.late_window else frontier) - monitor.late_window
             slices.score(grid, max(settle, frontier - wait, stream.settled, final), closed)
         else:
             slices.score(grid, grid.end)
-            _note_progress(scorer, (grid.end - start) / (frontier - start))
+            progress.note(grid.end)
+            if monotonic() - began > checkpoint.SHORTEST_INTERVAL:
+                checkpoint.save_checkpoints(scorer, when_due=True)
             if scorer.stopping.is_set():
                 return
     stream.cycled = closed
 
 
-def _note_progress(scorer: Scorer, done: float) -> None:
-    with scorer.store.write() as db:
-        before = monitors.state(db, scorer.name).progress or 0
-        monitors.note(db, scorer.name, progress=done, error="")
-    if int(done * 10) != int(before * 10):
-        log.info("%s: %d%% of history read", scorer.name, done * 100)
+def _workers(scorer: Scorer) -> list[Worker]:
+    return [worker for feed in scorer.feeds.values() for worker in feed.workers()]
 
 
 def _note_coverage(scorer: Scorer, seconds: float) -> None:
@@ -141,6 +147,7 @@ def _note_coverage(scorer: Scorer, seconds: float) -> None:
             newest=newest,
             progress=None,
             error="",
+            workers=_workers(scorer),
             series=sum(stream.series for stream in streams),
             unscored_count=sum(count for count, _ in found),
             unscored=[*left_out, *(reason for _, reasons in found for reason in reasons)][:LISTED],

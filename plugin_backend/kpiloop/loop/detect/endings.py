@@ -13,21 +13,27 @@ from kpiloop.domain.works import Works, under_works
 
 
 def endings(
-    monitor: Monitor, grid: Grid, traces: Traces, keys: Ints, newest: Flags, now: int, works: Sequence[Works]
+    monitor: Monitor,
+    grid: Grid,
+    sampled: Flags,
+    traces: Traces,
+    keys: Ints,
+    newest: Flags,
+    now: int,
+    works: Sequence[Works],
 ) -> tuple[Flags, NDArray[np.object_]]:
-    """`newest` marks the traces that hold their series' newest sample.
+    """`sampled` is entities x time x series. `newest` marks the traces with their series' newest sample.
 
     An anomaly has recovered only if a sample that is not in one followed it.
     """
-    values = grid.values if monitor.kind == "kpi" else np.fmax.reduce(grid.values, 2, keepdims=True)
-    ends, (entity, column) = traces.times[traces.last], np.divmod(keys, values.shape[2])
+    ends, (entity, column) = traces.times[traces.last], np.divmod(keys, sampled.shape[2])
     after = (ends - grid.start) // grid.step + 1
     followed = (after >= 0) & (after < grid.length) & ~newest
-    followed[followed] = ~np.isnan(values[entity[followed], after[followed], column[followed]])
+    followed[followed] = sampled[entity[followed], after[followed], column[followed]]
     ongoing, ended = newest & (now - ends <= monitor.gap), np.full(len(traces), "recovered", object)
     for at in np.flatnonzero(~followed if works else ~followed & ~ongoing).tolist():
-        later = values[entity[at], max(after[at], 0) : grid.index(ends[at] + monitor.gap + 1), column[at]]
-        if newest[at] or np.isnan(later).all():
+        later = sampled[entity[at], max(after[at], 0) : grid.index(ends[at] + monitor.gap + 1), column[at]]
+        if newest[at] or not later.any():
             times = ends[at] + grid.step, min(ends[at] + monitor.gap, now)
             owner, variable = grid.entities[entity[at]], traces.series[at].variable
             muted = under_works(works, [owner], times, grid.step, [variable])[0]

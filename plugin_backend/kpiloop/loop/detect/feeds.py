@@ -1,7 +1,7 @@
 """Reading a source up to now, in slices that fit in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from zlib import crc32
 
@@ -11,9 +11,13 @@ from kpiloop.domain.digest import digest
 from kpiloop.domain.grid import Entity, Grid, Recording, Source
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
+from kpiloop.domain.workers import Worker
+from kpiloop.loop.detect.shards import Shards
+from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
+CLUSTER_STEPS = 64  # in a slice of more series than one machine takes
 # How far back a cycle looks for the newest sample: from an hour to a week.
 AWAITED_STEPS = 2000
 
@@ -28,6 +32,9 @@ class Feed:
     offset: int = 0  # the data's time less the loop's, which a replay sets apart
     problems: Callable[[], list[str]] = list  # what the source leaves out, and why
     period_start: Callable[[int], int] | None = None  # of a live source that follows its stamps
+    received: Callable[[], int] = int  # a count of values that rises while a long read is under way
+    shards: Callable[[], Shards] = Shards  # makes a place for those of a new stream
+    workers: Callable[[], list[Worker]] = list  # of the cluster on which that place is
 
     @staticmethod
     def of(grid: Grid, offset: int = 0) -> "Feed":
@@ -35,6 +42,9 @@ class Feed:
         checksum = crc32(np.ascontiguousarray(grid.values).data)
         name = digest(grid.start, grid.step, grid.variables, grid.entities, checksum)
         return Feed(Recording(grid), name, (grid.start, grid.end), offset)
+
+    def read_by(self, shards: Shards) -> "Feed":
+        return replace(self, source=shards.reading(self.source))
 
     def of_only(self, entities: Sequence[Entity]) -> "Feed":
         return replace(self, source=_Some(self.source, entities))
@@ -113,22 +123,46 @@ class Reader:
         )
         return max(self.monitor.late_window, steps * self.monitor.step)
 
-    def slices(self, start: int, end: int, stops: Sequence[int] = (), whole: int = 0) -> Iterator[Grid]:
-        """The last holds the `whole` time before the end. The next is read while one is being scored."""
+    def slices(
+        self,
+        start: int,
+        end: int,
+        stops: Sequence[int] = (),
+        whole: int = 0,
+        tell: Callable[[int], None] | None = None,
+    ) -> Iterator[Grid]:
+        """The last holds the `whole` time before the end. The next is read while one is being scored.
 
-        def read(first: int) -> Grid:
+        During a long wait, `tell` is given the time up to which about all has been received.
+        """
+
+        def after(first: int) -> int:
             last = first + self._span()
-            last = min([end if last + whole >= end else last, *(at for at in stops if at > first)])
+            return min([end if last + whole >= end else last, *(at for at in stops if at > first)])
+
+        def read(first: int, last: int) -> Grid:
             if self._last and self._last.start <= first and last <= self._last.end:
                 return self._last.between(first, last)
             return self._read(first, last)
 
-        grid = read(start)
+        def ask(first: int) -> Callable[[], Grid]:
+            before, last = self.feed.received(), after(first)
+            future = ahead.submit(read, first, last)
+
+            def result() -> Grid:
+                while tell and self.series and wait([future], 1).not_done:
+                    steps = (self.feed.received() - before) // self.series
+                    tell(min(first + steps * self.monitor.step, last))
+                return future.result()
+
+            return result
+
         with ThreadPoolExecutor(1, "read-ahead") as ahead:
+            grid = ask(start)() if tell else read(start, after(start))
             while grid.end < end:
-                following = ahead.submit(read, grid.end)
+                following = ask(grid.end)
                 yield grid
-                grid = following.result()
+                grid = following()
         yield grid
 
     def _read(self, start: int, end: int) -> Grid:
@@ -143,4 +177,5 @@ class Reader:
         most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
         values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES
         steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
+        steps = CLUSTER_STEPS if self.series > MOST_SERIES else steps
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

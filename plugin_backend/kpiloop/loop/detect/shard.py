@@ -1,6 +1,6 @@
 """Scoring one shard of the entities: a function of plain values, which any thread or process can run."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from kpiloop.detectors.contract import EXCLUDE, Detector, Samples, State
 from kpiloop.detectors.kpi.harm import Assessed
 from kpiloop.domain.arrays import Flags, Floats, Ints, Records, kernel
 from kpiloop.domain.calendar import Clock
-from kpiloop.domain.grid import Grid
+from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.traces import NORMAL
 from kpiloop.loop.detect.columns import gather
 from kpiloop.loop.detect.feedback import Feedback, columns_of
@@ -20,6 +20,9 @@ from kpiloop.loop.detect.feedback import Feedback, columns_of
 # if that was in an anomaly. Minus infinity if it never has.
 SEEN, SCORED, ACTIVE = 0, 1, 2
 STARTS, CONTINUES = 1, 2
+AT_ONCE = 500_000  # samples; a detector's results take some 100 bytes for each
+
+Begin = Callable[[Sequence[Entity]], State]  # gives new entities their state
 
 
 @dataclass(frozen=True)
@@ -34,32 +37,43 @@ class Shard:
     def rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.names)}
 
-    @staticmethod
-    def new(names: list[str], state: State, series: int) -> "Shard":
-        return Shard(names, state, np.full((len(names), series, 3), -np.inf))
+    def state_of(self, name: str) -> State:
+        return take(self.state, [self.rows[name]])
 
-    def joined(self, other: "Shard") -> "Shard":
-        state = {name: np.concatenate([array, other.state[name]]) for name, array in self.state.items()}
-        return Shard(self.names + other.names, state, np.concatenate([self.latest, other.latest]))
+    def of(self, entities: Sequence[Entity], begin: Begin, series: int) -> "Shard":
+        """With just these entities, of which the new ones come last."""
+        names = [entity.name for entity in entities]
+        kept = self if names == self.names else self.only(set(names))
+        if not (new := entities[len(kept.names) :]):
+            return kept
+        state, latest = begin(new), np.full((len(new), series, 3), -np.inf)
+        if kept.names:
+            state = {name: np.concatenate([array, state[name]]) for name, array in kept.state.items()}
+            latest = np.concatenate([kept.latest, latest])
+        return Shard(names, state, latest)
 
-    def only(self, kept: Flags) -> "Shard":
-        if kept.all():
-            return self
-        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
-        return Shard(names, take(self.state, kept), self.latest[kept])
+    def only(self, names: Container[str]) -> "Shard":
+        rows = [row for row, name in enumerate(self.names) if name in names]
+        return Shard([self.names[row] for row in rows], take(self.state, rows), self.latest[rows])
 
-    def with_rows(self, other: "Shard", names: Container[str]) -> "Shard":
-        """With the other's rows in place of its own, for these entities."""
-        shared = [name for name in other.names if name in names and name in self.rows]
-        ours, theirs, changed = [self.rows[x] for x in shared], [other.rows[x] for x in shared], self.copy()
-        for name, array in other.state.items():
-            changed.state[name][ours] = array[theirs]
-        changed.latest[ours] = other.latest[theirs]
+    def with_rows(self, others: Iterable["Shard"], names: Container[str]) -> "Shard":
+        """With the others' rows in place of its own, for these entities."""
+        changed = self
+        for other in others:
+            if shared := [name for name in other.names if name in names and name in self.rows]:
+                ours, theirs = [self.rows[x] for x in shared], [other.rows[x] for x in shared]
+                changed = self.copy() if changed is self else changed
+                for name, array in other.state.items():
+                    changed.state[name][ours] = array[theirs]
+                changed.latest[ours] = other.latest[theirs]
         return changed
 
     def copy(self) -> "Shard":
         state = {name: array.copy() for name, array in self.state.items()}
         return replace(self, state=state, latest=self.latest.copy())
+
+
+EMPTY = Shard([], {}, np.zeros((0, 0, 3)))
 
 
 @dataclass(frozen=True)
@@ -87,8 +101,12 @@ class Rows(NamedTuple):
 
 
 class Scored(NamedTuple):
+    names: list[str]  # of the entities, in the order of all that follows
     rows: list[Rows]
     latest: Floats  # as of the newest sample
+    settled: Floats  # the same, as of the last final one
+    sampled: Flags  # entities x time x series: there is a sample, and it is not under planned works
+    muted: Flags  # entities x time: under planned works
     ongoing: list[tuple[int, int]]  # the confirmed anomalies that outlast the final samples
     bands: list[tuple[Grid, Floats, Floats]]  # samples with their expected values and spreads, if asked for
     trends: dict[int, Records]  # of a kpi monitor, by local day
@@ -98,16 +116,17 @@ def take(state: State, rows: Ints | Flags | Sequence[int]) -> State:
     return {name: array[rows] for name, array in state.items()}
 
 
-def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) -> tuple[Shard, Scored]:
-    """The shard after the final samples, and what was found in those and in the ones that may yet change."""
+def score_shard(
+    shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring, begin: Begin
+) -> tuple[Shard, Scored]:
+    """The shard of the grid's entities after the final samples, and what was found in all the samples."""
+    shard = shard.of(grid.entities, begin, thresholds.shape[1])
+    grid, muted = scoring.feedback.without_works(grid)
     marks = scoring.feedback.marks(grid, shard.rows)
     ongoing = _exclude_ongoing(shard, grid, marks, thresholds, scoring)
     rows, bands, trends = [], [], {}
 
-    def after(before: Shard, first: int, last: int) -> Shard:
-        if first == last:
-            return before
-        moved, part = before.copy(), slice(first, last)
+    def advance(moved: Shard, part: slice) -> None:
         times = grid.times[part]
         stretch = grid.between(times[0], times[-1] + 1)
         samples = Samples.of(stretch, marks[:, part], scoring.clock[part])
@@ -121,11 +140,20 @@ def score_shard(shard: Shard, grid: Grid, thresholds: Floats, scoring: Scoring) 
         entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
         key, continues = entity * joins.shape[2] + series, joins[entity, time, series] == CONTINUES
         rows.append(Rows(key, times[time], continues, gather(values, scores, entity, time, series)))
+
+    def after(before: Shard, first: int, last: int) -> Shard:
+        moved = before.copy() if first < last else before
+        steps = max(AT_ONCE // (len(shard.names) * len(grid.variables)), 1)
+        for at in range(first, last, steps):
+            advance(moved, slice(at, min(at + steps, last)))
         return moved
 
     settled = after(shard, 0, scoring.settle)
     newest = after(settled, scoring.settle, grid.length)
-    return settled, Scored(rows, newest.latest, ongoing, bands, trends)
+    is_kpi = scoring.detector.kind == "kpi"
+    sampled = ~np.isnan(grid.values) if is_kpi else grid.present[:, :, None]
+    found = rows, newest.latest, settled.latest, sampled, muted, ongoing, bands, trends
+    return settled, Scored(shard.names, *found)
 
 
 def _exclude_ongoing(

@@ -242,6 +242,13 @@ class Unscored(View):
 State = Literal["ok", "starting", "training", "idle", "stale", "failing"]
 
 
+class WorkerView(View):
+    name: str
+    threads: int
+    memory: int = Field(description="Bytes in use")
+    memory_limit: int | None
+
+
 class MonitorStatus(View):
     name: str
     state: State = Field(description="Only `ok` means that fresh samples are being scored")
@@ -253,6 +260,8 @@ class MonitorStatus(View):
     seconds: float | None
     newest: int | None
     progress: float | None = Field(description="0 to 1 while history is being read")
+    ready: int | None = Field(description="About when that will be done")
+    workers: list[WorkerView] = Field(description="Of its cluster, as of the last cycle")
     error: str
     series: int
     unscored_count: int

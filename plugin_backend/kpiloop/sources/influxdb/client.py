@@ -43,12 +43,22 @@ def source_name(measurement: str) -> str:
     return identifier(stored_measurement(measurement))
 
 
+def either(tests: list[str], operator: str) -> str:
+    """Nested by halves, since servers refuse an expression that is too deep."""
+    half = len(tests) // 2
+    return (
+        f"({either(tests[:half], operator)} {operator} {either(tests[half:], operator)})"
+        if half
+        else tests[0]
+    )
+
+
 def selection(tags: Mapping[str, Iterable[str]], span: tuple[int, int] | None = None) -> str:
     """A WHERE clause, if one is needed: each tag has one of its values, and the time is in the span."""
     conditions = [f"time >= {span[0] * 1_000_000}", f"time < {span[1] * 1_000_000}"] if span else []
     for key, values in tags.items():
-        either = " OR ".join(f"{stored_name(key)}::tag = {string(one)}" for one in stored_forms(values))
-        conditions.append(f"({either})")
+        tests = [f"{stored_name(key)}::tag = {string(one)}" for one in stored_forms(values)]
+        conditions.append(either(tests, "OR"))
     return f" WHERE {' AND '.join(conditions)}" if conditions else ""
 
 

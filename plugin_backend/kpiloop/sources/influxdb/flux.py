@@ -12,6 +12,7 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso, now
 from kpiloop.sources.grid import check_size
+from kpiloop.sources.influxdb.client import either
 from kpiloop.sources.influxdb.line_protocol import stored, stored_forms, stored_measurement
 from kpiloop.sources.influxdb.schema import Catalog, SampleCatalog
 from kpiloop.sources.influxdb.source import InfluxSource, Request
@@ -31,13 +32,8 @@ def string(text: str) -> str:
 
 def _filter(column: str, values: Iterable[str]) -> str:
     """Tests for equality, which the storage engine runs itself; contains() it does not."""
-    return f"\n|> filter(fn: (r) => {_either([f'r[{string(column)}] == {string(one)}' for one in values])})"
-
-
-def _either(tests: list[str]) -> str:
-    """Nested by halves: Flux refuses an expression that is too deep."""
-    half = len(tests) // 2
-    return f"({_either(tests[:half])} or {_either(tests[half:])})" if half else tests[0]
+    tests = [f"r[{string(column)}] == {string(one)}" for one in values]
+    return f"\n|> filter(fn: (r) => {either(tests, 'or')})"
 
 
 class FluxSource(InfluxSource):
@@ -49,7 +45,7 @@ class FluxSource(InfluxSource):
 
     def fetch(self, request: Request, start: int, end: int) -> list[Points]:
         cuts = [start, end]
-        if any(self.catalog.is_mixed(request.measurement, key) for key in request.fields):
+        if request.mixed:
             # Flux gives only the points of the type that it meets first. Shards begin at midnight.
             cuts[1:1] = range(start - start % DAY + DAY, end, DAY)
         return [points for span in pairwise(cuts) for points in self._fetch(request, *span)]

@@ -27,7 +27,7 @@ class InfluxQLSource(InfluxSource):
 
     def _typed(self, request: Request, key: str) -> str:
         """Asking for floats skips the shards in which a numeric field holds strings."""
-        mixed = not request.text and self.catalog.is_mixed(request.measurement, key)
+        mixed = not request.text and key in request.mixed
         return f"{stored_name(key)}::{'float' if mixed else 'field'}"
 
     def _parse_all(self, request: Request, blocks: Iterator[bytes]) -> list[Points]:
@@ -39,6 +39,7 @@ class InfluxQLSource(InfluxSource):
                 if parts:
                     done = parts[-1].result()
                     series, rows = series + done.tags.n_unique() - 1, rows + len(done.times)
+                    self.received += len(done.times) * len(request.fields)
                     check_size(series, rows // max(series, 1), len(request.fields))
                 parts.append(parser.submit(self._parse, request, block))
         return [points for part in parts if len((points := part.result()).times)]

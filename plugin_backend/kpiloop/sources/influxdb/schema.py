@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -32,6 +33,7 @@ class Schema:
     locations: dict[str, Location] = field(default_factory=dict)
     states: dict[str, list[str] | None] = field(default_factory=dict)  # None for numbers and booleans
     partly_text: set[str] = field(default_factory=set)  # numeric fields that are strings in some shards
+    mixed: set[str] = field(default_factory=set)  # those with several types, as a new shard allows
     now_text: set[str] = field(default_factory=set)  # those whose newest points are strings
     tags: dict[str, list[str]] = field(default_factory=dict)  # of each measurement
     empty: list[str] = field(default_factory=list)  # measurements with no field
@@ -68,15 +70,13 @@ class Catalog:
                 name = field_name(prefixes, key, numeric)
                 schema.locations[name] = Location(measurement, kpi, key)
                 schema.states[name] = None if key in numeric else self._states_of(name, measurement, key)
+                if len(types[key]) > 1:
+                    schema.mixed.add(name)
                 if key in partly_text:
                     schema.partly_text.add(name)
                 if key in now_text:
                     schema.now_text.add(name)
         return schema
-
-    def is_mixed(self, measurement: str, key: str) -> bool:
-        """Whether it has several types. A field may change its type where a new shard begins."""
-        return len(self._types[measurement][key]) > 1
 
     def _states_of(self, name: str, measurement: str, key: str) -> list[str]:
         if name not in self.monitor.variables or self.monitor.variable(name).aggregate == "count":
@@ -97,11 +97,13 @@ class Catalog:
     def tag_keys(self, measurement: str) -> list[str]:
         return self.client.tag_keys(measurement)
 
-    def tag_values(self, measurement: str, key: str) -> Iterable[str]:
+    def tag_values(self, measurement: str, key: str, span: tuple[int, int] | None = None) -> Iterable[str]:
+        """At least those in the span, or else the recent ones."""
         statement = f"SHOW TAG VALUES FROM {source_name(measurement)} WITH KEY = {stored_name(key)}"
-        if self.client.major == 3:  # it has no index, and looks at one day unless it is given a range
-            return map(restored, self._recent(statement))
-        return map(restored, self._column(statement + selection(self._where)))
+        if self.client.major != 3:
+            return map(restored, self._column(statement + selection(self._where)))
+        # It has no index, and looks at one day unless it is given a range.
+        return map(restored, self._during(statement, *span) if span else self._recent(statement))
 
     def states(self, measurement: str, key: str) -> Iterable[str]:
         statement = f"SELECT DISTINCT({stored_name(key)}) FROM {source_name(measurement)}"
@@ -118,18 +120,21 @@ class Catalog:
 
     def _recent(self, statement: str, ending: str = "") -> list[str]:
         """From the points since it was last asked. At first it looks further back while it finds nothing."""
-
-        def ask(start: int, end: int) -> list[str]:
-            return self._column(statement + selection(self._where, (start, end)) + ending)
-
-        end = now()
+        end, since = now(), partial(self._during, statement, ending=ending)
         if asked := self._asked.get(statement):
-            found = in_slices(ask, min(asked, end) - self.monitor.gap, end)
+            found = since(min(asked, end) - self.monitor.gap, end)
         else:
-            found = in_slices(ask, end - FIRST_LOOK, end) or in_slices(ask, 0, end)
+            found = since(end - FIRST_LOOK, end) or since(0, end)
         if asked or found:
             self._asked[statement] = end
         return found
+
+    def _during(self, statement: str, start: int, end: int, ending: str = "") -> list[str]:
+        return in_slices(
+            lambda *span: self._column(statement + selection(self._where, (span[0], span[1])) + ending),
+            start,
+            end,
+        )
 
     @property
     def _where(self) -> dict[str, list[str]]:
@@ -164,7 +169,7 @@ class SampleCatalog(Catalog):
         keys = {key for _, table in self._tables for key in table.columns} - {"_time", "_field", "_value"}
         return sorted(map(restored, keys))
 
-    def tag_values(self, measurement: str, key: str) -> Iterable[str]:
+    def tag_values(self, measurement: str, key: str, span: tuple[int, int] | None = None) -> Iterable[str]:
         columns = (table[stored(key)] for _, table in self._tables if stored(key) in table)
         return {restored(value) for column in columns for value in column.unique() if value}
 

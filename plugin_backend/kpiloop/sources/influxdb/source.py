@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from threading import Lock
@@ -26,6 +26,7 @@ from kpiloop.sources.variables import Variables
 MOST_FILTERED = 100  # values of variable_tag in one query; with more, all are fetched
 
 Edge = Literal["first", "last"]
+Where = Mapping[str, Sequence[str]]  # each tag has one of these values
 
 
 class Request(NamedTuple):
@@ -33,11 +34,12 @@ class Request(NamedTuple):
     fields: Sequence[str]
     text: bool  # the fields are strings, and not numbers or booleans
     tags: Sequence[str]  # that tell series apart
-    where: Mapping[str, Sequence[str]]  # each tag has one of these values
+    where: Where
+    mixed: Collection[str]  # the fields that have several types
     edge: Edge | None = None  # only this point of each series is needed
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     schema: Schema
     variables: Variables
 
@@ -47,8 +49,9 @@ class InfluxSource(ABC):
         self, monitor: Monitor, client: InfluxClient, stored: Iterable[tuple[Entity, int]] = ()
     ) -> None:
         self.monitor, self.client = monitor, client
-        self._gridder, self._lock = Gridder(monitor, stored), Lock()
-        self._plan: _Plan | None = None
+        self.gridder, self.lock = Gridder(monitor, stored), Lock()
+        self.received = 0  # values so far, counted while long replies arrive
+        self._plan: Plan | None = None
         self._on_utc: bool | None = None  # unknown until there are points
 
     @abstractmethod
@@ -63,9 +66,13 @@ class InfluxSource(ABC):
         """Each call looks for new fields, which the reads after it include."""
         return self._new_plan().variables.names
 
-    def _new_plan(self) -> _Plan:
+    @property
+    def plan(self) -> Plan:
+        return self._plan or self._new_plan()
+
+    def _new_plan(self) -> Plan:
         schema = self.catalog.schema()
-        plan = _Plan(schema, Variables(self.monitor, schema.states, schema.partly_text))
+        plan = Plan(schema, Variables(self.monitor, schema.states, schema.partly_text))
         if not plan.variables.names:
             left = f"no variable is left to monitor among the fields {some([*schema.states])}"
             raise Unavailable(next(self._mismatches(*plan), f"{left}; check variables and exclude"))
@@ -74,7 +81,7 @@ class InfluxSource(ABC):
 
     def problems(self) -> list[str]:
         """What the config asks for and is not scored, as of the latest read."""
-        return [*self._mismatches(*self._plan or self._new_plan()), *filter(None, [self._gridder.problem])]
+        return [*self._mismatches(*self.plan), *filter(None, [self.gridder.problem])]
 
     def _mismatches(self, schema: Schema, variables: Variables) -> Iterator[str]:
         monitor, database = self.monitor, self.client.settings.database
@@ -91,7 +98,7 @@ class InfluxSource(ABC):
 
     def left_out(self) -> list[str]:
         """The fields that no variable uses."""
-        schema, variables = self._plan or self._new_plan()
+        schema, variables = self.plan
         return [name + " (text)" * (schema.states[name] is not None) for name in variables.left_out]
 
     @cached_property
@@ -112,8 +119,8 @@ class InfluxSource(ABC):
         if step > HOUR or not local % step:
             return local
         if self._on_utc is None:
-            plan, end = self._plan or self._new_plan(), now()
-            requests = [one._replace(edge="last") for one in self._requests(plan, self.monitor.where)]
+            plan, end = self.plan, now()
+            requests = [one._replace(edge="last") for one in self._requests(plan, {})]
             if tables := self._points(plan, requests, end - DAY, end) or self._points(plan, requests, 0, end):
                 times = np.concatenate([table.times for table in tables]) + self._stamp_offset
                 # Stamps may lie a little after the hour, and events at any time.
@@ -121,24 +128,26 @@ class InfluxSource(ABC):
         return moment - moment % step if self._on_utc else local
 
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
-        monitor, plan = self.monitor, self._plan or self._new_plan()
-        length = max(end - start, 0) // monitor.step
+        own = {key: [entity.tags[key]] for key in self.monitor.entity if key in entity.tags} if entity else {}
+        return self.read_where(self.plan, own, start, end, entity)
+
+    def read_where(self, plan: Plan, tags: Where, start: int, end: int, entity: Entity | None = None) -> Grid:
+        length = max(end - start, 0) // self.monitor.step
         check_size(1, length, len(plan.variables.fields))
-        own = {key: entity.tags[key] for key in monitor.entity if key in entity.tags} if entity else {}
-        requests = self._requests(plan, monitor.where | own) if length else ()
-        tables = self._points(plan, requests, start, start + length * monitor.step)
-        with self._lock:
-            return self._gridder.grid(plan.variables, tables, start, length, entity)
+        requests = self._requests(plan, tags) if length and all(tags.values()) else ()
+        tables = self._points(plan, requests, start, start + length * self.monitor.step)
+        with self.lock:
+            return self.gridder.grid(plan.variables, tables, start, length, entity)
 
     def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
-        plan = self._plan or self._new_plan()
-        requests = self._requests(plan, self.monitor.where)
+        plan = self.plan
+        requests = self._requests(plan, {})
         edges = [request._replace(edge=edge) for request in requests for edge in get_args(Edge)]
         tables = self._points(plan, edges, start, end)
-        with self._lock:
-            return self._gridder.spans(tables, start)
+        with self.lock:
+            return self.gridder.spans(tables, start)
 
-    def _points(self, plan: _Plan, requests: Iterable[Request], start: int, end: int) -> list[Points]:
+    def _points(self, plan: Plan, requests: Iterable[Request], start: int, end: int) -> list[Points]:
         tables: list[Points] = []
         offset, entity = self._stamp_offset, self.monitor.entity
         for request in requests:
@@ -152,7 +161,7 @@ class InfluxSource(ABC):
             )
         return tables
 
-    def _requests(self, plan: _Plan, where: Mapping[str, str]) -> Iterator[Request]:
+    def _requests(self, plan: Plan, own: Where) -> Iterator[Request]:
         """One for the numbers of each measurement, and one for its strings."""
         (schema, variables), tag = plan, self.monitor.variable_tag
         wanted = defaultdict(list)
@@ -163,13 +172,13 @@ class InfluxSource(ABC):
             kpis = list(dict.fromkeys(schema.locations[name].kpi for name in names))
             # A tag may have a value for each event, so others are fetched only if they must not be merged.
             others = schema.tags[measurement] if variables.unmergeable.intersection(names) else []
-            tags = list(dict.fromkeys([*self._gridder.entities.keys, *filter(None, [tag]), *others]))
+            tags = list(dict.fromkeys([*self.gridder.entities.keys, *filter(None, [tag]), *others]))
             chosen = {tag: kpis} if tag and len(kpis) <= MOST_FILTERED else {}
-            yield Request(
-                measurement, keys, text, tags or ["none"], chosen | {key: [x] for key, x in where.items()}
-            )
+            where = {**chosen, **{key: [value] for key, value in self.monitor.where.items()}, **own}
+            mixed = {schema.locations[name].key for name in schema.mixed.intersection(names)}
+            yield Request(measurement, keys, text, tags or ["none"], where, mixed)
 
-    def _named(self, plan: _Plan, request: Request, points: Points) -> Iterator[Points]:
+    def _named(self, plan: Plan, request: Request, points: Points) -> Iterator[Points]:
         """The points of each KPI, under the monitor's names for their tags and fields."""
         tags = [_restored(one).alias(key) for key, one in zip(request.tags, points.tags, strict=True)]
         points, tag = replace(points, tags=pl.DataFrame(tags)), self.monitor.variable_tag
