@@ -86,7 +86,7 @@ def test_a_mistake_is_named_with_what_is_allowed(read, more, message):
 @pytest.mark.parametrize(
     ("detector", "message"),
     [
-        ("prophet", "use robust, paper, ims, sklearn"),
+        ("prophet", "use robust, paper, residual, ims, sklearn"),
         ("ims", "needs a monitor of kind telemetry"),
         ("{name: paper, lag: 3}", "cells.detector.lag: unknown key; allowed: .*max_lag"),
     ],

@@ -87,7 +87,7 @@ class MonitorOptions:
         Literal["kpi", "telemetry"] | None,
         option("kpi (default) scores each variable alone; telemetry, together."),
     ] = None
-    detector: Annotated[str | None, option("robust or paper for kpi, ims for telemetry, or a plugin.")] = None
+    detector: Annotated[str | None, option("robust or paper (kpi), residual or ims, or a plugin.")] = None
     country: Annotated[str | None, option("The country code for weekends and holidays, such as ES.")] = None
     nominal_runs: Annotated[
         list[str] | None,

@@ -14,10 +14,11 @@ GROUP = "kpiloop.detectors"
 BUILT_IN = {
     "robust": "kpiloop.detectors.kpi.robust:Robust",
     "paper": "kpiloop.detectors.kpi.paper:Paper",
+    "residual": "kpiloop.detectors.telemetry.residuals:Residuals",
     "ims": "kpiloop.detectors.telemetry.ims:ImsMms",
     "sklearn": "kpiloop.detectors.telemetry.outlier:Outlier",
 }
-DEFAULTS = {"kpi": "robust", "telemetry": "ims"}
+DEFAULTS = {"kpi": "robust", "telemetry": "residual"}
 
 
 def choice_of(monitor: Monitor) -> DetectorChoice:

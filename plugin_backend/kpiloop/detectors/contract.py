@@ -97,3 +97,7 @@ class Detector(ABC):
         An anomalous one holds a fault somewhere. `rewound` must keep what is learnt here.
         """
         raise InvalidInput("this detector cannot be trained on a nominal period or on nominal runs")
+
+    def trained_on_period(self, values: Floats, clock: Clock) -> State:
+        """The same for one nominal stretch, whose times of day are known."""
+        return self.trained([values])

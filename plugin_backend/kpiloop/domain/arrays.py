@@ -20,9 +20,9 @@ Records = NDArray[Any]  # of a `record_type`
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def record_type(*names: str) -> Any:
-    """Named float32 fields, through which a plain array's last axis can be viewed."""
-    return np.dtype([(name, np.float32) for name in names])
+def record_type(*names: str, dtype: type = np.float32) -> Any:
+    """Named fields, through which a plain array's last axis can be viewed."""
+    return np.dtype([(name, dtype) for name in names])
 
 
 def kernel(function: Function) -> Function:

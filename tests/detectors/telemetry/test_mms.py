@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from kpiloop.detectors.telemetry import mms
+from kpiloop.detectors.telemetry.training import cheapest_line
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
 NOMINAL = np.random.default_rng(0).exponential(1, 4000)
@@ -54,15 +55,19 @@ def test_the_alert_line_moves_the_edge_in_proportion():
     assert [levels([at(3.1)], line=line) for line in (2, 2.2)] == [[ALARM], [CANDIDATE]]
 
 
+def line_for(example, nominal, cost=1):
+    def alarmed(distances, line):
+        return mms.Mms(cost, 1).score(MODEL, distances, np.zeros(1), line)[0] > line
+
+    return cheapest_line(alarmed, nominal, [np.array(example)], cost)
+
+
 def test_a_faint_anomalous_example_brings_the_edge_in_if_a_miss_is_dear_enough():
-    example = np.array([USUAL, *[at(0.45)] * 10])
+    example = [USUAL, *[at(0.45)] * 10]
     assert ALARM not in levels(example)
-    adjusted = PLAIN.adjusted(MODEL, NOMINAL[NOMINAL < HIGH], [example])
-    assert ALARM in levels(example, model=adjusted)
-    indifferent = mms.Mms(cost=0.1, persistence=1).adjusted(MODEL, NOMINAL, [example])
-    assert indifferent[-1] >= MODEL[-1]
+    assert ALARM in levels(example, line=line_for(example, NOMINAL[NOMINAL < HIGH]))
+    assert line_for(example, NOMINAL, cost=0.1) >= 1
 
 
 def test_examples_that_are_found_already_leave_the_edge_alone():
-    calm = NOMINAL[NOMINAL < HIGH]
-    np.testing.assert_allclose(PLAIN.adjusted(MODEL, calm, [np.array([at(5)])]), MODEL)
+    assert line_for([at(5)], NOMINAL[NOMINAL < HIGH]) == 1

@@ -7,7 +7,6 @@ vectors, and soaring past the edge. The ratio drives a two-state forward filter.
 raises an alarm at once and a moderate one only if it lasts; high ones keep it up, and usual ones end it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +24,6 @@ STEEPNESS = 12  # the power of the height that the ratio grows with, past the ed
 ENTER, LEAVE = 0.01, 0.02  # the chances that an anomaly starts, and that it ends, at a sample
 CANDIDATE_ODDS = 0.02  # a sample is a candidate with odds above this,
 NEAR = 0.5  # or with a score above this share of the alert line
-ADJUSTMENTS = np.geomspace(1 / 4, 4, 33)  # the factors by which examples may move the edge
 
 
 def distribution(nominal: Floats, min_width: float) -> Floats:
@@ -70,19 +68,6 @@ class Mms:
         plain = height * (before * self.cost) ** (1 / STEEPNESS)
         filtered = line * (after * self.cost) ** (1 / STEEPNESS)
         return np.where(filtered > line, np.maximum(plain, filtered), np.minimum(plain, filtered)), after
-
-    def adjusted(self, model: Floats, nominal: Floats, anomalous: Sequence[Floats]) -> Floats:
-        """With the edge where missed examples and false alarms cost least, and moved no further than that."""
-
-        def alarms(distances: Floats, line: float) -> int:
-            alarmed = self.score(model, distances, np.zeros(1), line)[0] > line
-            return int((np.diff(alarmed.astype(int), prepend=0) > 0).sum())
-
-        def loss(line: float) -> tuple[float, float]:
-            missed = sum(not alarms(example, line) for example in anomalous)
-            return self.cost * missed + alarms(nominal, line), abs(np.log(line))
-
-        return np.append(model[:-1], model[-1] * min(ADJUSTMENTS.tolist(), key=loss))
 
 
 @kernel

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, State
-from kpiloop.domain.arrays import Floats
+from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
@@ -15,6 +16,11 @@ from kpiloop.loop.detect.feeds import Feed, Reader
 from kpiloop.loop.detect.shard import take
 
 FEWEST = 32  # samples of an entity in the nominal period
+
+
+class Stretch(NamedTuple):
+    values: Floats  # time x variables
+    times: Ints
 
 
 class Nominal:
@@ -31,12 +37,16 @@ class Nominal:
         if self.monitor.nominal is None:
             return self.detector.fresh(len(entities))
         # An entity that is newer than the nominal period, or hardly in it, trains on its own first samples.
-        nominal = {name: values for name, values in self._stretches().items() if len(values) >= FEWEST}
+        nominal = {name: one for name, one in self._stretches().items() if len(one.times) >= FEWEST}
         states = [
-            self.detector.trained([nominal[one.name]]) if one.name in nominal else self.detector.fresh(1)
+            self._from_period(nominal[one.name]) if one.name in nominal else self.detector.fresh(1)
             for one in entities
         ]
         return {name: np.concatenate([state[name] for state in states]) for name in states[0]}
+
+    def _from_period(self, stretch: Stretch) -> State:
+        clock = self.monitor.calendar.clock(stretch.times, self.monitor.step)
+        return self.detector.trained_on_period(stretch.values, clock)
 
     def _from_runs(self) -> State:
         monitor, stretches = self.monitor, self._stretches()
@@ -53,13 +63,13 @@ class Nominal:
         if monitor.anomalous_runs and not anomalous:
             raise InvalidInput(f"{monitor.name}: found no anomalous run; check nominal and anomalous_runs")
         state = self.detector.trained(
-            *([stretches[name] for name in names] for names in (nominal, anomalous))
+            *([stretches[name].values for name in names] for names in (nominal, anomalous))
         )
         return self.detector.rewound(state)  # a run learns nothing more, so it need not carry the means to
 
-    def _stretches(self) -> dict[str, Floats]:
-        """Each entity's nominal samples, time x variables."""
-        pieces: dict[str, list[Floats]] = {}
+    def _stretches(self) -> dict[str, Stretch]:
+        """Each entity's nominal samples."""
+        pieces: dict[str, list[Stretch]] = {}
         for feed in self.feeds:
             period = self.monitor.nominal.span(self.monitor.timezone) if self.monitor.nominal else feed.extent
             if period is not None:
@@ -68,5 +78,8 @@ class Nominal:
                     start, end = max(start, feed.extent[0]), min(end, feed.extent[1])
                 for grid in Reader(feed, self.monitor, 0).slices(start, end) if start < end else ():
                     for entity, values in zip(grid.entities, grid.values, strict=True):
-                        pieces.setdefault(entity.name, []).append(values[~np.isnan(values).all(axis=1)])
-        return {name: np.concatenate(parts) for name, parts in sorted(pieces.items())}
+                        seen = ~np.isnan(values).all(axis=1)
+                        pieces.setdefault(entity.name, []).append(Stretch(values[seen], grid.times[seen]))
+        return {
+            name: Stretch(*map(np.concatenate, zip(*pieces[name], strict=True))) for name in sorted(pieces)
+        }

@@ -1,0 +1,238 @@
+"""What needs no model: how sudden each variable's change is, and whether it has frozen."""
+
+from math import tau
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kpiloop.detectors.contract import State
+from kpiloop.detectors.telemetry.rules import Rules, Spans
+from kpiloop.detectors.telemetry.vectors import HUGE, STEADY, TINY
+from kpiloop.domain.arrays import Flags, Floats, Records, kernel, record_type
+
+SLOTS = 96  # of a day
+TURNS = (tau, 360.0)
+RESOLUTION = 1e-6  # of float32, as a share of the value
+
+
+# For each variable: what is learnt of it, and what is kept of its latest samples.
+HABITS = record_type(
+    *("square", "count"),  # the mean square of its changes, and of how many
+    *("step_square", "step_count"),  # the same while a commanded step is followed
+    *("moves", "steps"),  # how often it has moved, and how often after holding still
+    "longest",  # run of repeats
+    *("least", "greatest"),
+    "turn",  # the angle at which it wraps, or 0
+    dtype=float,
+)
+LATEST = record_type(
+    *("first", "second", "third"),  # its values, the newest last
+    *("origin", "away"),  # where it was before its last jump, and for how many more samples that counts
+    "square",  # the mean square of its changes lately
+    *("repeats", "frozen"),
+    *("missed", "interval"),  # the steps since its last sample, and usually between two
+    dtype=float,
+)
+
+
+class Changes(NamedTuple):
+    """Each is time x variables. The floats are NaN where the value is missing, but a variable that is
+    sampled more slowly than the rest holds its level between samples."""
+
+    level: Floats  # the value; NaN for an angle, which has no level
+    reference: Floats  # the median of the three values before
+    sudden: Floats  # the change from that, in units
+    frozen: Floats  # 1 if it has repeated itself for too long, else 0
+    apart: Flags  # a long gap or a huge jump parts it from the values before
+
+
+def blank_model(variables: int, daily: bool) -> State:
+    return {
+        "habits": np.zeros((variables, len(HABITS))),
+        # Each variable's greatest change in each slot of today and of the two days before.
+        "peaks": np.zeros((3, SLOTS * daily, variables), np.float32),
+        "today": np.zeros(1, np.int64),
+    }
+
+
+def blank_recent(variables: int) -> State:
+    return {"latest": np.zeros((variables, len(LATEST))), "settling": np.zeros(1)}
+
+
+def habits_of(own: State) -> Records:
+    habits: Records = own["habits"].view(HABITS)[:, 0]
+    return habits
+
+
+def follow(own: State, values: Floats, days: Floats, learning: Flags, rules: Rules, spans: Spans) -> Changes:
+    """`days` are local days since 1970, with the time of day as their fraction, or NaN if unknown."""
+    level, reference, sudden, frozen = np.full((4, *values.shape), np.nan, np.float32)
+    found = Changes(level, reference, sudden, frozen, np.zeros(values.shape, bool))
+    state = habits_of(own), own["latest"].view(LATEST)[:, 0], own["peaks"], own["today"], own["settling"]
+    _follow(values, days, learning, bool(own["fits"]), rules, spans, state, found)
+    return found
+
+
+@kernel
+def _follow(
+    values: Floats,
+    days: Floats,
+    learning: Flags,
+    trained: bool,
+    rules: Rules,
+    spans: Spans,
+    state: Any,
+    out: Changes,
+) -> None:
+    (habits, latests, peaks, today, settling), (level, reference, sudden, frozen, apart) = state, out
+    routine, known = np.zeros(len(habits), np.float32), (-1, -1)
+    for at in range(len(values)):
+        day = slot = -1
+        if peaks.shape[1] and days[at] == days[at]:
+            day, slot = int(np.floor(days[at])), int(days[at] % 1 * SLOTS)
+            if (day, slot) != known:
+                _routine(peaks, today, day, slot, routine)
+                known = day, slot
+
+        settling[0] = max(settling[0] - 1, 0)
+        for column in range(len(habits)):
+            latest, value = latests[column], values[at, column]
+            stepped = latest.repeats >= rules.window and np.isfinite(value) and value != latest.third
+            if stepped and _is_command(habits[column], rules):
+                settling[0] = rules.window
+
+        for column in range(len(habits)):
+            habit, latest, value = habits[column], latests[column], np.float64(values[at, column])
+            if not np.isfinite(value):
+                latest.missed += 1
+                if latest.missed < latest.interval and not habit.turn:
+                    level[at, column], frozen[at, column] = latest.third, latest.frozen
+                continue
+            value = min(max(value, -HUGE), HUGE)
+            frozen[at, column] = latest.frozen = _frozen(value, habit, latest, learning[at], trained, rules)
+            gap = _resume(value, latest)
+            jump = value - latest.third
+            change = _change(value, habit, latest)
+            unit = _unit(value, rules.routine * routine[column], settling[0] > 0, habit, latest, rules)
+            _learn(change**2, unit, settling[0] > 0, habit, latest, learning[at], rules, spans)
+            square = _away(value, change, unit, latest, rules, spans)
+            sudden[at, column] = np.sqrt(square / (unit + square / rules.most**2))
+            level[at, column], reference[at, column] = np.nan if habit.turn else value, value - change
+            apart[at, column] = gap > spans.smoothing or jump**2 > rules.most**2 * unit
+            if slot >= 0:
+                peaks[day % 3, slot, column] = max(peaks[day % 3, slot, column], abs(change))
+
+
+@kernel
+def _routine(peaks: Floats, today: Any, day: int, slot: int, out: Floats) -> None:
+    """The change that each variable reached near this time on both of the days before."""
+    for passed in range(min(day - today[0], 3)):  # a new day takes the place of the oldest
+        for old in range(SLOTS):
+            for column in range(len(out)):
+                peaks[(day - passed) % 3, old, column] = 0
+    today[0] = day
+    for column in range(len(out)):
+        out[column] = np.inf
+        for past in ((day - 1) % 3, (day - 2) % 3):
+            near = max(peaks[past, slot - 1, column], peaks[past, (slot + 1) % SLOTS, column])
+            out[column] = min(out[column], max(near, peaks[past, slot, column]))
+
+
+@kernel
+def _is_command(habit: Any, rules: Rules) -> bool:
+    """A value that only moves in steps."""
+    return bool(habit.steps > rules.command * habit.moves)
+
+
+@kernel
+def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool, rules: Rules) -> bool:
+    if not latest.interval:
+        return False
+    if value != latest.third:
+        if learning:
+            habit.moves += 1
+            habit.steps += latest.repeats >= rules.window
+            # A sensor that froze once is found nearly as soon the next time, but a habit is learnt.
+            habit.longest = max(habit.longest, min(latest.repeats, 2 * habit.longest + 1))
+        latest.repeats = 0
+        return False
+    latest.repeats += 1
+    if not trained:
+        habit.longest = max(habit.longest, latest.repeats)
+    restless = habit.moves > habit.longest and not _is_command(habit, rules)
+    return bool(restless and latest.repeats > rules.frozen * habit.longest + rules.window)
+
+
+@kernel
+def _resume(value: float, latest: Any) -> float:
+    """Start afresh after a gap, and give its length. A variable that is always sampled slowly has none."""
+    interval = latest.missed + 1
+    gap = interval if interval > 2 * latest.interval else 0.0
+    if gap:
+        latest.first = latest.second = latest.third = value
+    latest.interval, latest.missed = min(interval, 2 * latest.interval + 1), 0
+    return float(gap)
+
+
+@kernel
+def _change(value: float, habit: Any, latest: Any) -> float:
+    """From the median of the values before, so that a spike counts once. An angle takes the short way."""
+    habit.least, habit.greatest = min(habit.least, value), max(habit.greatest, value)
+    width = 2 * max(-habit.least, habit.greatest) if habit.least < 0 else habit.greatest
+    for full in TURNS:
+        rest = full - abs(value - latest.third)
+        if rest < full / 8 and rest**2 < 16 * habit.square and width <= full * (1 + STEADY):
+            habit.turn = full
+    turn = habit.turn = habit.turn if width <= habit.turn * (1 + STEADY) else 0.0
+    first, second, third = value - latest.first, value - latest.second, value - latest.third
+    latest.first, latest.second, latest.third = latest.second, latest.third, value
+    if turn:
+        first, second, third = _wrapped(first, turn), _wrapped(second, turn), _wrapped(third, turn)
+    return float(max(min(first, second), min(max(first, second), third)))
+
+
+@kernel
+def _wrapped(angle: float, turn: float) -> float:
+    return (angle + turn / 2) % turn - turn / 2
+
+
+@kernel
+def _unit(value: float, routine: float, stepping: bool, habit: Any, latest: Any, rules: Rules) -> float:
+    """The square of the greatest change that is usual: ever, lately, at this time of day, or while a
+    commanded step is followed."""
+    finest = max(abs(value) * (RESOLUTION if habit.square else STEADY), TINY)
+    step = rules.window * (habit.step_square - 2 * habit.square) if stepping else 0.0
+    return float(max(habit.square, latest.square, routine**2, finest**2, step))
+
+
+@kernel
+def _learn(
+    square: float,
+    unit: float,
+    stepping: bool,
+    habit: Any,
+    latest: Any,
+    learning: bool,
+    rules: Rules,
+    spans: Spans,
+) -> None:
+    if stepping:
+        if learning:
+            habit.step_count = min(habit.step_count + 1, spans.archive)
+            habit.step_square += (square - habit.step_square) / habit.step_count
+        return
+    bounded = min(square, rules.most**2 * unit) if habit.square else square
+    latest.square += (bounded - latest.square) / rules.lately
+    if learning:
+        habit.count = min(habit.count + 1, spans.archive)
+        habit.square += (bounded - habit.square) / habit.count
+
+
+@kernel
+def _away(value: float, change: float, unit: float, latest: Any, rules: Rules, spans: Spans) -> float:
+    """The square of a change, or less if it leads back to where the last jump came from."""
+    latest.away = max(latest.away - 1, 0)
+    square, away = change**2, (value - latest.origin) ** 2 if latest.away else np.inf
+    if away >= square > rules.jump**2 * unit:
+        latest.origin, latest.away = value - change, spans.period
+    return float(min(square, away))

@@ -1,0 +1,144 @@
+"""From a sample of an entity's past to its profile, the relations between its variables, and their edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kpiloop.detectors.contract import State
+from kpiloop.detectors.telemetry.changes import habits_of
+from kpiloop.detectors.telemetry.checks import FROZEN, OFFSET, RELATION, SUDDEN
+from kpiloop.detectors.telemetry.rules import Rules, Spans
+from kpiloop.detectors.telemetry.vectors import MAX_UNITS, STEADY, TINY, scale_of
+from kpiloop.domain.arrays import Flags, Floats
+
+FOLDS = 4
+TAIL = 4  # noise hardly goes this many times as far from its median as its 90th percentile does
+EXCEEDED = 3  # smoothings: for how long training may lie above an edge
+FROZEN_HEIGHT = 2
+GROWTH = 0.05  # the greatest change grows with this power of the time that is watched
+
+
+class Scaled(NamedTuple):
+    unit: Floats  # infinite for a variable that was hardly seen
+    sizes: Floats  # in that unit and bounded, with 0 where they are missing
+    moving: Flags  # a constant has no spread, so its unit is given
+
+
+class Fit(NamedTuple):
+    """Sets an entity's model from vectors that lie `stride` steps apart."""
+
+    own: State
+    weights: Floats
+    stride: int
+    rules: Rules
+    spans: Spans
+
+    def levels(self, vectors: Floats, centres: Floats | None = None) -> None:
+        """Relations are measured from the median, unless each vector has a centre of its own."""
+        own, habits = self.own, habits_of(self.own)
+        smooth = np.where((habits["turn"] > 0) | (self.weights == 0), np.float32(np.nan), vectors[:, :-2])
+        median = _median(smooth)
+        finest = np.fmax(np.abs(median) * STEADY, TINY)
+
+        offsets = self._scaled(smooth - _profile(own["profile"], smooth, median, vectors[:, -1]), finest)
+        self._calibrate(OFFSET, offsets, self.rules.offset)
+        own["spread"][:] = 3 * np.hypot(np.where(offsets.moving, offsets.unit, 0), np.sqrt(habits["square"]))
+
+        deviations = self._scaled(smooth - (median if centres is None else centres), finest)
+        own["centre"][:], own["scale"][:] = median if centres is None else np.nan, deviations.unit
+        # What wanders may seem to explain another variable by chance.
+        wandering = self._wandering(deviations.sizes)
+        own["relations"][:], left = _relations(deviations.sizes, self.rules.ridge * np.sqrt(1 + wandering))
+        # A variable's wandering stays in its residual, as far as the others do not explain it.
+        unexplained = np.minimum(_squares(left) / (_squares(deviations.sizes) + TINY), 1)
+        self._calibrate(RELATION, self._scaled(left + 0 * smooth, 1), 1, unexplained * wandering)
+
+    def changes(self, norms: Floats, samples_a_day: float) -> None:
+        """The edge of sudden changes is about the greatest of a typical day."""
+        own, learnt = self.own, float(self.own["learnt"][0])
+        greatest = np.median(own["greatest"][: max(int(learnt // self.spans.period), 1)])
+        growth = max(samples_a_day / min(learnt, self.spans.period), 1) ** GROWTH
+        # Noise that variables share reaches further than noise of their own.
+        median, high = np.quantile(norms, [0.5, 0.9])
+        least = max(self._noise(habits_of(own)["square"] > 0), median + TAIL * (high - median))
+        own["edges"][SUDDEN] = max(self.rules.sudden * greatest * growth, least)
+        own["edges"][FROZEN] = 1 / FROZEN_HEIGHT
+
+    def _scaled(self, residuals: Floats, finest: Floats | float) -> Scaled:
+        centre, unit, reach = scale_of(residuals)
+        moving = reach == MAX_UNITS
+        unit = np.where(np.isnan(centre), np.inf, np.where(moving, unit, finest)).astype(np.float32)
+        with np.errstate(over="ignore"):
+            sizes = (residuals / unit).clip(-self.rules.most, self.rules.most)
+        return Scaled(unit, np.where(np.isnan(sizes), np.float32(0), sizes), moving)
+
+    def _calibrate(self, check: int, residuals: Scaled, margin: float, wandering: Floats | float = 0) -> None:
+        unit, sizes, moving = residuals
+        wider = np.sqrt(np.maximum(_squares(sizes) / len(sizes), 1))  # a short training shows a short range
+        unit, sizes = unit * wider, sizes / wider
+        self.own["units"][check] = unit * (1 + moving * np.maximum(self._wandering(sizes), wandering))
+        share = min(EXCEEDED * self.spans.smoothing / self.stride / len(sizes), 0.5)
+        reached = np.quantile(np.sqrt(sizes**2 @ self.weights**2), 1 - share)
+        self.own["edges"][check] = max(margin * reached, self._noise(moving))
+
+    def _noise(self, moving: Flags) -> float:
+        """A norm that plain noise hardly ever reaches."""
+        return float(np.linalg.norm(self.weights[moving]) + self.rules.noise * self.weights.max())
+
+    def _wandering(self, sizes: Floats) -> Floats:
+        """How many units wider: a variable that wanders, as a temperature does, has shown only a part of
+        its range in training."""
+        lag = max(int(self.spans.smoothing / self.stride), 1)
+        independent = _squares(sizes[lag:] - sizes[:-lag]) / (2 * lag * sizes.var(axis=0) + TINY)
+        return np.asarray((self.rules.wander / np.maximum(independent, 1)) ** 2)
+
+
+def running_means(smooth: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        means = np.nancumsum(smooth, axis=0, dtype=float) / np.cumsum(~np.isnan(smooth), axis=0)
+    return np.asarray(means, np.float32)
+
+
+def _squares(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", rows, rows))
+
+
+def _median(rows: Floats) -> Floats:
+    """Of each column's known values. Several times as fast as `nanmedian`."""
+    ordered = rows.T.copy()
+    ordered.sort()
+    return np.asarray(ordered[np.arange(len(ordered)), (len(rows) - np.isnan(ordered).sum(axis=1)) // 2])
+
+
+def _profile(profile: Floats, smooth: Floats, median: Floats, times: Floats) -> Floats:
+    """Set each slot of the day to its median, and give each vector's baseline."""
+    profile[:] = median
+    if len(profile) == 1 or np.isnan(times).any():
+        return median
+    slots = (times * len(profile)).astype(int) % len(profile)
+    for slot in np.unique(slots):
+        own = _median(smooth[slots == slot])
+        profile[slot] = np.where(np.isnan(own), median, own)
+    early, into = np.divmod(times * len(profile) - 0.5, 1)
+    slopes, before = np.roll(profile, -1, axis=0) - profile, early.astype(int)
+    return np.asarray(profile[before] + slopes[before] * into[:, None])
+
+
+def _relations(sizes: Floats, ridge: Floats) -> tuple[Floats, Floats]:
+    """A ridge regression of each variable on the others, and what it leaves unexplained in stretches that
+    it was not fitted to."""
+
+    def regress(products: Floats, count: int) -> Floats:
+        identity = np.eye(len(products))
+        inverse = np.linalg.inv(products / count + np.diag(ridge))
+        slopes = identity - inverse / np.diag(inverse)
+        # The ridge steadies the choice among alike variables, but must not weaken a clear relation.
+        # A faint one is mostly chance, and counts by the share that it explains.
+        shared = products @ slopes
+        gains = np.diag(shared) / (np.einsum("ij,ij->j", slopes, shared) + TINY)
+        explained = gains * np.diag(shared) / (np.diag(products) + TINY)
+        return np.asarray(identity - slopes * gains * explained, np.float32)
+
+    whole, folds = sizes.T @ sizes, np.array_split(sizes, FOLDS)
+    left = [fold @ regress(whole - fold.T @ fold, len(sizes) - len(fold)) for fold in folds]
+    return regress(whole, len(sizes)), np.concatenate(left)
