@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 TAKE_DATA = ("detectors", "commands")
-NAMES = (*TAKE_DATA, "formats", "metro", "requests", "annotations", "panel", "crashes")
+NAMES = (*TAKE_DATA, "formats", "metro", "requests", "lists", "annotations", "panel", "crashes")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", help="the folder of public data sets; without it, only simulated data is used")

@@ -52,6 +52,7 @@ class _Test(NamedTuple):
 
 class Matching(NamedTuple):
     conditions: list[Condition]
+    few: bool = False  # they are looked up one by one, and not found along an index
     costly: bool = False  # the anomalies of each incident in a list must be read to tell if it matches
 
 
@@ -63,7 +64,7 @@ def matching(db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[st
     tests = list(_tests(db, monitor, wanted, tags))
     if not tests:
         return Matching(found)
-    has_member = exists().where(
+    has_member = exists(anomalies.c.incident).where(
         anomalies.c.incident == incidents.c.id,
         ~anomalies.c.withdrawn,
         *(_passes(monitor.name, test) for test in tests),
@@ -73,7 +74,7 @@ def matching(db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[st
     for test in tests:
         ids = _candidates(db, monitor.name, test)
         if ids is not None and count(db, ids, FEW_INCIDENTS) < FEW_INCIDENTS:
-            return Matching([*found, incidents.c.id.in_(ids)])
+            return Matching([*found, incidents.c.id.in_(ids)], few=True)
     return Matching(found, costly=True)
 
 

@@ -23,13 +23,16 @@ class Listing:
     """One monitor's incidents of one view that match a filter, without their members."""
 
     def __init__(self, db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[str]) -> None:
-        self.db, (self.matching, costly) = db, matching(db, monitor, wanted, tags)
+        self.db, (self.matching, few, costly) = db, matching(db, monitor, wanted, tags)
         self.most_counted = wanted.offset + wanted.limit + MOST_COUNTED_AHEAD if costly else MOST_COUNTED
-        self.ours = [incidents.c.monitor == monitor.name, *self.matching]
+        self.ours = [
+            (_unindexed(incidents.c.monitor) if few else incidents.c.monitor) == monitor.name,
+            *self.matching,
+        ]
         views = ("queue", "held_back", "reviewed") if wanted.view == "all" else (wanted.view,)
-        # An index is in order only within one view.
-        self.parts = [incidents.c.open if view == "open" else incidents.c.view == view for view in views]
-        self.in_view = [*self.ours, or_(*self.parts)]
+        parts = [incidents.c.open if view == "open" else incidents.c.view == view for view in views]
+        self.parts = [or_(*parts)] if few else parts  # an index is in order only within one view
+        self.in_view = [*self.ours, or_(*parts)]
 
     def count(self) -> int:
         return count(self.db, select(incidents.c.id).where(*self.in_view), self.most_counted)
@@ -41,7 +44,8 @@ class Listing:
         ]
 
     def firing(self, most: int) -> list[Incident]:
-        return _first(self.db, most, [*self.in_view, incidents.c.firing], *ORDERS["impact"])
+        queued = _unindexed(incidents.c.view) == "queue"
+        return _first(self.db, most, [*self.ours, queued, incidents.c.firing], *ORDERS["impact"])
 
     def last_reviewed(self, most: int) -> list[Incident]:
         verdict = incidents.c.verdict
@@ -52,6 +56,11 @@ class Listing:
 
     def among(self, ids: Sequence[int]) -> list[Incident]:
         return _first(self.db, len(ids), [*self.matching, incidents.c.id.in_(ids)]) if ids else []
+
+
+def _unindexed(column: ColumnElement[str]) -> ColumnElement[str]:
+    """Keeps SQLite from walking a whole list's index where another way reads far fewer rows."""
+    return column + ""
 
 
 def _first(
