@@ -1,7 +1,7 @@
 """The review page under load: python -m benchmarks.panel
 
 On simulated cells with over 10,000 incidents queued, it times a verdict's keystroke until the next
-incident is painted with both charts. Then it charts 100,000 samples, and looks for two one-sample spikes.
+incident is painted with its chart. Then it charts 100,000 samples, and looks for two one-sample spikes.
 It needs the built UI, and Chromium on PATH.
 """
 
@@ -27,12 +27,12 @@ CELLS, DAYS, SURGES = 2600, 20, 4
 SAMPLES, SPIKES = 100_000, {31_337: 900.0, 77_777: -700.0}
 END = now() // DAY * DAY
 
-# Milliseconds from the next keystroke to the end of the first frame with another incident and its charts.
+# Milliseconds from the next keystroke to the end of the first frame with another incident and its chart.
 STOPWATCH = """() => {
   const plot = () => document.querySelector('.uplot');
   const before = plot();
   window.shown = new Promise((resolve) => addEventListener('keydown', ({ timeStamp }) => {
-    const check = () => plot() !== before && document.querySelectorAll('.uplot').length === 2
+    const check = () => plot() !== before && plot()
       ? setTimeout(() => resolve(performance.now() - timeStamp))
       : requestAnimationFrame(check);
     requestAnimationFrame(check);
@@ -70,7 +70,7 @@ def next_item(reviewer: Reviewer, verdicts: int, pause: int) -> None:
         return 1000 * next(float(one["value"]) for one in metrics if one["name"] == "ThreadTime")
 
     for number in range(verdicts):
-        expect(page.locator(".uplot")).to_have_count(2)
+        expect(page.locator(".uplot")).to_have_count(1)
         page.wait_for_timeout(pause)
         page.evaluate(STOPWATCH)
         before = cpu()
@@ -113,7 +113,7 @@ def main() -> None:
         print(f"Queued: {queue(sandbox.loop, Filter()).total:,} incidents, on simulated cells")
         with serving(sandbox.loop, sandbox) as url, chromium() as browser:
             reviewer = Reviewer(browser.new_page(viewport={"width": 1440, "height": 900}, timezone_id="UTC"))
-            reviewer.page.goto(f"{url}/#token={TOKEN}")
+            reviewer.page.goto(f"{url}/?view=queue#token={TOKEN}")
             next_item(reviewer, given.verdicts, given.pause)
             long_chart(reviewer)
 

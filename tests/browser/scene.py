@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from kpiloop.domain.time import HOUR
 from kpiloop.store import verdicts
 from kpiloop.store.verdicts import opinions_of
+from tests.waiting import eventually
 
 
 def with_incidents(network):
@@ -68,7 +69,7 @@ def give_all_four(reviewer, cells, author):
 
 def break_c11(cells):
     """An incident that is still open."""
-    cells.scale(0.02, 11, range(12))
+    cells.scale(0.02, 11, range(60))
     cells.run(4, each=4)
     return next(one for one in cells.alerts() if one.entity == "c11")
 
@@ -114,3 +115,59 @@ def hand_over(reviewer, cells, author):
     expect(view.get_by_role("row", name="In progress")).to_contain_text(
         re.compile(r"\w+ on cell c\d, site s0")
     )
+
+
+def answer_again(reviewer, cells, author):
+    """c11 was confirmed by a tag yesterday, and is still down."""
+    view, down = reviewer.view, break_c11(cells)
+    cells.give("confirmed", down, author="")
+    cells.run(24, each=24)
+    reviewer.page.reload()
+    reviewer.go("Queue")
+    reviewer.open("c11")
+    expect(view).to_contain_text("Still a problem?")
+    reviewer.press("6")
+    reviewer.saved("New normal")
+    assert [(x.ending, x.disputed) for x in cells.alerts() if x.id == down.id] == [("new_normal", False)]
+
+    reviewer.press("0")
+    reviewer.button("It ended at…").click()
+    reviewer.field("End").fill(reviewer.field("Start").input_value())
+    reviewer.button("Save times").click()
+    reviewer.saved("Modified")
+    assert not any(x.open for x in cells.alerts() if x.id == down.id)
+
+    reviewer.go("Reviewed")
+    given = view.get_by_role("region", name="Verdicts")
+    expect(given).to_contain_text(re.compile(f"{author}.*By annotation tag"))
+    given.get_by_role("button", name="Undo").last.click()
+    eventually(lambda: [verdict.author for verdict in standing(cells)] == [author])
+
+
+def teach_and_take_back(reviewer, cells):
+    page, view, before = reviewer.page, reviewer.view, len(standing(cells))
+    for day in range(2):
+        cells.scale(3, 3, range(14 + 24 * day, 17 + 24 * day), "traffic")
+    cells.run(48, each=48)
+    page.reload()
+    reviewer.go("Queue")
+    reviewer.rows.filter(has_text="c3").first.get_by_role("button").click()
+    expect(reviewer.heading).to_contain_text("c3")
+    reviewer.press("2")
+    view.get_by_role("button", name=re.compile(r"Show \d like it")).click()
+    expect(reviewer.rows.filter(has_not_text="traffic")).to_have_count(0)
+    offered = reviewer.rows.count()
+    assert len(standing(cells)) == before + 1
+    reviewer.press("2")
+    reviewer.saved("Dismissed: ")
+    assert len(standing(cells)) == before + 1 + offered
+
+    reviewer.go("Learning")
+    reviewer.button("Update now").click()
+    learnt = view.get_by_role("row", name="rises of traffic at c3")
+    learnt.get_by_role("button", name="Verdicts").click()
+    expect(learnt.get_by_role("button", name="Dismissed by").first).to_be_visible()
+    learnt.get_by_role("button", name="Take back").click()
+    page.get_by_role("dialog").get_by_role("button", name="Take back").click()
+    expect(learnt).to_have_count(0)
+    assert "c3" not in dict(judged(cells))

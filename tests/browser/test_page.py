@@ -8,7 +8,15 @@ from playwright.sync_api import expect
 
 from kpiloop.domain.time import HOUR
 from tests.browser.driver import TOKEN, serving
-from tests.browser.scene import break_c11, give_all_four, hand_over, judged, standing
+from tests.browser.scene import (
+    answer_again,
+    break_c11,
+    give_all_four,
+    hand_over,
+    judged,
+    standing,
+    teach_and_take_back,
+)
 from tests.waiting import eventually
 
 
@@ -164,15 +172,15 @@ def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page
     assert standing(cells)[-1].start is not None
 
 
-def test_an_update_is_run_and_rolled_back_and_works_are_planned(page, reviewer, cells):
-    reviewer.open("c3")
-    reviewer.press("2")
-    reviewer.saved("Dismissed")
-    reviewer.go("Learning")
-    reviewer.button("Update now").click()
+def test_an_open_incident_is_asked_about_again_and_a_tag_verdict_is_undone(page, reviewer, cells):
+    answer_again(reviewer, cells, "local")
+
+
+def test_what_was_learnt_is_taken_back_and_restored_and_works_are_planned(page, reviewer, cells):
+    teach_and_take_back(reviewer, cells)
     versions = reviewer.view.get_by_role("table", name="Model versions").locator("tbody tr")
-    expect(versions).to_have_count(2)
-    versions.get_by_role("button").click()
+    expect(versions).to_have_count(3)
+    reviewer.button("Restore version 2").click()
     page.get_by_role("dialog").get_by_role("button", name="Restore").click()
     expect(versions.filter(has=page.get_by_text("In use", exact=True))).to_contain_text("Restored")
 
@@ -206,6 +214,20 @@ def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(review
     expect(reviewer.view).to_contain_text("No data from c11")
     reviewer.open("Feed stopped")
     expect(reviewer.view.locator("canvas")).to_have_count(0)
+
+    expect(reviewer.alert).to_contain_text("cells is not watched")
+    reviewer.button("Show status").click()
+    expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("No fresh data")
+
+
+def test_only_a_recovery_reads_as_one(reviewer, cells, backend):
+    cells.scale(1.6, 10, range(100), "users")
+    cells.run(72, each=24)
+    reviewer.page.goto(f"{backend}/?view=queue#token={TOKEN}")
+    expect(reviewer.rows.filter(has_text="c3")).to_contain_text("Recovered")
+    reviewer.open("c10")
+    expect(reviewer.view.get_by_text("Level changed")).to_have_count(2)  # in its row, and above its chart
+    expect(reviewer.rows.filter(has_text="c10")).not_to_contain_text("Recovered")
 
 
 def test_without_the_token_or_the_backend_the_page_says_what_to_do(reviewer, backend):

@@ -67,6 +67,7 @@ export function createApi(transport: Transport, store?: string, onShutOut?: () =
     incident: (id: number) => get('/v1/incidents/{number}', undefined, id),
     diagnosis: (id: number, anomaly: number, span: Span) =>
       get('/v1/incidents/{number}/diagnosis', { anomaly, ...span }, id),
+    like: async (id: number) => (await get('/v1/incidents/{number}/like', undefined, id)).items,
     addNote: (id: number, text: string) => post('/v1/incidents/{number}/notes', { id, body: { text } }),
     removeNote: (id: number) => post('/v1/notes/{number}/remove', { id }),
     summary: (monitor: string, span: Span) => get('/v1/summary', { monitor, ...span }),
@@ -77,6 +78,7 @@ export function createApi(transport: Transport, store?: string, onShutOut?: () =
     judge: (verdicts: Opinion[], queue?: QueueFilter) => post('/v1/verdicts', { body: { verdicts, queue } }),
     undo: (id: number) => post('/v1/verdicts/{number}/undo', { id }),
     progress: (monitor: string) => get('/v1/progress', { monitor }),
+    learnt: async (monitor: string) => (await get('/v1/learnt', { monitor })).items,
     update: (monitor: string) => post('/v1/updates', { body: { monitor }, timeout: UPDATE_TIMEOUT }),
     rollback: (monitor: string, version: number) => post('/v1/rollback', { body: { monitor, version } }),
     status: () => get('/v1/status'),

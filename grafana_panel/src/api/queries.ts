@@ -32,6 +32,13 @@ export function diagnosisQuery(api: Api, incident: number, anomaly: number, span
   });
 }
 
+export function entitiesQuery(api: Api, monitor: string, search: string) {
+  return queryOptions({
+    queryKey: ['entities', monitor, search],
+    queryFn: () => api.entities(monitor, search),
+  });
+}
+
 export function queueQuery(api: Api, filter: QueueFilter) {
   return queryOptions({ queryKey: ['queue', filter], queryFn: () => api.queue(filter) });
 }

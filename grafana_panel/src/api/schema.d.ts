@@ -536,6 +536,11 @@ export interface components {
             /** Group */
             group: string;
             /**
+             * Place
+             * @description The entity, or the group if it is about several, or how many groups
+             */
+            place: string;
+            /**
              * Episodes
              * @description More than one if it is recurring
              */
@@ -858,7 +863,7 @@ export interface components {
             false_alarms: number;
             /**
              * Learning
-             * @description The last updates that changed the model
+             * @description What the model in use learnt from that week's verdicts: the last three
              */
             learning: string[];
         };

@@ -10,6 +10,7 @@ export type UnclearTag = Schemas['Doubt'];
 export type Entity = Schemas['EntityView'];
 export type Health = Schemas['Health'];
 export type Item = Schemas['Item'];
+export type Learnt = Schemas['LearntView'];
 export type Member = Schemas['Member'];
 export type Monitor = Schemas['MonitorView'];
 export type MonitorStatus = Schemas['MonitorStatus'];

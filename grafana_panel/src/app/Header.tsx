@@ -5,10 +5,10 @@ import { useQuery } from '@tanstack/react-query';
 import type { PropsWithChildren } from 'react';
 
 import { worksQuery } from '../api/queries';
-import { count } from '../common/format';
+import { count, zoneAt } from '../common/format';
 import { Hint } from '../common/layout';
 import { useAddress, type ViewName, VIEWS } from './address';
-import { useApp } from './context';
+import { useApp, useRoom } from './context';
 
 const MORE: Array<Partial<Record<ViewName, string>>> = [
   {
@@ -33,7 +33,8 @@ interface Props {
 /** Two tabs do for most of a shift. The other views wait in a menu. */
 export function Header({ view, open, unclear, children }: PropsWithChildren<Props>) {
   const styles = useStyles2(getStyles);
-  const { timeZone } = useApp();
+  const { session, timeZone } = useApp();
+  const { narrow } = useRoom();
   const [, go] = useAddress();
   const counters: Partial<Record<ViewName, number>> = { open: open || undefined, tags: unclear || undefined };
   const tabs = new Set<ViewName>(['open', 'queue', ...(unclear ? (['tags'] as const) : []), view]);
@@ -74,7 +75,7 @@ export function Header({ view, open, unclear, children }: PropsWithChildren<Prop
       </Dropdown>
       {children}
       <Muted onClick={() => go({ view: 'works' })} />
-      <Hint>{`Times: ${timeZone}`}</Hint>
+      <Hint>{narrow ? zoneAt(session.now, timeZone) : `Times: ${timeZone}`}</Hint>
     </header>
   );
 }

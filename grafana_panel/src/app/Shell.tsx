@@ -8,7 +8,7 @@ import { Strip } from '../common/Strip';
 import { LearningView } from '../learning/LearningView';
 import { OutboxStrip, usePending } from '../outbox/OutboxStrip';
 import { LastVerdict } from '../review/LastVerdict';
-import { ReviewView, ROOM_FOR_LIST } from '../review/ReviewView';
+import { ListToggle, ReviewView } from '../review/ReviewView';
 import { dashboardScope } from '../review/useList';
 import { useReview } from '../review/useReview';
 import { StatusStrip } from '../status/StatusStrip';
@@ -17,7 +17,7 @@ import { SummaryView } from '../summary/SummaryView';
 import { UnclearTagsView } from '../tags/UnclearTagsView';
 import { WorksView } from '../works/WorksView';
 import { isKey, type ListName, LISTS, useAddress, type ViewName, VIEWS } from './address';
-import { useApp } from './context';
+import { useApp, useRoom } from './context';
 import { DemoControls } from './DemoControls';
 import { Header } from './Header';
 
@@ -35,7 +35,8 @@ export function Shell({ failure }: { failure: ApiError | null }) {
 }
 
 function Views({ view, open, failure }: { view: ViewName; open?: number; failure: ApiError | null }) {
-  const { api, advise, size } = useApp();
+  const { api, advise } = useApp();
+  const { narrow } = useRoom();
   const listing = isKey(LISTS, view);
   // The reviewer's place and unsaved text outlast a look at another view.
   const [list, setList] = useState<ListName>('queue');
@@ -50,7 +51,8 @@ function Views({ view, open, failure }: { view: ViewName; open?: number; failure
   return (
     <>
       <Header view={view} open={open} unclear={unclear.length}>
-        {listing && size.width >= ROOM_FOR_LIST && <LastVerdict review={review} />}
+        {listing && <LastVerdict review={review} />}
+        {listing && narrow && <ListToggle review={review} />}
         <DemoControls
           busy={advance.isPending}
           onAdvance={() => advance.mutate(undefined, { onSuccess: review.restart })}

@@ -23,7 +23,7 @@ export interface Host {
   embedded?: boolean;
   /** The dashboard's time range. Its name stays the same while "Last 6 hours" moves on. */
   range?: Span & { name: string };
-  /** The values chosen in the dashboard variable of this name. */
+  /** The values chosen in the dashboard's variable for this tag, for `kpi` or for `monitor`. */
   chosen?: (name: string) => string[];
   /** Rises with each refresh of the dashboard. */
   refreshes?: number;
@@ -43,6 +43,12 @@ export const AppContext = createContext<AppState | null>(null);
 
 export function useApp(): AppState {
   return useContext(AppContext) as AppState;
+}
+
+/** In a narrow view, the list and the incident take turns. A low one, such as a quarter of a laptop, is denser. */
+export function useRoom() {
+  const { width, height } = useApp().size;
+  return { narrow: width < 860, low: height < 420 };
 }
 
 export function useMonitor(name: string | null | undefined): Monitor {

@@ -2,7 +2,7 @@ import { IconButton, Stack } from '@grafana/ui';
 import type { PropsWithChildren } from 'react';
 
 import type { Region, Series } from '../api/types';
-import { useApp, useMonitor } from '../app/context';
+import { useApp, useMonitor, useRoom } from '../app/context';
 import { isScaled } from '../common/format';
 import { Columns, Hint, Section } from '../common/layout';
 import { clamp } from '../common/time';
@@ -27,10 +27,13 @@ export function SeriesCharts({ series, zoom, history, marked, marking, children 
   const { size } = useApp();
   const monitor = useMonitor(series.monitor);
   const unit = monitor.variables.find(({ name }) => name === series.variable)?.unit ?? '';
+  const { low } = useRoom();
   const stacked = size.height >= 700;
   const roomy = size.width > (stacked ? 480 : 1100);
-  const height = stacked ? clamp(size.height - 580, 180, 340) : clamp(size.height - 300, 110, 260);
-  const beside = !stacked && !children;
+  const height = stacked
+    ? clamp(size.height - 580, 180, 340)
+    : clamp(size.height - (low ? 175 : 300), 100, 260);
+  const beside = !stacked && !low && !children;
 
   const past = history && (
     <Section

@@ -46,7 +46,10 @@ export function ChartPlot(props: Props & { chart?: Chart; error?: Error | null }
   const { chart, error, span, height, history, slim, marked, editor } = props;
   const data = useMemo((): PlotData => {
     const { times = [], observed = [], expected = [], upper = [], lower = [] } = chart ?? {};
-    return history ? [times, observed] : [times, lower, upper, expected, observed];
+    // A band below zero would take up the plot of a KPI that never goes there.
+    const floor = [...observed, ...expected].some((value) => (value ?? 0) < 0) ? -Infinity : 0;
+    const low = lower.map((value) => value && Math.max(value, floor));
+    return history ? [times, observed] : [times, low, upper, expected, observed];
   }, [chart, history]);
 
   const present = chart && extent(chart);

@@ -52,7 +52,7 @@ export function plotOptions({ lines, unit, counts, slim, shared, theme, timeZone
     tzDate: (time) =>
       timeZone === zoneName('browser') ? new Date(time) : uPlot.tzDate(new Date(time), timeZone),
     legend: { show: false },
-    padding: slim ? [5, 16, 5, 0] : [8, 16, 0, 0],
+    padding: slim ? [3, 16, 1, 0] : [8, 16, 0, 0],
     cursor: {
       y: false,
       ...(shared && { sync: { key: 'kpiloop' } }),

@@ -28,7 +28,7 @@ export function Table<Row>({ label, rows, columns, active, onPick, tall }: Props
   return (
     <div className={styles.scroller} style={{ maxHeight: tall ? undefined : 320 }}>
       <table aria-label={label} className={styles.table}>
-        <thead>
+        <thead hidden={shown.every(({ header }) => !header)}>
           <tr>
             {shown.map(({ header, kind }, index) => (
               <th key={index} className={kind && styles[kind]}>
@@ -83,6 +83,6 @@ const getStyles = (theme: GrafanaTheme2, dense: boolean) => ({
   pickable: css({ cursor: 'pointer', '&:hover': { background: theme.colors.action.hover } }),
   active: css({ background: theme.colors.action.selected }),
   number: css({ textAlign: 'right', fontVariantNumeric: 'tabular-nums' }),
-  prose: css({ whiteSpace: 'pre-wrap', overflowWrap: 'anywhere', minWidth: 160 }),
+  prose: css({ whiteSpace: 'pre-wrap', overflowWrap: 'anywhere', minWidth: 220 }),
   control: css({ width: 1 }),
 });

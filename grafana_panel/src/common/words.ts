@@ -22,7 +22,7 @@ export function verdictLabel({ kind, reason }: Pick<Opinion, 'kind' | 'reason'>)
 }
 
 /** Only a recovery is green, and only it says that the problem is over. */
-export const ENDINGS: Record<NonNullable<Item['ending']>, { label: string; color: BadgeColor }> = {
+const ENDINGS: Record<NonNullable<Item['ending']>, { label: string; color: BadgeColor }> = {
   recovered: { label: 'Recovered', color: 'green' },
   dismissed: { label: 'Dismissed', color: 'darkgrey' },
   muted: { label: 'Muted', color: 'darkgrey' },
@@ -31,6 +31,19 @@ export const ENDINGS: Record<NonNullable<Item['ending']>, { label: string; color
   level_changed: { label: 'Level changed', color: 'orange' },
 };
 
+/** Whether it goes on, or else how it ended. */
+export function stateOf({ firing, open, ending }: Item): { label: string; color: BadgeColor } {
+  if (firing || open) {
+    return { label: firing ? 'Firing' : 'Open', color: 'red' };
+  }
+  return ending ? ENDINGS[ending] : { label: 'No longer reported', color: 'darkgrey' };
+}
+
+/** What it cost, and how often it came back. */
+export function cost({ impact_text, episodes }: Item): string {
+  return [episodes > 1 && `Recurring, ${episodes} times`, impact_text].filter(Boolean).join(' · ');
+}
+
 /** What went wrong, as opposed to where. */
 export function subject({ cause, variable }: Pick<Item, 'cause' | 'variable'>): string {
   const words: Record<Item['cause'], string> = {
@@ -38,20 +51,13 @@ export function subject({ cause, variable }: Pick<Item, 'cause' | 'variable'>): 
     silent: 'No data',
     dead_feed: 'Feed stopped',
     slide: `${variable} getting worse`,
-    chronic: `${variable} always poor`,
+    chronic: `${variable} chronically poor`,
   };
   return words[cause];
 }
 
-export function place(item: Item): string {
-  if (item.extent > 1) {
-    return `${item.extent} sites`;
-  }
-  return item.cause === 'dead_feed' ? item.monitor : item.members > 1 ? item.group : item.entity;
-}
-
 export function title(item: Item): string {
-  return `${place(item)} · ${subject(item)}`;
+  return `${item.place} · ${subject(item)}`;
 }
 
 /** Who gave the verdict that applies. */

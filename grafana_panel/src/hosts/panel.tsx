@@ -1,5 +1,5 @@
 import { PanelPlugin, type PanelProps } from '@grafana/data';
-import { RefreshEvent } from '@grafana/runtime';
+import { getTemplateSrv, RefreshEvent } from '@grafana/runtime';
 import { useEffect, useReducer } from 'react';
 
 import { App } from '../app/App';
@@ -44,7 +44,9 @@ function Panel({
         }}
         refreshes={refreshes}
         chosen={(name) =>
-          name === 'monitor' && options.monitor ? [options.monitor] : chosenValues(name, replaceVariables)
+          name === 'monitor' && options.monitor
+            ? [options.monitor]
+            : chosenValues(name, getTemplateSrv().getVariables(), replaceVariables)
         }
       />
     </div>

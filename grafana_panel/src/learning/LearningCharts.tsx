@@ -32,7 +32,7 @@ export function LearningCharts({ progress }: { progress: Progress }) {
       />
       <Figure
         title="Verdicts so far"
-        empty="Give a verdict in the Review tab"
+        empty="No verdicts yet"
         lines={VERDICTS}
         data={totals(progress, now)}
         counts

@@ -10,6 +10,7 @@ import { Body, Columns } from '../common/layout';
 import { MonitorPicker } from '../common/SeriesPicker';
 import { Failure, Waiting } from '../common/states';
 import { LearningCharts } from './LearningCharts';
+import { LearntList } from './LearntList';
 import { Stat } from './Stat';
 import { Versions } from './Versions';
 
@@ -20,6 +21,7 @@ export function LearningView() {
   const query = useQuery({ queryKey: ['progress', name], queryFn: () => api.progress(name) });
   const update = useAction(api.update);
   const progress = query.data;
+  const due = Boolean(progress?.pending || progress?.undone);
   return (
     <Body>
       <Stack>
@@ -28,8 +30,8 @@ export function LearningView() {
           <Button
             variant="secondary"
             icon="sync"
-            disabled={update.isPending || !progress?.pending}
-            tooltip={progress?.pending ? undefined : 'There are no new verdicts to learn from'}
+            disabled={update.isPending || !due}
+            tooltip={due ? undefined : 'There are no new verdicts to learn from'}
             onClick={() => update.mutate(name)}
           >
             {update.isPending ? 'Updating…' : 'Update now'}
@@ -40,11 +42,12 @@ export function LearningView() {
       {progress ? (
         <>
           <Stats progress={progress} />
+          <LearntList key={name} monitor={name} />
           <LearningCharts progress={progress} />
           <Versions monitor={name} versions={progress.versions} />
         </>
       ) : (
-        <Waiting query={query} what="what was learned" />
+        <Waiting query={query} what="what was learnt" />
       )}
     </Body>
   );

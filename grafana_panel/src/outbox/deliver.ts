@@ -47,7 +47,7 @@ async function deliver(api: Api, { opinions, filter, undo }: Batch) {
   const redrawn = opinions.some(({ window }) => window);
   void cache.invalidateQueries({
     predicate: ({ queryKey: [kind, id], state }) =>
-      ['progress', 'summary', 'like'].includes(kind as string) ||
+      ['progress', 'summary', 'learnt', 'like'].includes(kind as string) ||
       (kind === 'incident' && touched.has(id as number)) ||
       (kind === 'chart' &&
         (redrawn ||

@@ -2,7 +2,7 @@ import { Stack, Text } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 
-import { chartQuery } from '../api/queries';
+import { chartQuery, entitiesQuery } from '../api/queries';
 import type { Series, Span } from '../api/types';
 import { useAddress } from '../app/address';
 import { useApp, useMonitor } from '../app/context';
@@ -28,17 +28,30 @@ interface Props {
   onClose: () => void;
 }
 
-export function AddPane({ from: { span, ...from }, review, onClose }: Props) {
-  const { range, chosen = () => [] } = useApp();
+/** The dashboard's entity and KPI where it has chosen one, and otherwise those that were on screen. */
+function useFirstSeries(from: Origin): Series {
+  const { api, chosen = () => [] } = useApp();
   const [address] = useAddress();
-  const first = useMonitor(address.monitor);
-  const only = (values: string[]) => (values.length === 1 && values[0]) || '';
-  const [series, setSeries] = useState({
-    monitor: first.name,
-    entity: only(chosen(first.tags[0] ?? '')),
-    variable: address.kpi ?? only(chosen('kpi')),
-    ...from,
-  });
+  const { name, tags, variables } = useMonitor(from.monitor ?? address.monitor);
+  const only = (values: string[]) => (values.length === 1 ? values[0] : undefined);
+  const search = tags.map((key) => only(chosen(key))).find(Boolean);
+  const { data = [] } = useQuery({ ...entitiesQuery(api, name, search ?? ''), enabled: Boolean(search) });
+  const matching = data.filter((one) =>
+    tags.every((key) => !chosen(key).length || chosen(key).includes(one.tags[key] ?? '')),
+  );
+  const kpi = variables.find((one) => one.name === (address.kpi ?? only(chosen('kpi'))));
+  return {
+    monitor: name,
+    entity: (search && only(matching.map((one) => one.name))) ?? from.entity ?? '',
+    variable: kpi?.name ?? from.variable ?? variables[0]?.name ?? '',
+  };
+}
+
+export function AddPane({ from, review, onClose }: Props) {
+  const { range } = useApp();
+  const [picked, setSeries] = useState<Series>();
+  const first = useFirstSeries(from);
+  const series = picked ?? first;
   const [window, setWindow] = useState<Span>();
   const { save, busy, error } = useSaving(onClose);
   const monitor = useMonitor(series.monitor);
@@ -62,7 +75,7 @@ export function AddPane({ from: { span, ...from }, review, onClose }: Props) {
           <Charts
             key={series.entity}
             series={series}
-            span={(sameTime && span) || range}
+            span={(sameTime && from.span) || range}
             marking={{ window, onChange: setWindow }}
           />
         ) : (

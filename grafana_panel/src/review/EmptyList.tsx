@@ -3,6 +3,7 @@ import { Button, Stack } from '@grafana/ui';
 import { type Address, type ListName, LISTS, NO_FILTER, useAddress } from '../app/address';
 import { useApp } from '../app/context';
 import { Notice } from '../common/states';
+import { useBlindMonitors } from '../status/states';
 import { KeyButton } from './KeyButton';
 import type { Review } from './useReview';
 
@@ -17,6 +18,7 @@ const WORDS: Record<ListName, [title: string, advice: string]> = {
 export function EmptyList({ review: { view, filtered }, onAdd }: { review: Review; onAdd: () => void }) {
   const { session, monitors } = useApp();
   const [, go] = useAddress();
+  const blind = useBlindMonitors().length > 0;
   const button = (label: string, changes: Partial<Address>) => (
     <Button variant="secondary" onClick={() => go(changes)}>
       {label}
@@ -48,13 +50,19 @@ export function EmptyList({ review: { view, filtered }, onAdd }: { review: Revie
     );
   }
   const [title, usual] = WORDS[view];
-  const advice = filtered.byDashboard
-    ? "Widen the dashboard's time range or variables to see more."
-    : session.can_advance && view === 'queue'
-      ? 'Advance a day to see what your verdicts changed.'
-      : usual;
+  const advice = blind
+    ? 'That does not mean that all is well: not everything is watched now.'
+    : filtered.byDashboard
+      ? "Widen the dashboard's time range or variables to see more."
+      : session.can_advance && view === 'queue'
+        ? 'Advance a day to see what your verdicts changed.'
+        : usual;
   return (
-    <Notice icon={view === 'queue' ? 'check-circle' : 'search'} title={title} advice={advice}>
+    <Notice
+      icon={blind ? 'eye-slash' : view === 'queue' ? 'check-circle' : 'search'}
+      title={title}
+      advice={advice}
+    >
       <Stack wrap="wrap" justifyContent="center">
         {view === 'open' && button('Go to the queue', { view: 'queue' })}
         {view === 'queue' && button('See what was held back', { view: 'held_back' })}

@@ -1,5 +1,5 @@
 import { Box, Button, Combobox, Icon, IconButton, Input, MultiCombobox, Stack } from '@grafana/ui';
-import { type PropsWithChildren, useEffect, useRef, useState } from 'react';
+import { useEffect, useRef, useState } from 'react';
 
 import { NO_FILTER, SORTS, useAddress } from '../app/address';
 import { useApp } from '../app/context';
@@ -10,7 +10,7 @@ import { useKeys } from './useKeys';
 const TYPING_PAUSE = 200;
 
 /** Search, and behind one button the filters and the order. */
-export function FilterBar({ children }: PropsWithChildren) {
+export function FilterBar() {
   const [{ severity, kpi, monitor, last, from, sort }] = useAddress();
   const active = [severity.length, kpi, monitor, last ?? from, sort].some(Boolean);
   const [open, setOpen] = useState(active);
@@ -25,7 +25,6 @@ export function FilterBar({ children }: PropsWithChildren) {
           aria-expanded={open}
           onClick={() => setOpen(!open)}
         />
-        {children}
       </Stack>
       {open && <Filters active={active} />}
     </Box>

@@ -1,12 +1,12 @@
 import { Badge, ClipboardButton, IconButton, Stack, Text } from '@grafana/ui';
 
 import type { Detail, Member } from '../api/types';
-import { useApp, useMonitor } from '../app/context';
+import { useApp, useMonitor, useRoom } from '../app/context';
 import { recentSpan } from '../charts/spans';
 import { VerdictBadge } from '../common/badges';
 import { formatSpan, formatTime } from '../common/format';
 import { Hint } from '../common/layout';
-import { ENDINGS, SEVERITIES, title } from '../common/words';
+import { cost, SEVERITIES, stateOf, title } from '../common/words';
 import { handoverText } from './handover';
 import { useDiagnosis } from './Related';
 
@@ -24,18 +24,22 @@ export function IncidentHeader({ detail, member, asked, onForm }: Props) {
   const { timeZone, monitors, session } = app;
   const { item, why } = detail;
   const monitor = useMonitor(item.monitor);
+  const { low } = useRoom();
   const diagnosis = useDiagnosis(item.id, member, recentSpan(member ?? item, monitor));
   const since = diagnosis?.since ? ` at ${formatTime(diagnosis.since, timeZone)}` : '';
-  const sentence = diagnosis ? (diagnosis.summary ? `${diagnosis.summary}${since}.` : why) : '';
+  const shows = diagnosis?.summary && `${diagnosis.summary}${since}.`;
+  const wide = item.extent > 1 && `It began on ${item.place} together.`;
+  // A slide is told from whole days, which the recent chart does not show.
+  const explained = diagnosis && (!shows || item.cause === 'slide') && why;
+  const sentence = [wide, shows, explained].filter(Boolean).join(' ');
   const facts = [
     `${SEVERITIES[item.severity].label} severity`,
     formatSpan(item, monitor.step, timeZone),
-    item.impact_text,
-    item.episodes > 1 && `${item.episodes} times`,
+    cost(item),
     monitors.length > 1 && item.monitor,
   ];
   return (
-    <Stack direction="column" gap={0.5}>
+    <Stack direction="column" gap={low ? 0 : 0.5}>
       <Stack alignItems="flex-start">
         <Stack alignItems="center" wrap="wrap" rowGap={0} grow={1}>
           <Text element="h2" variant="h5" weight="medium">
@@ -69,29 +73,21 @@ export function IncidentHeader({ detail, member, asked, onForm }: Props) {
       </Stack>
       <Hint>{facts.filter(Boolean).join(' · ')}</Hint>
       {/* The space keeps the line's height while it loads, so that the charts do not jump. */}
-      <Text element="p">{sentence || '\u00a0'}</Text>
-      {asked && !item.firing && <Hint>{asked}</Hint>}
+      <Text element="p" variant={low ? 'bodySmall' : 'body'}>
+        {sentence || '\u00a0'}
+      </Text>
+      {asked && (item.verdict || !item.firing) && <Hint>{asked}</Hint>}
     </Stack>
   );
 }
 
 function State({ detail: { item, why } }: { detail: Detail }) {
-  if (item.firing) {
-    return <Badge color="red" icon="bell" text="Firing" />;
-  }
-  if (item.open) {
-    return <Badge color="red" text="Open" tooltip="It has not ended, but its alert is not firing" />;
-  }
-  if (!item.alerted) {
+  if (!item.alerted && !item.open) {
     return (
       item.status !== 'added' && <Badge color="darkgrey" icon="bell-slash" text="Held back" tooltip={why} />
     );
   }
+  const { label, color } = stateOf(item);
   // A dismissal's own badge says how it ended.
-  return (
-    item.ending &&
-    item.status !== 'dismissed' && (
-      <Badge color={ENDINGS[item.ending].color} text={ENDINGS[item.ending].label} />
-    )
-  );
+  return item.status !== 'dismissed' && <Badge color={color} text={label} />;
 }

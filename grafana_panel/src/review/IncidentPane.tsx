@@ -4,7 +4,7 @@ import { useState } from 'react';
 
 import { incidentQuery } from '../api/queries';
 import type { Detail, Span } from '../api/types';
-import { useApp, useMonitor } from '../app/context';
+import { useApp, useMonitor, useRoom } from '../app/context';
 import { recentSpan } from '../charts/spans';
 import { formatCount } from '../common/format';
 import { Body, Footer, Hint } from '../common/layout';
@@ -39,6 +39,7 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
   const { item, members } = detail;
   const { session } = useApp();
   const monitor = useMonitor(item.monitor);
+  const { low } = useRoom();
   const [picked, setPicked] = useState<number>();
   const [ticked, setTicked] = useState<number[]>([]);
   const [marks, setMarks] = useState<Marks>();
@@ -52,12 +53,14 @@ function Incident({ detail, review, onAdd }: Props & { detail: Detail }) {
   return (
     <>
       <Body>
-        <IncidentHeader
-          detail={detail}
-          member={member}
-          asked={review.items[review.index]?.why_asked}
-          onForm={setForm}
-        />
+        {!(low && marks) && (
+          <IncidentHeader
+            detail={detail}
+            member={member}
+            asked={review.items[review.index]?.why_asked}
+            onForm={setForm}
+          />
+        )}
         {form === 'note' && <NoteForm incident={item.id} onClose={close} />}
         {form === 'mute' && <WorksForm monitor={monitor} mute={member} onClose={close} />}
         <Notes notes={detail.notes} />

@@ -1,5 +1,7 @@
 import { Button, Icon, Stack, Text } from '@grafana/ui';
+import { useQuery } from '@tanstack/react-query';
 
+import { useApp } from '../app/context';
 import { usePending } from '../outbox/OutboxStrip';
 import { KeyButton } from './KeyButton';
 import type { Review } from './useReview';
@@ -13,12 +15,9 @@ export function LastVerdict({ review }: { review: Review }) {
   if (!last || review.place.explain) {
     return null;
   }
-  const unexplained =
-    opinion?.kind === 'confirmed' &&
-    !opinion.rationale &&
-    !opinion.members?.length &&
-    !others.length &&
-    opinion.incident;
+  const whole = !opinion?.members?.length && !others.length && opinion?.incident;
+  const unexplained = opinion?.kind === 'confirmed' && !opinion.rationale && whole;
+  const dismissed = opinion?.kind === 'dismissed' && !unsaved && !review.offering && whole;
   return (
     <Stack alignItems="center" justifyContent="flex-end" gap={0.5} flex="1 1 0" minWidth={22} role="status">
       <Text color={unsaved ? 'secondary' : 'success'}>
@@ -37,7 +36,20 @@ export function LastVerdict({ review }: { review: Review }) {
           Say why
         </Button>
       )}
+      {dismissed && <LikeIt incident={dismissed} review={review} />}
       <KeyButton size="sm" variant="primary" fill="text" label="Undo" digit={0} onPress={review.undo} />
     </Stack>
+  );
+}
+
+function LikeIt({ incident, review }: { incident: number; review: Review }) {
+  const { api } = useApp();
+  const { data = [] } = useQuery({ queryKey: ['like', incident], queryFn: () => api.like(incident) });
+  return (
+    data.length > 0 && (
+      <Button size="sm" fill="text" onClick={() => review.offer(data)}>
+        {`Show ${data.length} like it`}
+      </Button>
+    )
   );
 }

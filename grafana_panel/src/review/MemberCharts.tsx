@@ -1,7 +1,7 @@
 import { useState } from 'react';
 
 import type { Item, Member } from '../api/types';
-import { useMonitor } from '../app/context';
+import { useMonitor, useRoom } from '../app/context';
 import { SeriesCharts } from '../charts/SeriesCharts';
 import { SeriesPlot } from '../charts/SeriesPlot';
 import { recentSpan } from '../charts/spans';
@@ -20,6 +20,7 @@ interface Props {
 
 export function MemberCharts({ item, member, history, marking }: Props) {
   const monitor = useMonitor(item.monitor);
+  const { low } = useRoom();
   const [picked, setPicked] = useState<string>();
   const recent = recentSpan(member, monitor);
   const zoom = useZoom(recent, marking, monitor.step);
@@ -36,7 +37,9 @@ export function MemberCharts({ item, member, history, marking }: Props) {
   return (
     <>
       <SeriesCharts series={main} zoom={zoom} history={history} marked={marked} marking={marking}>
-        {related.length > 0 && <Related member={member} marked={marked} span={zoom.span} related={related} />}
+        {related.length > 0 && !(low && marking) && (
+          <Related member={member} marked={marked} span={zoom.span} related={related} />
+        )}
       </SeriesCharts>
       {member.contributions.length > 0 && (
         <Columns least={340}>

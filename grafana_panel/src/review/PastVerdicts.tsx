@@ -8,14 +8,12 @@ import { VerdictBadge } from '../common/badges';
 import { formatMoment, formatShare, formatTime } from '../common/format';
 import { Hint, Section } from '../common/layout';
 import { Failure } from '../common/states';
-import { title } from '../common/words';
+import { cost, title } from '../common/words';
 
 /** Every verdict on this incident. The latest applies. */
 export function Verdicts({ verdicts }: { verdicts: Verdict[] }) {
   const { api, session, timeZone } = useApp();
   const undo = useAction(api.undo);
-  const mayUndo = ({ author, undone }: Verdict) =>
-    !undone && session.can_review && (!author || author === session.login || session.can_administer);
   return (
     verdicts.length > 0 && (
       <Section title="Verdicts">
@@ -26,7 +24,7 @@ export function Verdicts({ verdicts }: { verdicts: Verdict[] }) {
               {verdict.window &&
                 ` · marked ${formatTime(verdict.window.start, timeZone)} to ${formatTime(verdict.window.end, timeZone)}`}
             </Hint>
-            {mayUndo(verdict) && (
+            {session.can_review && !verdict.undone && (
               <Button size="sm" fill="text" disabled={undo.isPending} onClick={() => undo.mutate(verdict.id)}>
                 Undo
               </Button>
@@ -53,7 +51,9 @@ export function SimilarIncidents({
               {title(item)}
             </Button>
             <Hint>
-              {formatTime(item.start, timeZone)} · {formatShare(similarity)} similar
+              {[formatTime(item.start, timeZone), cost(item), `${formatShare(similarity)} similar`]
+                .filter(Boolean)
+                .join(' · ')}
             </Hint>
           </Entry>
         ))}

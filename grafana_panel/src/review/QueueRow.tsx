@@ -6,13 +6,13 @@ import { memo, useEffect, useRef } from 'react';
 import type { Item } from '../api/types';
 import { SeverityBars } from '../common/badges';
 import { formatSpan } from '../common/format';
-import { ENDINGS, place, subject, title, verdictBy, verdictLabel } from '../common/words';
+import { cost, stateOf, subject, title, verdictBy, verdictLabel } from '../common/words';
 
 interface Props {
   item: Item;
   step: number;
   timeZone: string;
-  /** In Open now, a row also says what the incident costs and who has seen it. */
+  /** In Open now, a row says who has seen it. */
   handover: boolean;
   active: boolean;
   /** Undefined while no row is ticked. */
@@ -59,8 +59,7 @@ export const QueueRow = memo(function QueueRow({
         onClick={() => onOpen(item.id)}
       >
         <span className={cx(styles.text, styles.wide)}>
-          <b>{place(item)}</b> {subject(item)}
-          {item.members > 1 && <span className={styles.minor}> +{item.members - 1}</span>}
+          <b>{item.place}</b> {subject(item)}
         </span>
         <span className={cx(styles.text, styles.minor)}>{formatSpan(item, step, timeZone)}</span>
         <span
@@ -72,20 +71,21 @@ export const QueueRow = memo(function QueueRow({
         >
           {handover ? verdictBy(item) : state(item)}
         </span>
-        {handover && <span className={cx(styles.text, styles.minor, styles.wide)}>{item.impact_text}</span>}
+        <span className={cx(styles.text, styles.minor, styles.wide)}>{cost(item)}</span>
       </button>
     </li>
   );
 });
 
-function state({ disputed, verdict, firing, open, alerted, ending }: Item): string {
+function state(item: Item): string {
+  const { disputed, verdict, alerted } = item;
   if (disputed) {
     return 'Disputed';
   }
   if (verdict) {
     return verdictLabel(verdict);
   }
-  return firing ? 'Firing' : open ? 'Open' : !alerted ? 'Held back' : ending ? ENDINGS[ending].label : '';
+  return alerted ? stateOf(item).label : 'Held back';
 }
 
 const getStyles = (theme: GrafanaTheme2) => ({

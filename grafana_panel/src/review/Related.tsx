@@ -53,6 +53,6 @@ export function Related({ member, marked, span, related }: Props) {
   );
 }
 
-const SLIM = 34;
+const SLIM = 38;
 const row = css({ display: 'flex', flexDirection: 'column' });
 const label = css({ paddingLeft: AXIS, lineHeight: 1, whiteSpace: 'nowrap', overflow: 'hidden' });

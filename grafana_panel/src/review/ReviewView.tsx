@@ -1,9 +1,9 @@
 import { css } from '@emotion/css';
 import type { GrafanaTheme2 } from '@grafana/data';
-import { Box, Button, useStyles2 } from '@grafana/ui';
+import { Button, useStyles2 } from '@grafana/ui';
 import { useCallback, useState } from 'react';
 
-import { useApp } from '../app/context';
+import { useRoom } from '../app/context';
 import { Waiting } from '../common/states';
 import { Strip } from '../common/Strip';
 import { AddPane, type Origin } from './AddPane';
@@ -11,35 +11,28 @@ import { BatchBar } from './BatchBar';
 import { EmptyList } from './EmptyList';
 import { FilterBar } from './FilterBar';
 import { IncidentPane } from './IncidentPane';
-import { LastVerdict } from './LastVerdict';
 import { QueueList } from './QueueList';
 import { useKeys } from './useKeys';
 import type { Review } from './useReview';
 
-/** In a narrower view, the list and the incident take turns. */
-export const ROOM_FOR_LIST = 860;
-
 export function ReviewView({ review }: { review: Review }) {
   const styles = useStyles2(getStyles);
-  const { size } = useApp();
-  const { items, index, place, query, selected, open } = review;
+  const { narrow } = useRoom();
+  const { items, index, place, query, selected, open, browsing, browse } = review;
   const [adding, setAdding] = useState<Origin>();
-  const [browsing, setBrowsing] = useState(false);
-  const narrow = size.width < ROOM_FOR_LIST;
 
   const [seen, setSeen] = useState(place);
   if (seen !== place) {
     setSeen(place);
-    setBrowsing(browsing || review.offering);
     // An incident that arrives in an empty list must not interrupt an addition.
     setAdding(seen.id === undefined ? adding : undefined);
   }
   const pick = useCallback(
     (id: number) => {
       open(id);
-      setBrowsing(false);
+      browse(false);
     },
-    [open],
+    [open, browse],
   );
   function step(by: number) {
     const item = items[index + by];
@@ -61,43 +54,44 @@ export function ReviewView({ review }: { review: Review }) {
     );
   }
 
-  const toggle = narrow && (
-    <Button
-      variant="secondary"
-      icon="list-ul"
-      aria-label="Show the list"
-      aria-pressed={browsing}
-      disabled={!items.length}
-      onClick={() => setBrowsing(!browsing)}
-    >
-      {index < 0 || review.offering ? `${items.length}` : `${review.offset + index + 1} of ${review.total}`}
-    </Button>
-  );
   const bar = review.offering ? (
-    <Strip tone="info" text="These are like the one that you dismissed. Untick any that are not.">
-      {toggle}
-    </Strip>
+    <Strip tone="info" text="These are like the one that you dismissed. Untick any that are not." />
   ) : (
-    <FilterBar>{toggle}</FilterBar>
+    // The bar must stay while a search changes what it finds.
+    <div onFocus={() => browse(narrow)}>
+      <FilterBar />
+    </div>
   );
   const list = <QueueList review={review} onOpen={pick} />;
   return (
     <div className={narrow ? styles.pane : styles.split}>
       <div className={narrow ? undefined : styles.list}>
-        {bar}
-        {narrow ? (
-          <Box display="flex" paddingX={1}>
-            <LastVerdict review={review} />
-          </Box>
-        ) : (
-          list
-        )}
+        {(!narrow || (!adding && (browsing || place.id === undefined))) && bar}
+        {!narrow && list}
       </div>
       <div className={styles.pane}>
         {narrow && browsing && (items.length || !query.data) ? list : pane()}
         {selected.length > 0 && <BatchBar review={review} />}
       </div>
     </div>
+  );
+}
+
+/** In a narrow view, it turns between the incident and the list with its search. */
+export function ListToggle({ review }: { review: Review }) {
+  const { items, index, offset, total, offering, filtered, browsing, browse } = review;
+  useKeys({ '/': !browsing && (() => browse(true)) });
+  return (
+    <Button
+      size="sm"
+      variant="secondary"
+      icon={filtered.byUser ? 'filter' : 'list-ul'}
+      aria-label="Show the list"
+      aria-pressed={browsing}
+      onClick={() => browse(!browsing)}
+    >
+      {index < 0 || offering ? `${items.length}` : `${offset + index + 1} of ${total}`}
+    </Button>
   );
 }
 

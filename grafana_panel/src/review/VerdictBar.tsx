@@ -1,7 +1,7 @@
 import type { Item, Member, Span } from '../api/types';
 import { union } from '../charts/spans';
 import { count } from '../common/format';
-import { CancelButton } from '../common/layout';
+import { CancelButton, Hint } from '../common/layout';
 import { isValid, SpanFields } from '../common/SpanFields';
 import { Failure } from '../common/states';
 import { title, verdictLabel } from '../common/words';
@@ -32,6 +32,7 @@ interface Props {
 export function VerdictBar({ review, item, apart, marks, onMark, onGiven, onAdd }: Props) {
   const { save, busy, error } = useSaving(onGiven);
   const which = apart.length ? ` ${apart.length} of ${item.members}` : '';
+  const again = item.open && item.verdict !== null && !item.disputed && !apart.length;
   const explaining = review.place.explain && !marks;
 
   function give(draft: Draft) {
@@ -51,6 +52,9 @@ export function VerdictBar({ review, item, apart, marks, onMark, onGiven, onAdd 
     <>
       {marks && <Failure title="Not saved" error={error} />}
       {marks && <SpanFields span={marks.window} onChange={(window) => onMark({ ...marks, window })} />}
+      {again && marks?.kind === 'modified' && (
+        <Hint>Drag or type the end. It closes if that is before its last two samples.</Hint>
+      )}
       <Rationale
         key={String(review.place.explain)}
         review={review}
@@ -77,9 +81,9 @@ export function VerdictBar({ review, item, apart, marks, onMark, onGiven, onAdd 
           </>
         ) : (
           <>
-            <VerdictButtons which={which} onGive={give} />
+            <VerdictButtons which={which} again={again} onGive={give} />
             <KeyButton
-              label="Modify"
+              label={again ? 'It ended at…' : 'Modify'}
               title="Real, but the start or end is wrong"
               digit={3}
               onPress={() => mark('modified')}

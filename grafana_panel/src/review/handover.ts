@@ -3,7 +3,7 @@ import { dateTimeFormat } from '@grafana/data';
 import type { Detail, Monitor } from '../api/types';
 import type { AppState } from '../app/context';
 import { formatDuration, zoneAt } from '../common/format';
-import { ENDINGS, SEVERITIES, title, verdictBy } from '../common/words';
+import { cost, SEVERITIES, stateOf, title, verdictBy } from '../common/words';
 
 const NAMED = 10;
 
@@ -17,13 +17,13 @@ export function handoverText(
   const entities = [...new Set(members.filter(({ core }) => core).map(({ entity }) => entity))];
   const more = entities.length > NAMED ? ` and ${entities.length - NAMED} more` : '';
   const start = `${dateTimeFormat(item.start, { timeZone, format: 'YYYY-MM-DD HH:mm' })} ${zoneAt(item.start, timeZone)}`;
-  const state = item.open ? 'still open' : item.ending && ENDINGS[item.ending].label.toLowerCase();
+  const state = item.open ? 'still open' : stateOf(item).label.toLowerCase();
   return [
     title(item),
     sentence && `What: ${sentence}`,
     `Where: ${entities.slice(0, NAMED).join(', ') || item.entity}${more} (${item.monitor})`,
-    `Since: ${[start, `for ${formatDuration(item.end - item.start + step)}`, state].filter(Boolean).join(', ')}`,
-    `Impact: ${[item.impact_text, `${SEVERITIES[item.severity].label.toLowerCase()} severity`].filter(Boolean).join(', ')}`,
+    `Since: ${start}, for ${formatDuration(item.end - item.start + step)}, ${state}`,
+    `Impact: ${[cost(item), `${SEVERITIES[item.severity].label.toLowerCase()} severity`].filter(Boolean).join(', ')}`,
     `Verdict: ${verdictBy(item)}`,
     ...notes.map(({ author, text }) => `Note from ${author}: ${text}`),
     `${page}?incident=${item.id}`,

@@ -35,6 +35,7 @@ export function useReview(view: ListName) {
   const [place, setPlace] = useState<Place>({ id: linked, slot: 0 });
   const [ticked, setTicked] = useState<number[]>([]);
   const [offered, setOffered] = useState<Item[]>();
+  const [browsing, browse] = useState(false);
   const [given, setGiven] = useState<Batch[]>([]);
   const rationales = useRationales();
   const done = given.filter(({ id }) => !outbox.withdrawn.has(id));
@@ -103,6 +104,7 @@ export function useReview(view: ListName) {
     rationales.set(typedFor);
     setTicked([]);
     setOffered(undefined);
+    browse(browsing && !offered);
     if (
       offered ||
       drafts.some(({ incident, members }) => incident && incident === place.id && !members?.length)
@@ -127,12 +129,16 @@ export function useReview(view: ListName) {
     selected: items.filter(({ id }) => ticked.includes(id)),
     select: setTicked,
     offering: offered !== undefined,
+    /** A narrow view shows the list, and not the incident. */
+    browsing,
+    browse,
     turnTo,
     open: useCallback((id: number) => setPlace({ id }), []),
     explain: (id: number) => setPlace({ ...place, id, explain: true }),
     /** Shows these in place of the list, ticked for one verdict. */
     offer(some: Item[]) {
       setOffered(some);
+      browse(true);
       setTicked(some.map(({ id }) => id));
       setPlace({ ...place, id: some[0]?.id });
     },

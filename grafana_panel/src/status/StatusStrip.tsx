@@ -5,15 +5,15 @@ import { statusQuery } from '../api/queries';
 import { useAddress } from '../app/address';
 import { useApp } from '../app/context';
 import { Strip } from '../common/Strip';
+import { useBlindMonitors } from './states';
 
 /** An empty list must not pass for a healthy network while a monitor is blind. */
 export function StatusStrip() {
-  const { api, monitors } = useApp();
+  const { api } = useApp();
   const [, go] = useAddress();
   const { data } = useQuery(statusQuery(api));
-  const shown = data?.monitors.filter(({ name }) => monitors.some((monitor) => monitor.name === name)) ?? [];
   const faults = [
-    ...shown.map(({ name, error }) => error && `${name} is failing.`),
+    ...useBlindMonitors().map(({ name, problem }) => `${name} is not watched. ${problem}`),
     ...(data?.deliveries ?? []).map(({ name, error }) => error && `Cannot deliver ${name}.`),
   ].filter(Boolean);
   return (

@@ -1,15 +1,15 @@
-import { Badge, Stack } from '@grafana/ui';
+import { Badge, Stack, Text } from '@grafana/ui';
 import { useQuery } from '@tanstack/react-query';
 
 import { statusQuery } from '../api/queries';
 import type { MonitorStatus } from '../api/types';
 import { useApp } from '../app/context';
-import { formatDuration, formatMoment, formatShare, formatCount } from '../common/format';
+import { count, formatDuration, formatMoment, formatShare, formatCount } from '../common/format';
 import { Body, Hint, Section } from '../common/layout';
-import { Meter } from '../common/Meter';
 import { Failure, Waiting } from '../common/states';
 import { Table } from '../common/Table';
 import { SECOND } from '../common/time';
+import { STATES } from './states';
 
 export function StatusView() {
   const { api, monitors: shown, timeZone } = useApp();
@@ -21,7 +21,7 @@ export function StatusView() {
   if (!query.data) {
     return <Waiting query={query} what="the status" />;
   }
-  const { deliveries } = query.data;
+  const { deliveries, warnings } = query.data;
   const monitors = query.data.monitors.filter(({ name }) => shown.some((monitor) => monitor.name === name));
   return (
     <Body>
@@ -46,13 +46,15 @@ export function StatusView() {
               kind: 'number',
               cell: ({ unscored_count }) => formatCount(unscored_count),
             },
-            monitors.some(({ error }) => error) && {
-              header: 'Error',
-              kind: 'prose',
-              cell: ({ error }) => error,
-            },
           ]}
         />
+        {[...monitors.flatMap((one) => remarks(one).map((text) => `${one.name}: ${text}`)), ...warnings].map(
+          (text) => (
+            <Text key={text} element="p">
+              {text}
+            </Text>
+          ),
+        )}
       </Section>
       {deliveries.length > 0 && (
         <Section title="Deliveries">
@@ -64,7 +66,7 @@ export function StatusView() {
               {
                 header: 'State',
                 cell: ({ error, last_success }) => (
-                  <State error={error} last_cycle={last_success} progress={null} />
+                  <Badge {...STATES[error ? 'failing' : last_success === null ? 'starting' : 'ok']} />
                 ),
               },
               { header: 'Last success', cell: ({ last_success }) => formatMoment(last_success, timeZone) },
@@ -105,21 +107,19 @@ export function StatusView() {
   );
 }
 
-function State({ error, progress, last_cycle }: Pick<MonitorStatus, 'error' | 'progress' | 'last_cycle'>) {
-  if (error) {
-    return <Badge color="red" text="Failing" />;
-  }
-  if (progress !== null) {
-    return (
-      <Stack alignItems="center">
-        <Meter share={progress} />
-        Reading history, {formatShare(progress)}
-      </Stack>
-    );
-  }
-  return last_cycle === null ? (
-    <Badge color="darkgrey" text="Not run yet" />
-  ) : (
-    <Badge color="green" text="OK" />
+function State({ state, progress }: MonitorStatus) {
+  return (
+    <Stack alignItems="center">
+      <Badge {...STATES[state]} />
+      {state === 'starting' && progress !== null && formatShare(progress)}
+    </Stack>
   );
+}
+
+function remarks({ problem, late_samples, too_late_samples }: MonitorStatus): string[] {
+  return [
+    problem,
+    late_samples ? `${count(late_samples, 'sample')} came late, and raised no alerts when scored.` : '',
+    too_late_samples ? `${count(too_late_samples, 'sample')} came too late to be scored.` : '',
+  ].filter(Boolean);
 }

@@ -78,7 +78,7 @@ function Worst({ title, worst, span }: { title: string; worst: Summary['worst'];
               ),
             },
             {
-              header: "Impact (hours of a typical cell's service)",
+              header: 'Impact',
               cell: ({ impact }) => (
                 <Stack alignItems="center">
                   <Meter share={impact / most} />
@@ -97,6 +97,7 @@ function Worst({ title, worst, span }: { title: string; worst: Summary['worst'];
       ) : (
         <Hint>No alerts in this time.</Hint>
       )}
+      {worst.length > 0 && <Hint>Impact counts hours of a typical cell’s whole service.</Hint>}
     </Section>
   );
 }

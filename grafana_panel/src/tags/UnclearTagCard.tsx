@@ -8,7 +8,7 @@ import { formatMoment } from '../common/format';
 import { FormBox, Hint } from '../common/layout';
 import { addition, SeriesPicker } from '../common/SeriesPicker';
 import { Failure } from '../common/states';
-import { title } from '../common/words';
+import { cost, title } from '../common/words';
 import { type Draft, randomId } from '../outbox/outbox';
 
 /** The backend keeps asking until it has an answer, so an answer needs no outbox. */
@@ -43,6 +43,7 @@ export function UnclearTagCard({ tag }: { tag: UnclearTag }) {
           options={choices.map((item) => ({
             value: item.id,
             label: `${title(item)}, ${formatMoment(item.start, timeZone)}`,
+            description: cost(item),
           }))}
           value={incident}
           onChange={setPicked}

@@ -2,7 +2,7 @@ import { Box, Button, Checkbox, Combobox, Input, Stack } from '@grafana/ui';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { useId, useState } from 'react';
 
-import { useAction } from '../api/queries';
+import { entitiesQuery, useAction } from '../api/queries';
 import type { Member, Monitor } from '../api/types';
 import { useApp } from '../app/context';
 import { formatMoment } from '../common/format';
@@ -109,8 +109,7 @@ function TagField({ monitor, tag, value, onChange }: TagProps) {
   const { api } = useApp();
   const [list, search] = [useId(), useDebounced(value)];
   const { data = [] } = useQuery({
-    queryKey: ['entities', monitor, search],
-    queryFn: () => api.entities(monitor, search),
+    ...entitiesQuery(api, monitor, search),
     placeholderData: keepPreviousData,
   });
   return (

@@ -12,6 +12,7 @@ from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.traces import Traces
 from kpiloop.domain.verdicts import MOST_MEMBERS
+from kpiloop.domain.words import counted
 from kpiloop.learning.active.similar import similar
 from kpiloop.learning.explanations import explain
 from kpiloop.loop.monitors import Loop
@@ -55,11 +56,23 @@ def item(db: Connection, monitor: Monitor, incident: Incident, why_asked: str = 
         name: getattr(incident, name)
         for name in ("group", "episodes", "extent", "firing", "status", "disputed")
     }
-    facts = {"monitor": monitor.name, "members": incident.size, "member_ids": ids, "why_asked": why_asked}
+    facts: dict[str, object] = {
+        "monitor": monitor.name,
+        "members": incident.size,
+        "member_ids": ids,
+        "why_asked": why_asked,
+    }
     given = verdicts.by_id(db, incident.verdict) if incident.verdict else None
-    return Item.model_validate(
-        _shared(monitor, incident) | own | facts | {"verdict": given and verdict_view(given)}
-    )
+    facts |= {"place": _place(monitor, incident), "verdict": given and verdict_view(given)}
+    return Item.model_validate(_shared(monitor, incident) | own | facts)
+
+
+def _place(monitor: Monitor, incident: Incident) -> str:
+    if incident.cause == "dead_feed":
+        return monitor.name
+    if incident.extent > 1:
+        return counted(incident.extent, monitor.group or "entity")
+    return incident.group if any(x.entity != incident.entity for x in incident.leading) else incident.entity
 
 
 def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:

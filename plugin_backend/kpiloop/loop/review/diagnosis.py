@@ -26,7 +26,7 @@ LOST: Change = "fell to almost zero"
 NORMAL: Change = "was mostly normal"
 DOWN = {LOST, "fell"}
 ALMOST_ZERO = 0.05  # of what was expected
-CHECKED_NEIGHBOURS, SHOWN, POINTS = 8, 3, 400
+CHECKED_NEIGHBOURS, SHOWN, POINTS = 17, 3, 400
 
 
 def diagnose(loop: Loop, number: int, anomaly: int | None, start: int | None, end: int | None) -> Diagnosis:
@@ -76,12 +76,15 @@ def diagnose(loop: Loop, number: int, anomaly: int | None, start: int | None, en
     onsets = [x.start for one in checked if (x := alerts.get(Series(one, member.variable)))]
     together = 0 < len(onsets) == len(others) and all(abs(at - member.start) <= step for at in onsets)
     everywhere = together and all(_alike(own, one) for one in theirs)
+    changed = [one for one, did in zip(checked, theirs, strict=True) if did not in ("", NORMAL)]
+    # Two that did nothing are enough to compare with.
+    shown = list(dict.fromkeys([*changed, *checked]))[: SHOWN if len(changed) >= SHOWN else SHOWN - 1]
     return Diagnosis(
         summary=_summary(scorer.monitor, member, group, own, theirs, len(checked) < len(others)),
         since=min(member.start, *onsets) if everywhere else None,
         related=[
             *(related(member.entity, variable) for variable in moved[:SHOWN]),
-            *(related(entity, kpi) for entity in checked[:SHOWN]),
+            *(related(entity, kpi) for entity in shown),
         ],
     )
 
@@ -140,18 +143,17 @@ def _summary(
     checked = " checked" * partly
     if alike:
         some = "all" if len(alike) == len(theirs) else f"{len(alike) + 1} of the"
-        return f"{what} {some} {counted(len(theirs) + 1, noun)} of {group}{checked}"
-    if not theirs or "" in theirs:
-        return f"{what} {member.entity}"
-    neighbours = (
-        "its neighbour"
-        if len(theirs) == 1
-        else f"{'the' if partly else 'its'} {len(theirs)} neighbours{checked}"
-    )
-    if own == SILENT:
-        return f"No data from {member.entity} only; {neighbours} still reported"
+        return f"{what} {some} {counted(len(theirs) + 1, noun)}{checked} {'at' if partly else 'of'} {group}"
     # Of the neighbours, a change says more than none.
-    theirs_did, count = (Counter(one for one in theirs if one != NORMAL) or Counter(theirs)).most_common(1)[0]
+    known = Counter(one for one in theirs if one not in ("", NORMAL, SILENT)) or Counter(filter(None, theirs))
+    if not known:
+        return f"{what} {member.entity}"
+    neighbours = f"{'the' if partly else 'its'} {len(theirs)} neighbours{checked}"
+    if len(theirs) == 1:
+        neighbours = "its neighbour"
+    if own == SILENT:
+        return f"No data from {member.entity}{' only' * (not partly)}; {neighbours} still reported"
+    theirs_did, count = known.most_common(1)[0]
     which = neighbours if count == len(theirs) else f"{count} of {neighbours}"
-    only = " only" * (SILENT not in theirs and not partly)
+    only = " only" * (not partly and not {"", SILENT} & {*theirs})
     return f"{what} {member.entity}{only}; on {which} it {theirs_did}"

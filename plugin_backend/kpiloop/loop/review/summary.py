@@ -3,10 +3,11 @@
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import WEEK
 from kpiloop.loop.monitors import Loop
+from kpiloop.loop.review.learnt import learnt
 from kpiloop.loop.review.views import Summary, Week, Worst
-from kpiloop.store import summary, versions
+from kpiloop.store import summary
 
-MOST_WORST, FEWEST_WEEKS, MOST_WEEKS, QUOTED_UPDATES = 20, 4, 13, 3
+MOST_WORST, FEWEST_WEEKS, MOST_WEEKS, QUOTED = 20, 4, 13, 3
 
 
 def summarise(loop: Loop, name: str, start: int | None, end: int | None) -> Summary:
@@ -16,12 +17,12 @@ def summarise(loop: Loop, name: str, start: int | None, end: int | None) -> Summ
     if end < start:
         raise InvalidInput("the end must not be before the start")
     count = min(max(-((start - end) // WEEK), FEWEST_WEEKS), MOST_WEEKS)
+    changes = learnt(loop, name)
     with loop.store.read() as db:
         worst = [Worst.model_validate(row) for row in summary.worst(db, monitor, start, end, MOST_WORST)]
-        changes = [x for x in versions.history(db, name) if x.outcome in ("adopted", "unproven", "restored")]
         weeks = []
         for last in range(end, end - count * WEEK, -WEEK):
-            learning = [f"Version {x.number}: {x.why}" for x in changes if last - WEEK < x.at <= last]
+            learning = [x.text for x in changes if last - WEEK < max(v.at for v in x.verdicts) <= last]
             totals = summary.began(db, monitor, last - WEEK, last)._asdict()
-            weeks.append(Week(end=last, learning=learning[:QUOTED_UPDATES], **totals))
+            weeks.append(Week(end=last, learning=learning[:QUOTED], **totals))
     return Summary(worst=worst, weeks=weeks)

@@ -178,6 +178,7 @@ def _apply_log(db: Connection, monitor: Monitor, incident: Incident, now: int) -
     incident.disputed, timed = False, None
     for before, opinion in zip([None, *opinions], opinions, strict=False):
         differs = before is not None and (before.kind == "dismissed") != (opinion.kind == "dismissed")
+        differs &= opinion.reason != "new_normal"  # that agrees that the change was real
         # The answer to a dispute ends it, whichever way it goes.
         incident.disputed = bool(
             before and differs and before.author != opinion.author and not incident.disputed

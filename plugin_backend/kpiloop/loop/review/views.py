@@ -69,6 +69,7 @@ class Item(AnomalyView):
 
     monitor: str
     group: str
+    place: str = Field(description="The entity, or the group if it is about several, or how many groups")
     episodes: int = Field(description="More than one if it is recurring")
     extent: int = Field(description="How many groups, such as sites, it spans")
     members: int
@@ -178,7 +179,9 @@ class Week(View):
     time_open: int = Field(description="Of them all together, in milliseconds")
     confirmed: int
     false_alarms: int
-    learning: list[str] = Field(description="The last updates that changed the model")
+    learning: list[str] = Field(
+        description="What the model in use learnt from that week's verdicts: the last three"
+    )
 
 
 class Summary(View):
