@@ -70,10 +70,11 @@ def dask(tmp_path):
 
 
 def test_a_cluster_stores_what_one_machine_does_whatever_befalls_it(tmp_path, influxdb, dask, monkeypatch):
-    grid, writer, time = simulate_network(1, 16, 12, end=END).grid, InfluxClient(influxdb), END - 2 * DAY
-    grid.values[3, -44:-30] = grid.volumes[3, -44:-30] = np.nan  # a silent cell
+    grid = replace(simulate_network(1, 16, 12, end=END).grid, volumes=None)
+    writer, time = InfluxClient(influxdb), END - 2 * DAY
+    grid.values[3, -44:-30] = np.nan  # a silent cell
     grid.values[5, -40:-10] *= 0.1  # an outage that lasts through all that follows
-    grid.values[11, :-42] = grid.volumes[11, :-42] = np.nan  # a new cell
+    grid.values[11, :-42] = np.nan  # a new cell
     write_grid(writer, "lte", grid.between(grid.start, time))
     monkeypatch.setattr(connection, "TIMEOUT", 3)
 
