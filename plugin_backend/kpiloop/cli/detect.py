@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kpiloop.cli.options import MonitorOptions, Paths, option, reads_files
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 COLUMNS = (
     *("entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"),
-    *("impact", "impact_text", "core"),
+    *("impact", "impact_text", "core", "contributors"),
 )
 SHOWN = 20
 
@@ -32,12 +32,12 @@ def detect(
     format: Annotated[Literal["table", "csv", "json"], option("csv and json list every anomaly.")] = "table",
 ) -> None:
     """Find anomalies in files."""
-    from kpiloop.cli.files import read_monitors
+    from kpiloop.cli.files import fit_training, read_monitors
     from kpiloop.cli.output import WRITERS, progress
     from kpiloop.loop.detect import recordings
     from kpiloop.loop.detect.coverage import runs_hint
 
-    monitors = read_monitors(paths, files, scoring=scoring)
+    monitors = fit_training(read_monitors(paths, files, scoring=scoring))
     total, done = sum(table.grid.values.size for _, tables in monitors for table in tables), 0
     with progress("Scoring") as report:
 
@@ -53,8 +53,9 @@ def detect(
     incidents = sorted(
         (one for part in found for one in part.incidents), key=lambda one: (one.start, one.group)
     )
+    named = {place: names for part in found for place, names in part.contributors.items()}
     if format == "table":
-        _summarise(incidents, scored, monitors[0][0].group)
+        _summarise(incidents, scored, monitors[0][0].group, named)
         return
     rows = [
         (
@@ -69,6 +70,7 @@ def detect(
             float(f"{x.impact:.3g}"),
             impact_text(x),
             id(x) in core,
+            named.get((x.entity, x.start)),
         )
         for number, incident in enumerate(incidents, 1)
         for core in [set(map(id, incident.core))]
@@ -101,7 +103,14 @@ def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
     return series - missed
 
 
-def _summarise(incidents: Sequence["Incident"], series: int, group: str | None) -> None:
+def _contributors(incident: "Incident", named: Mapping[tuple[str, int], str]) -> str:
+    strongest = max(incident.members, key=lambda member: member.strength)
+    return named.get((strongest.entity, strongest.start), "no data")
+
+
+def _summarise(
+    incidents: Sequence["Incident"], series: int, group: str | None, named: Mapping[tuple[str, int], str]
+) -> None:
     from kpiloop.cli.output import number, plain, print_table
 
     members = [member for incident in incidents for member in incident.members]
@@ -123,8 +132,7 @@ def _summarise(incidents: Sequence["Incident"], series: int, group: str | None) 
         [
             (
                 one.entity,
-                (one.variable or ("no data" if one.cause == "silent" else "all"))
-                + (f" +{one.size - 1}" if one.size > 1 else ""),
+                (one.variable or _contributors(one, named)) + (f" +{one.size - 1}" if one.size > 1 else ""),
                 *(
                     iso(at).replace("T", " ").removesuffix("Z").removesuffix(":00")
                     for at in (one.start, one.end)

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from statistics import median_high, median_low
 
 from pydantic import ValidationError
 
@@ -12,6 +14,7 @@ from kpiloop.cli.options import MonitorOptions
 from kpiloop.cli.output import progress, remark
 from kpiloop.config import explain, load_monitors
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.words import counted
@@ -19,6 +22,7 @@ from kpiloop.sources.files import FileOptions, Sheet, Table, fields_of, grids, r
 from kpiloop.sources.variables import Variables
 
 MAX_NOTES = 100
+SHORT_SHARE = 3  # a short recording trains on its first third
 
 
 def read_sheets(paths: Sequence[Path], options: FileOptions) -> list[Sheet]:
@@ -118,6 +122,43 @@ def _adjusted(
         raise InvalidInput(
             f"the detector {choice.name} has no --training; for short recordings, pass --kind telemetry"
         )
-    return monitor.model_copy(
-        update={"detector": choice.model_copy(update={"training": format_duration(scoring.training)})}
-    )
+    return detectors.with_training(monitor, scoring.training)
+
+
+def fit_training(
+    monitors: Sequence[tuple[Monitor, list[Table]]], together: bool = False
+) -> list[tuple[Monitor, list[Table]]]:
+    """Telemetry that is too short for the usual training trains on its first part.
+
+    Recordings that are too short even for that get a monitor of their own, unless they must stay `together`.
+    """
+    fitted = []
+    for monitor, tables in monitors:
+        if not detectors.trains_by_default(monitor):
+            fitted.append((monitor, tables))
+            continue
+        usual, own = detectors.build(monitor, tables[0].grid.variables).training, monitor
+        while tables:
+            lengths, training = [_length(table.grid) for table in tables], usual
+            if (length := median_high(lengths)) <= usual:
+                own = detectors.with_training(own, max(length // SHORT_SHARE // own.step, 1) * own.step)
+                training = detectors.build(own, tables[0].grid.variables).training
+            rest = [not together and one <= training < length for one in lengths]
+            fitted.append((own, [table for table, later in zip(tables, rest, strict=True) if not later]))
+            if training < length <= usual:
+                names = [entity.name for table in fitted[-1][1] for entity in table.grid.entities]
+                more = f" and {len(names) - 1:,} more" if names[1:] else ""
+                remark(
+                    f"{names[0]}{more}: too short for the usual training of {format_duration(usual)}, so the "
+                    f"first {format_duration(training)} are trained on, and not judged. --training sets that."
+                )
+            tables = list(compress(tables, rest))
+            own = monitor.model_copy(update={"name": f"{monitor.name[:50]}-short-{len(fitted)}"})
+    return fitted
+
+
+def _length(grid: Grid) -> int:
+    """Of its median entity."""
+    present = grid.present
+    missing = present.argmax(axis=1) + present[:, ::-1].argmax(axis=1)
+    return int(grid.length - median_low(missing.tolist())) * grid.step

@@ -28,7 +28,8 @@ def replay(
     scoring: MonitorOptions,
     files: "FileOptions",
     warmup: Annotated[
-        int | None, duration_option("Time at the start to leave unmeasured. Default: 7d.")
+        int | None,
+        duration_option("Time at the start to leave unmeasured. Default: 7d, or telemetry's training."),
     ] = None,
     budget: Annotated[
         int | None, typer.Option(min=0, max=200, help="The expert's verdicts a day. Default: 10.")
@@ -42,7 +43,8 @@ def replay(
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML file.")] = None,
 ) -> None:
     """Measure detection on labelled files, with a simulated expert who gives verdicts."""
-    from kpiloop.cli.files import read_monitors
+    from kpiloop import detectors
+    from kpiloop.cli.files import fit_training, read_monitors
     from kpiloop.cli.output import progress, write_csv
     from kpiloop.evaluation import replay as evaluation
 
@@ -68,7 +70,17 @@ def replay(
             f"{name} has no label column, which the simulated expert needs; "
             "`kpiloop simulate` writes files with one"
         )
-    warmup = (0 if monitor.runs else WEEK) if warmup is None else warmup
+    if not warmup:
+        ((monitor, _),) = fit_training([(monitor, tables)], together=True)
+    if warmup is None:
+        training = monitor.kind == "telemetry" and "training" in detectors.choice_of(monitor).options
+        warmup = (
+            0
+            if monitor.runs
+            else detectors.build(monitor, tables[0].grid.variables).training
+            if training
+            else WEEK
+        )
     with progress("Replaying") as done:
         result = evaluation.replay(
             monitor, data, warmup, budget, seed, mistakes, each_day=lambda _, day, days: done(day, days)

@@ -85,13 +85,13 @@ def review(
     hold_back: Annotated[int | None, duration_option("Hide the last days, to step through them.")] = None,
 ) -> None:
     """Review the anomalies in your own files. Your verdicts are saved."""
-    from kpiloop.cli.files import read_monitors
+    from kpiloop.cli.files import fit_training, read_monitors
     from kpiloop.cli.output import remark
     from kpiloop.simulation.demo import Sandbox
     from kpiloop.store.database import Store
 
     _need_page()
-    monitors = read_monitors(paths, files, scoring=scoring)
+    monitors = fit_training(read_monitors(paths, files, scoring=scoring))
     # The same paths find their verdicts again, and other paths never see them.
     name = sha256(repr(sorted(str(path.resolve()) for path in paths)).encode()).hexdigest()[:8]
     folder = data_dir or Path("kpiloop-data", f"review-{name}")

@@ -8,6 +8,7 @@ from kpiloop.config import explain
 from kpiloop.detectors.contract import Detector
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import DetectorChoice, Monitor, Settings
+from kpiloop.domain.time import format_duration
 
 GROUP = "kpiloop.detectors"
 # Named, not imported: a run loads only the detector that it uses.
@@ -50,6 +51,18 @@ def options_of(monitor: Monitor) -> Settings:
         return detector.Options.model_validate(choice.options)
     except ValidationError as error:
         raise InvalidInput(explain(error, detector.Options, f"{monitor.name}.detector")) from None
+
+
+def trains_by_default(monitor: Monitor) -> bool:
+    """Whether it is a telemetry stream that trains on its first samples, for a time that nobody has set."""
+    choice = choice_of(monitor)
+    stream = monitor.kind == "telemetry" and not (monitor.runs or monitor.nominal)
+    return stream and "training" in find(choice.name).Options.model_fields.keys() - choice.options.keys()
+
+
+def with_training(monitor: Monitor, training: int) -> Monitor:
+    choice = choice_of(monitor).model_copy(update={"training": format_duration(training)})
+    return monitor.model_copy(update={"detector": choice})
 
 
 def build(monitor: Monitor, variables: tuple[str, ...]) -> Detector:

@@ -11,6 +11,7 @@ from kpiloop.domain.arrays import Flags, Floats, Ints
 
 # A detector's word on a sample. A candidate lies below the alert line, but is worth remembering.
 NORMAL, CANDIDATE, ALARM = 0, 1, 2
+NAMED = 3  # contributing variables
 # And the word on its harm, if any: too small to alert, known harm, or past a hard limit.
 HARMLESS, HARMFUL, BREACH = -1, 1, 2
 
@@ -85,6 +86,18 @@ class Traces:
             if name.startswith(f"{prefix}:")
         }
         return tuple(found), self.rows[:, list(found.values())]
+
+    def contributions(self) -> list[tuple[str, float]]:
+        """Telemetry's variables and their shares of all these rows, the greatest first."""
+        variables, shares = self.per_variable("share")
+        weights = np.nan_to_num(self.column("score")) + 1e-9  # the worst moments say most about the cause
+        means = np.average(np.nan_to_num(shares), axis=0, weights=weights) if variables else np.empty(0)
+        return [(variables[at], float(means[at])) for at in np.argsort(-means) if means[at] > 0]
+
+    def contributors(self) -> str:
+        """The main ones in words, such as `cpu (62%), memory (30%)`."""
+        found = self.contributions()[:NAMED]
+        return ", ".join(f"{name} ({share:.0%})" for name, share in found if share >= found[0][1] / 5)
 
     def peak(self, values: Floats) -> Floats:
         """The greatest of each trace's values."""

@@ -184,15 +184,7 @@ def scratch_store() -> Iterator[Store]:
 
 def _for_replay(monitor: Monitor, warmup: int, budget: int, seed: int) -> Monitor:
     """The warm-up is a telemetry monitor's nominal period."""
-    choice = detectors.choice_of(monitor)
-    trains = "training" in detectors.find(choice.name).Options.model_fields
-    if (
-        monitor.kind == "telemetry"
-        and trains
-        and warmup
-        and not monitor.runs
-        and "training" not in choice.options
-    ):
-        choice = choice.model_copy(update={"training": format_duration(warmup)})
+    if warmup and detectors.trains_by_default(monitor):
+        monitor = detectors.with_training(monitor, warmup)
     learning = monitor.learning.model_copy(update={"budget": budget, "seed": seed})
-    return monitor.model_copy(update={"detector": choice, "learning": learning})
+    return monitor.model_copy(update={"learning": learning})

@@ -135,7 +135,10 @@ def test_undo_lets_the_earlier_opinion_stand_and_keeps_the_log(net):
     assert net.queue()[0].id == alert.id
     assert not taught(net)
     with net.store.read() as db:
-        assert [row[-1] for row in exports.verdict_rows(db)] == ["undone", "undone"]
+        assert [row[exports.VERDICT_COLUMNS.index("state")] for row in exports.verdict_rows(db)] == [
+            "undone",
+            "undone",
+        ]
 
 
 def test_an_added_incident_goes_away_when_undone(net):

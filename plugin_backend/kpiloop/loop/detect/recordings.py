@@ -26,6 +26,7 @@ class Detection:
     never_scored: int = 0
     gaps: list[int] = field(default_factory=list)  # how long each stretch is in which no entity has a sample
     reasons: list[tuple[str, str, str]] = field(default_factory=list)  # of some that were never scored
+    contributors: dict[tuple[str, int], str] = field(default_factory=dict)  # by telemetry's entity and start
 
 
 def detect(
@@ -47,7 +48,9 @@ def detect(
         chronic: dict[Series, int] = {}
         for grid in Reader(feed, monitor, whole.values[:, 0].size).slices(whole.start, whole.end):
             scan = stream.scan(grid, grid.end, grid.end, model, Feedback(), live=False)
-            for anomaly, _, onset, _ in scan.findings(model, monitor, held_back=False):
+            for anomaly, _, onset, trace in scan.findings(model, monitor, held_back=False):
+                if monitor.kind == "telemetry" and trace is not None:
+                    detection.contributors[anomaly.entity, anomaly.start] = scan.traces[trace].contributors()
                 group = monitor.group_of(stream.entities[stream.rows[anomaly.entity]])
                 if anomaly.cause == "chronic":  # a slice knows only its own days
                     before = found.get(

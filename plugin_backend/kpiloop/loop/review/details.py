@@ -152,10 +152,6 @@ def _plain_reason(monitor: Monitor, incident: Incident) -> str:
 def _contributions(monitor: Monitor, member: Anomaly, trace: Traces | None) -> list[Contribution]:
     if trace is None:
         return []
-    variables, shares = trace.per_variable("share")
-    weights = np.nan_to_num(trace.column("score")) + 1e-9  # the worst moments say most about the cause
-    share = np.average(np.nan_to_num(shares), axis=0, weights=weights)
-
     inside = (member.start <= trace.times) & (trace.times <= member.end)  # a trace trails on past the end
 
     def mean(part: str, variable: str) -> float | None:
@@ -164,12 +160,11 @@ def _contributions(monitor: Monitor, member: Anomaly, trace: Traces | None) -> l
 
     return [
         Contribution(
-            variable=variables[at],
-            unit=monitor.variable(variables[at]).unit,
-            share=float(share[at]),
-            expected=mean("expected", variables[at]),
-            observed=mean("observed", variables[at]),
+            variable=name,
+            unit=monitor.variable(name).unit,
+            share=share,
+            expected=mean("expected", name),
+            observed=mean("observed", name),
         )
-        for at in np.argsort(-share)[:SHOWN_CONTRIBUTIONS]
-        if share[at] > 0
+        for name, share in trace.contributions()[:SHOWN_CONTRIBUTIONS]
     ]
