@@ -201,7 +201,7 @@ class Incident:
         self.expected, self.observed = lead.expected, lead.observed
         self.reach = max(member.reach for member in present)
         self.start, self.end = min(x.start for x in leading), max(x.end for x in leading)
-        self.episodes = _episodes(x for x in leading if x.entity == lead.entity) if len(leading) > 1 else 1
+        self.episodes = _episodes(lead, leading)
         if self.window_start is not None and self.window_end is not None:
             grown = [member.end for member in leading if member.end > (member.reviewed_end or member.end)]
             self.start = self.window_start
@@ -248,8 +248,11 @@ def _total(members: Sequence[Anomaly]) -> float:
     return round(sum(map(sqrt, squares.values())), 6)
 
 
-def _episodes(members: Iterable[Anomaly]) -> int:
-    count, end = 0, -inf
-    for member in sorted(members, key=lambda member: member.start):
-        count, end = count + (member.start > end), max(end, member.end)
+def _episodes(lead: Anomaly, members: Sequence[Anomaly]) -> int:
+    """How often it came on the lead's entity. Another KPI that follows at once is the same episode."""
+    count, end, variables = 0, -inf, set[str]()
+    for x in sorted((x for x in members if x.entity == lead.entity), key=lambda x: x.start):
+        if x.start > end + (0 if x.variable in variables else TOGETHER):
+            count, variables = count + 1, set()
+        end, variables = max(end, x.end), variables | {x.variable}
     return count

@@ -7,7 +7,7 @@ import numpy as np
 
 from kpiloop.detectors.kpi.harm.kernel import FAILURES as LEAST_FAILURES
 from kpiloop.detectors.kpi.harm.kernel import UNSURE
-from kpiloop.detectors.kpi.harm.trends import worsening
+from kpiloop.detectors.kpi.harm.trends import times_worse
 from kpiloop.domain.anomalies import Anomaly, Cause
 from kpiloop.domain.arrays import Flags, Floats, Records
 from kpiloop.domain.calendar import Clock
@@ -53,7 +53,8 @@ class Days:
             if not sure:
                 found.end = found.reach = raised
                 found.open, found.ending = False, "level_changed"
-            found.impact = float(trend["cost"]) * self._size(last, row, column) * (1 if sure else UNSURE)
+            cost = float(trend["cost"]) * self._size(last, row, column)
+            found.impact = cost if sure else _never_high(UNSURE * cost)
             if trend["counted"]:
                 found.loss, found.measure = float(trend["loss"]), FAILURES
             else:
@@ -73,21 +74,21 @@ class Days:
         trends, week = self.trends, self.trends["week"]
         if not self.fleet.days or np.isnan(week).all():
             return
-        typical = np.array([self.fleet.typical(day)[1] for day in self.numbers])[:, None]
+        typical = np.array([self.fleet.typical(day)[1] for day in self.numbers], np.float32)
+        times, change = times_worse(trends, typical), np.abs(week - typical[:, None])
         with np.errstate(all="ignore"):
-            times, change = np.exp(worsening(trends, week, typical)), np.abs(week - typical)
             failures = np.where(trends["counted"], change / trends["full"] * trends["size"], np.nan)
         failures *= DAY / self.grid.step
         times[failures < LEAST_FAILURES] = 1
         times[change < [self.monitor.variable(name).min_change for name in self.grid.variables]] = 1
         for first, last, row, column in _runs(times >= MENDED):
-            at, usual = (last, row, column), typical[last, 0, column]
+            at, usual = (last, row, column), typical[last, column]
             found = self._anomaly("chronic", self.starts[first], *at, usual, week[at])
             found.alerted = bool(times[first : last + 1, row, column].max() >= CHRONIC)
             lost = change[at] / (trends[at]["full"] or max(abs(usual), abs(week[at])))
             sure = self.monitor.variable(found.variable).bad != "both" or trends[at]["counted"]
             cost = 24 * float(lost) * self._size(*at) * (1 if sure else UNSURE)
-            found.impact = HIGH * cost / (HIGH + cost)  # never high: it is no news
+            found.impact = _never_high(cost)  # it is no news
             found.severity = severity_of(found.impact)
             found.loss, found.measure = (
                 (float(failures[at]), "more failures a day than similar ones")
@@ -109,6 +110,10 @@ class Days:
     def _size(self, day: int, row: int, column: int) -> float:
         size = self.trends["size"][day, row, [column]]
         return float(self.fleet.relative(size, np.array([self.numbers[day]]), np.array([column]))[0])
+
+
+def _never_high(cost: float) -> float:
+    return HIGH * cost / (HIGH + cost)
 
 
 def _runs(flags: Flags) -> Iterator[tuple[int, int, int, int]]:

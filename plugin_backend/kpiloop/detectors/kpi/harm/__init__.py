@@ -5,7 +5,7 @@ hard limits, and follows each series from day to day. Each series is judged alon
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,7 +48,8 @@ class Harm(Detector):
         return {
             OWN + "series": np.zeros((*shape, len(kernel.SERIES)), np.float32),
             OWN + "profiles": np.full((entities, profiles, 2, 24, 2), np.nan, np.float32),
-            OWN + "trends": np.zeros((*shape, len(trends.STATE)), np.float32),
+            OWN + "trends": np.zeros((*shape, len(trends.TREND)), np.float32),
+            OWN + "references": np.zeros((*shape, 2, len(trends.REFERENCE)), np.float32),
             OWN + "weeks": np.full((*shape, 7), np.nan, np.float32),
         }
 
@@ -72,13 +73,20 @@ class Harm(Detector):
             np.array([clock.day, day, clock.day_off, clock.slot * self.step // HOUR], np.int64),
             (values, values[:0] if volumes is None else volumes, samples.marks),
             (np.ascontiguousarray(thresholds[..., 0]), self.thresholds.low),
-            (state[OWN + "series"].view(kernel.SERIES)[..., 0], state[OWN + "profiles"]),
+            (_records(state, "series", kernel.SERIES), state[OWN + "profiles"]),
             (score, level, expected, evidence.view(kernel.EVIDENCE)[..., 0], closed),
         )
-        trend = state[OWN + "trends"].view(trends.STATE)[..., 0]
-        daily = [trends.advance(trend, state[OWN + "weeks"], rules, one) for one in closed]
+        trend, references = (
+            _records(state, "trends", trends.TREND),
+            _records(state, "references", trends.REFERENCE),
+        )
+        daily = trends.advance(rules, closed, (trend, references, state[OWN + "weeks"]))
         given = vars(scores) | {"score": score, "level": level, "expected": expected}
         return Assessed(**given, evidence=evidence, trends=dict(zip(days.tolist(), daily, strict=True)))
+
+
+def _records(state: State, name: str, kind: Any) -> Records:
+    return state[OWN + name].view(kind)[..., 0]
 
 
 def _inner(state: State) -> State:

@@ -21,6 +21,7 @@ TOTALS = (
 )
 SERIES = record_type(
     *("top", "fractional"),  # the greatest value; whether a volume had a fraction, and so is no count
+    *("before", "doubt", "fell"),  # the value and `unsteady` before an anomaly; its fall in the first hour
     *("seen", "mean", "volume"),  # hours learnt, and the means of the value and of its volume
     *("noise", "unsteady"),  # mean errors: of the profile, in logarithms, and of the detector, as a share
     *("workdays", "days_off"),  # hours learnt into each half of the profile
@@ -40,7 +41,8 @@ FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mea
 HELD = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
 PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
 POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
-UNSURE, STEADY = 0.1, 0.1  # the cost of what may be no harm is scaled by one, and halved at the other
+UNSURE, FADING = 0.1, 6.0  # what may be no harm costs this much less, and in all as much as in so many hours
+STEADY, STEADY_SHARE = 0.1, 0.01  # at these mean errors, the loss of a series with no counts is half believed
 
 
 class Reading(NamedTuple):
@@ -59,15 +61,18 @@ class Sample(NamedTuple):
 
 @kernel
 def _reading(rule: Record, s: Record) -> Reading:
-    full, side = rule.full, rule.side or -1.0
-    if isnan(full):
-        full = 1.0 if s.top <= 1.001 else 100.0 if s.mean > 90 else 0.0
+    # A known rate stays a share if one period's counters disagree.
+    full, side, top = rule.full, rule.side or -1.0, s.top if rule.amount else s.mean
+    if isnan(full) and side > 0:
+        full = 1.0 if s.top <= 1.001 and s.mean < 0.1 else 100.0
+    elif isnan(full):
+        full = 1.0 if top <= 1.02 else 100.0 if s.mean > 90 or not rule.amount else 0.0
     if not rule.side and s.volume > 0 and s.mean < full / 2:
         side = 1.0
     failing = s.mean if side > 0 else full - s.mean
     # Without counts or a unit, a small value may be anything. And a share is mostly near its best.
     doubtful = side > 0 and isnan(rule.full) and not s.volume > 0
-    if doubtful or s.top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
+    if doubtful or top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
         return Reading(side, 0.0, False, FLOOR * abs(s.mean) + 1e-30)
     return Reading(side, full, full > 0 and s.volume > 0 and not s.fractional, FAILING if full else 1e-30)
 
@@ -110,23 +115,30 @@ def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> f
 
 
 @kernel
-def _cost(rule: Record, r: Reading, s: Record, x: float, expected: float) -> float:
-    """The share of its service that a series loses. A share's root: one failure in 25 weighs a fifth."""
-    sure, change = rule.service or r.counted, abs(x - expected)
-    lost = min(change / (r.full or max(abs(x), abs(expected), 1e-30)), 1.0)
+def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> float:
+    """The share of its service that a series loses, less what is doubtful where the config is silent."""
+    x, whole = now.x, r.full or max(abs(now.x), abs(expected), 1e-30)
+    lost = min(abs(x - expected) / whole, 1.0)
+    fading = (1 + max(s.running - 1, 0) * now.hours / FADING) ** -2
     if (x - expected) * r.side < 0:  # for the better, or a rise in what may be traffic or errors
-        return lost * UNSURE * (UNSURE if rule.side or r.full else lost**3)
-    if r.full:
-        return sqrt(lost) if sure else UNSURE * lost
-    return lost if sure else max(lost**4 / (1 + (s.unsteady / STEADY) ** 2), UNSURE * lost**4)
+        return float(fading * lost * UNSURE * (UNSURE if rule.side or r.full else lost**3))
+    if r.full and (rule.service or r.counted):  # the root, so that one failure in 25 weighs a fifth
+        return float(rule.weight * sqrt(lost))
+    if rule.declared or (rule.service and x <= 0):
+        return lost
+    if rule.service:  # traffic that never came, unlike traffic that went, may be a holiday
+        went = min(s.fell, lost) ** 2
+        return float(went + (lost - went) * UNSURE * fading)
+    trust = max(1 / (1 + (s.doubt / (STEADY_SHARE if r.full else STEADY)) ** 2), UNSURE)
+    if r.full or rule.side:
+        return float(trust * (lost if r.full else lost**4))
+    return float(fading * max(trust * lost**16, UNSURE * lost**4))  # only a fall to nothing is believed
 
 
 @kernel
 def _size(rule: Record, r: Reading, s: Record, value: float, volume: float) -> float:
-    if s.volume > 0:
-        return (
-            volume if r.counted else min(volume, s.volume)
-        )  # a slow transfer takes longer, and is no larger
+    if s.volume > 0:  # a slow transfer takes longer, and is no larger
+        return volume if r.counted else min(volume, s.volume)
     return abs(value) if rule.amount and not r.full and r.side < 0 else np.nan
 
 
@@ -150,11 +162,13 @@ def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise
     better = (now.expected - now.x) * r.side
     if (rule.declared or r.counted) and better > 0:  # starts nothing, but noise does not cut an anomaly short
         return (CANDIDATE if s.running and _worsening(r, now.x, usual) > -noise else NORMAL), 0
+    if s.running * now.hours <= 1:
+        s.fell = max(s.fell, (s.before - now.x) / max(now.expected, 1e-30))
     s.running += 1
     if r.counted:
         s.excess += abs(better) / r.full * now.volume
     elif rule.declared:
-        s.excess += _cost(rule, r, s, now.x, now.expected) * _weight(s, now) * now.hours
+        s.excess += _cost(rule, r, s, now, now.expected) * _weight(s, now) * now.hours
     if abs(better) < rule.min_change or (r.counted and s.excess < FAILURES):
         return CANDIDATE, HARMLESS
     ordinary = _worsening(r, now.x, usual) * sqrt(_weight(s, now) * s.running) < NOISE * noise
@@ -197,9 +211,9 @@ def _learn_profile(r: Reading, s: Record, slot: Floats, now: Sample, taught: flo
 def _learn_means(s: Record, now: Sample) -> None:
     s.seen += now.hours
     pace = now.hours / min(s.seen, MEAN_HOURS)
-    if not isnan(now.expected):
-        error = abs(now.x - now.expected) / (abs(now.x) + abs(now.expected) + 1e-30)
-        s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
+    guess = s.before if isnan(now.expected) else now.expected
+    error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
+    s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
     if now.volume > 0:
         s.volume += pace * (now.volume - s.volume)
         pace *= now.volume / s.volume
@@ -260,6 +274,7 @@ def advance(
                     s.running = 0
                     if learn:
                         _learn_means(s, now)
+                    s.before, s.doubt, s.fell = x, s.unsteady, 0
                     continue
 
                 r, harm, line = _reading(rule, s), 0, lines[e, v]
@@ -303,7 +318,7 @@ def advance(
                 if level != NORMAL:
                     found, guess = evidence[e, t, v], expected[e, t, v]
                     found.harm, found.size = harm, _size(rule, r, s, guess, volume)
-                    found.cost = _cost(rule, r, s, x, guess)
+                    found.cost = _cost(rule, r, s, now, guess)
                     found.failures = r.side * (x - guess) / r.full * volume if r.counted else np.nan
 
                 if learn and profiled and s.age < 24 and off == day_off:
@@ -311,3 +326,5 @@ def advance(
                     s.days_off, s.workdays = s.days_off + hours * off, s.workdays + hours * (1 - off)
                 if learn and not s.age:
                     _learn_means(s, now)
+                if level == NORMAL:
+                    s.before, s.doubt, s.fell = x, s.unsteady, 0
