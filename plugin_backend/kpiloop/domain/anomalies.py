@@ -215,6 +215,7 @@ class Incident:
 
     def _measure(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
         """Its loss is that of the strongest member's KPI: an amount on all entities, a time on that one."""
+        core = [x for x in core if (x.cause == "slide") == (lead.cause == "slide")]  # or it would count twice
         self.impact = _total(core) if len(core) > 1 else lead.impact
         self.severity = max(lead.severity, severity_of(self.impact) if lead.variable else 0)
         alike = [x for x in core if (x.variable, x.measure) == (lead.variable, lead.measure)]

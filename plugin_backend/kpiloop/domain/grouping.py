@@ -62,6 +62,8 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
 
 
 def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Sequence[Anomaly]) -> bool:
+    if (one.cause, other.cause) == ("slide", "deviation"):
+        return any(_is_explained(y, x) for x in ours for y in theirs)
     if one.cause in LASTING or other.cause in LASTING:
         return (one.cause, one.entity) == (other.cause, other.entity)
 
@@ -76,6 +78,18 @@ def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Se
         )
 
     return any(linked(x, y) for x in ours for y in theirs)
+
+
+def _is_explained(anomaly: Anomaly, slide: Anomaly) -> bool:
+    """A slide comes to cross the alert line too. What is twice as bad has another cause."""
+    if (
+        anomaly.series != slide.series
+        or anomaly.start > slide.end
+        or not (anomaly.expected and slide.expected)
+    ):
+        return False
+    left, slid = ((x.observed or 0) / (x.expected or 1) for x in (anomaly, slide))
+    return left >= slid / 2 and abs(left - 1) <= 2 * abs(slid - 1)
 
 
 def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:

@@ -193,6 +193,12 @@ class Monitor(Settings):
             raise ValueError("step must divide a day evenly; use 100ms, 5m, 15m, 1h or 1d, for example")
         if self.kind == "kpi" and (self.runs or self.nominal or self.nominal_runs):
             raise ValueError("runs, nominal and nominal_runs need kind: telemetry")
+        for name, variable in self.variables.items() if self.kind == "telemetry" else ():
+            if variable.min_change or (variable.alert_below, variable.alert_above) != (None, None):
+                raise ValueError(
+                    f"variables.{name}: alert_below, alert_above and min_change need kind: kpi; "
+                    "add such a monitor on the same measurement"
+                )
         for key in ("nominal_runs", "anomalous_runs"):
             if getattr(self, key) and not self.runs:
                 raise ValueError(f"{key} needs runs: true")

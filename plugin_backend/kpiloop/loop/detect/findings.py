@@ -128,16 +128,18 @@ def in_order(rows: Rows) -> Rows:
     return rows.at(np.argsort(rows.key, kind="stable"))
 
 
-def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
+def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]], columns: Sequence[str]) -> Ints:
     """The rows at which anomalies start.
 
     A reviewed one that grows much stronger starts another. So does a dismissed candidate that becomes an
-    alarm, and a fresh alarm after the end that a modification gave. The expert saw none of these.
+    alarm, a fresh alarm after the end that a modification gave, and a limit that is breached after a
+    dismissal. The expert saw none of these.
     """
     begins = ~rows.continues
     begins[1:] |= rows.key[1:] != rows.key[:-1]
     begins[:1] = True
     score, alarm = rows.values[:, 0], rows.values[:, 1] == ALARM
+    breach = rows.values[:, columns.index("harm")] == BREACH if "harm" in columns else np.zeros_like(alarm)
     for key, review in sorted(reviewed):
         first, last = np.searchsorted(rows.key, [key, key + 1])
         later = first + np.searchsorted(rows.times[first:last], review.end, "right")
@@ -148,6 +150,7 @@ def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]]) -> Ints:
             # An update may turn a candidate into an alarm, but its expert has seen one that is no stronger.
             line = (STRONGER if faint else MUCH_STRONGER) * review.peak
             stronger = alarm[later:last] & (again | (score[later:last] > line))
+            stronger |= review.dismissed & breach[later:last] & ~breach[later - 1 : last - 1]
             stronger &= np.cumsum(begins[later:last]) == 0
             if stronger.any():
                 begins[later + stronger.argmax()] = True

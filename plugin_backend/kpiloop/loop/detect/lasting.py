@@ -95,7 +95,7 @@ class Days:
                 if trends[at]["counted"]
                 else (0, WORSE_DAILY)
             )
-            yield Finding(found, (), found.start)
+            yield Finding(found, (), found.start - self.grid.step)  # so that it meets an earlier scan's
 
     def _anomaly(
         self, cause: Cause, start: int, last: int, row: int, column: int, expected: Floats, observed: Floats

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Decision, Incident, switch_off
+from kpiloop.domain.anomalies import FEED, LASTING, Anomaly, Decision, Incident, switch_off
 from kpiloop.domain.grouping import RECURS, combine, regroup
 from kpiloop.domain.monitor import Monitor
 from kpiloop.loop.detect.findings import Finding, Scan
@@ -205,7 +205,10 @@ class _Changes:
         """It is no longer found. One that was reviewed stays, and so does a dead feed that came back."""
         before = stored.anomaly_row(anomaly)
         if anomaly.open:
-            anomaly.open, anomaly.ending = False, "recovered" if anomaly.cause == "dead_feed" else None
+            anomaly.open, anomaly.ending = (
+                False,
+                "recovered" if anomaly.cause in ("dead_feed", *LASTING) else None,
+            )
         self._decide(anomaly, ())
         if not incident.verdict:
             if successor is not None:

@@ -124,7 +124,8 @@ class Stream:
         present, muted, trends = np.asarray(scored.sampled.any(axis=2)), scored.muted, scored.trends
         rows = self._with_carried(scored.rows, trends, grid, scoring)
 
-        first = findings.starts(rows, [(self._key(one.series), one) for one in feedback.reviewed])
+        reviewed = [(self._key(one.series), one) for one in feedback.reviewed]
+        first = findings.starts(rows, reviewed, self.carried.columns)
         keys, width = rows.key[first], len(self.variables)
         series = [
             Series(self.entities[key // width].name, self.variables[key % width]) for key in keys.tolist()
