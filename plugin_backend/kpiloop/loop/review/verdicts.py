@@ -51,7 +51,8 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
             member.withdrawn = False
     incident.summarise()
     members, layout = strongest(incident), loop.models[monitor.name].current(db).layout
-    traces = incidents.traces_of(db, [member.id for member in members[:INSTANCE_MEMBERS]], layout)
+    core = members[: min(len(incident.core), INSTANCE_MEMBERS)]  # bystanders teach nothing
+    traces = incidents.traces_of(db, [member.id for member in core], layout)
     verdict = Verdict(
         opinion.key,
         monitor.name,

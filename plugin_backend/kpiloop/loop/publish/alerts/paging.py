@@ -119,7 +119,7 @@ def _held(db: Connection, known: Mapping[Labels, Page], now: int) -> dict[int, t
     held: dict[int, tuple[Incident, Page]] = {}
     for one in sorted(known.values(), key=lambda one: one.since):
         if one.firing and (incident := _incident_of(db, one.labels)):
-            ongoing = incident.firing or any(member.alerted and member.open for member in incident.present)
+            ongoing = incident.firing or (incident.alerted and incident.open)
             if incident.view != "gone" and not incident.muted and (ongoing or now - one.since < SHORTEST):
                 held.setdefault(incident.id, (incident, one))
     return held
