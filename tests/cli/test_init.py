@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from kpiloop.config import load
-from kpiloop.domain.time import DAY, HOUR, MINUTE, now
+from kpiloop.domain.time import DAY, HOUR, MINUTE, iso, now
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
 
@@ -84,3 +84,20 @@ def test_a_config_from_influxdb_reads_each_kind_of_schema(kpiloop, influxdb, ser
         "lte": (15 * MINUTE, ("drop_rate", "calls"), 2),
         "pm": (15 * MINUTE, ("a", "b"), 2),
     }
+
+
+def test_ingest_reads_files_as_their_monitor_does(kpiloop, influxdb):
+    """In its zone and units, with its states, and with every event of one second."""
+    variables = "{rtt: {unit: s, aggregate: max}, calls: {formula: rtt, aggregate: count}, cause: {}}"
+    Path("kpiloop.yaml").write_text(
+        f"influxdb: {{url: '{influxdb.url}', database: {influxdb.database}}}\nmonitors:\n"
+        f"- {{name: m, measurement: call, entity: cell, step: 1h, timezone: Etc/GMT-2,"
+        f" variables: {variables}}}"
+    )
+    minutes = [5, 5, 5, 6, 19, 50]
+    rows = "".join(f'{iso(START + (120 + x) * MINUTE)[:-1]},a,{x}00 ms,"a ""b\\"\n' for x in minutes)
+    Path("calls.csv").write_text("time,cell,rtt,cause\n" + rows)
+    assert kpiloop("ingest", "calls.csv") == kpiloop("ingest", "calls.csv")
+    (monitor,) = (config := load(Path("kpiloop.yaml"))).monitors
+    grid = open_source(monitor, config.influxdb).read(START, START + 60 * MINUTE)
+    assert (grid.variables, grid.values.tolist()) == (("rtt", "calls", 'cause=a "b\\'), [[[5, 6, 1]]])

@@ -77,17 +77,7 @@ def read_monitors(
 def _read_configured(
     paths: Sequence[Path], options: FileOptions, align: bool, monitor: Monitor
 ) -> tuple[Monitor, list[Table]]:
-    variable_column = options.variable_column or monitor.variable_tag
-    sheets = read_sheets(
-        paths,
-        replace(
-            options,
-            monitor=monitor,
-            step=monitor.step,
-            exclude=monitor.exclude,
-            variable_column=variable_column,
-        ),
-    )
+    sheets = read_sheets(paths, replace(options, monitor=monitor, step=monitor.step, exclude=monitor.exclude))
     monitor = monitor.model_copy(update={"group": monitor.group or sheets[0].group_tag})
     variables = Variables(monitor, fields_of(sheets))
     for problem in variables.problems:

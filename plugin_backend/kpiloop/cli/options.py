@@ -53,7 +53,7 @@ def _file_options(
     variable_column: Annotated[str | None, option("The column of KPI names, with a row per KPI.")] = None,
     value_column: Annotated[str | None, option("The column of values, with a row per KPI.")] = None,
     timezone: Annotated[
-        str | None, option("The local time zone, such as Europe/Madrid. Default: UTC.")
+        str | None, option("The local time zone, such as Europe/Madrid. Default: the monitor's, or UTC.")
     ] = None,
     encoding: Encoding = None,
     date_order: DateOrder = None,

@@ -46,19 +46,18 @@ def ingest(
     from kpiloop.cli.files import read_sheets
     from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
-    from kpiloop.domain.monitor import Monitor
     from kpiloop.domain.time import DAY, iso, now
+    from kpiloop.sources.files.sheet import Unrelated
     from kpiloop.sources.influxdb import ingest as loader
     from kpiloop.sources.influxdb.client import InfluxClient
 
     settings = load(config)
     chosen = target(settings, monitor)
-    if not files.entity_column:  # columns that are named like the monitor's tags stand for them
-        tags_only = Monitor.model_validate(
-            {"name": chosen.name, "step": "1h", "entity": chosen.entity, "group": chosen.group}
-        )
-        files = replace(files, monitor=tags_only)
-    sheets = read_sheets(paths, files)
+    try:  # as `detect --config` reads them
+        sheets = read_sheets(paths, replace(files, monitor=chosen))
+    except Unrelated:  # another measurement's points, or fields that the monitor does not score yet
+        for_any = chosen.model_copy(update={"measurement": None, "variables": {}})
+        sheets = read_sheets(paths, replace(files, monitor=for_any))
     group = chosen.group if all(sheet.group_tag for sheet in sheets) else None
     sheets = [sheet.for_influxdb(chosen.stamped == "end", bool(group)) for sheet in sheets]
     tags = chosen.entity or sheets[0].entity_tag, group

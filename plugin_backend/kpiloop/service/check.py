@@ -72,7 +72,7 @@ def _run(topic: str, probe: Callable[[], Results]) -> Iterator[Finding]:
 def _config(config: Config) -> Results:
     for monitor in config.monitors:
         detectors.options_of(monitor)
-    yield "ok", f"it watches {', '.join(monitor.name for monitor in config.monitors)}"
+    yield "ok", f"its monitors are {', '.join(monitor.name for monitor in config.monitors)}"
     folder = config.data_dir.absolute()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):

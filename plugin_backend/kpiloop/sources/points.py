@@ -138,8 +138,9 @@ class Gridder:
         differs = tags.select((pl.all().n_unique().over(own) > 1).any()).row(0)
         keys = [key for key, one in zip(tags.columns, differs, strict=True) if one]
         tag, values = keys[0], sorted(set(points.tags[keys[0]]))
+        others = "".join(f" or {key}" for key in keys[1:])
         return (
-            f"series that differ in the tag {' and '.join(keys)} ({some(values, 5)}) would be merged, "
+            f"series that differ in the tag {tag} ({some(values, 5)}){others} would be merged, "
             f"so they are not scored. Score each with `entity: [{', '.join([*named, *keys])}]`, "
             f"choose one with `where: {{{tag}: {values[-1]}}}`, make each a KPI with `variable_tag: {tag}`, "
             'or merge them with `aggregate`, as in `variables: {"*": {aggregate: mean}}`'

@@ -67,6 +67,12 @@ class Variables:
         self.fields = tuple(dict.fromkeys(self._field(one.name) for one in self._all))  # those to read
         # Fields of variables that do not say how several series are to be merged.
         self.unmergeable = {self._field(one.name) for one in self._all if not one.may_merge}
+        self.summed = {  # fields that are added up for their own sake, and not for a ratio
+            one
+            for name, formula in self._formulas.items()
+            if monitor.variable(name).aggregate == "sum" and not formula.is_ratio
+            for one in formula.fields
+        }
         self.has_totals = any(self._is_total(name) for name in self.names)
 
     def _expanded(self, key: str) -> list[str]:

@@ -1,6 +1,7 @@
 """InfluxDB's exports, values with units and 3GPP files read as the same table as a clean CSV."""
 
 import gzip
+import random
 import zipfile
 
 import polars as pl
@@ -10,6 +11,7 @@ from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, MINUTE, iso
 from kpiloop.sources.files import FileOptions, grids, read
 from kpiloop.sources.files.formats import three_gpp
@@ -220,3 +222,102 @@ def test_elements_with_one_local_name_are_told_apart_by_their_prefix(tmp_path):
         (tmp_path / f"{site}.xml").write_text(measurements(0).replace("<measData>", header))
     (table,) = grids(read([tmp_path], FileOptions()))
     assert [x.name for x in table.grid.entities] == ["MeContext=a,ME=1/Cell=1", "MeContext=b,ME=1/Cell=1"]
+
+
+@pytest.mark.parametrize(
+    ("header", "element"),
+    [
+        ('<fileSender localDn="MeContext={}"/>', 'localDn="ME=1"'),
+        ("<fileSender/>", 'localDn="ME=1" userLabel="{}"'),
+    ],
+)
+def test_elements_under_one_subnetwork_stay_apart(tmp_path, header, element):
+    for site in "ab":
+        top = f'<fileHeader dnPrefix="SubNetwork=RAN">{header}</fileHeader><measData>'
+        text = measurements(0).replace('localDn="ME=1"', element).replace("<measData>", top)
+        (tmp_path / f"{site}.xml").write_text(text.format(site))
+    assert len(grids(read([tmp_path], FileOptions()))[0].grid.entities) == 2
+
+
+def test_a_counter_of_two_measinfos_is_two_variables(sheets):
+    text = measurements(1).replace(">users<", ">att<")
+    for name in ("rrc", "erab"):
+        text = text.replace("<measInfo>", f'<measInfo measInfoId="{name}">', 1)
+    grid = grids(sheets(text))[0].grid
+    assert (grid.variables, grid.values.tolist()) == (("rrc.att", "erab.att"), [[[1, 9]]])
+
+
+@pytest.mark.parametrize(("step", "sums"), [("15m", [0, nan, 2, 3]), ("30m", [nan, 5])])
+def test_a_suspect_result_makes_its_sum_missing(tmp_path, step, sums):
+    for quarter in range(4):
+        (tmp_path / f"{quarter}.xml").write_text(measurements(quarter, suspect=quarter == 1))
+    monitor = Monitor.model_validate({"name": "m", "step": step, "variables": {"att": {"aggregate": "sum"}}})
+    (table,) = grids(read([tmp_path], FileOptions(monitor=monitor, step=monitor.step)), monitor=monitor)
+    assert_array_equal(table.grid.values[0, :, 0], sums)
+
+
+PIVOTED = """#group,false,false,false,true,false,false
+#datatype,string,long,dateTime,string,double,string
+,result,table,_time,cell,users,mode
+"""
+HOURS = [(hour, START + hour * HOUR) for hour in range(6)]
+ONE_CELL = {
+    "an upgrade": "".join(f"m,cell=a,sw_version={n // 3} users={n} {at}\n" for n, at in HOURS),
+    "clocks": "".join(f"m,cell=a users={n},hour={n}i,sent={at + 9}i {at}\n" for n, at in HOURS),
+    "saved as CSV": "".join(f'"m,cell=a users={n},mode=""a,b"" {at}",,\r\n' for n, at in HOURS),
+    "a pivoted state": PIVOTED + "".join(f",,0,{iso(at)},a,{n},{n % 2}\n" for n, at in HOURS),
+    "no result column": "_time,_field,_value,cell\n" + "".join(f"{iso(at)},users,{n},a\n" for n, at in HOURS),
+}
+
+
+@pytest.mark.parametrize("kind", ONE_CELL)
+def test_these_points_are_one_series(sheets, kind):
+    grid = grids(sheets(ONE_CELL[kind]))[0].grid
+    assert (grid.variables, grid.values.tolist()) == (("users",), [[[n] for n in range(6)]])
+
+
+def test_a_bad_row_of_a_later_table_is_named_by_its_line(sheets):
+    rows = [f",,0,{iso(at)},a,{n},ok\n" for n, at in HOURS]
+    assert (
+        "from line 15" in sheets(f"{PIVOTED}{''.join(rows)}\n{PIVOTED}{rows[0]},,0,1 o'clock,a,1,\n")[0].note
+    )
+
+
+def test_amounts_of_money_are_numbers(sheets):
+    text = "time,cost\n" + "".join(
+        f"{iso(at)},{x}\n" for (_, at), x in zip(HOURS, ["$900", "$1.2K"], strict=False)
+    )
+    assert sheets(text)[0].frame["cost"].to_list() == [900, 1200]
+
+
+def hourly(heading, row):
+    return f"time,x,{heading}\n" + "".join(f"{iso(START + n * HOUR)},{n % 7},{row(n)}\n" for n in range(30))
+
+
+@pytest.mark.parametrize(
+    ("heading", "normal", "marked"),
+    [
+        ("changepoint,anomaly", "0,0", "0,1"),
+        ("anomaly", "1", "-1"),
+        ("outlier", "-1", "1"),
+        ("Normal/Attack", "Normal", "Attack"),
+        ("true_label", "0", "1"),
+    ],
+)
+def test_labels_as_other_tools_write_them(sheets, heading, normal, marked):
+    (sheet,) = sheets(hourly(heading, lambda n: marked if n == 4 else normal))
+    assert (sheet.variables, sheet.frame["label"].arg_true().to_list()) == (("x",), [4])
+
+
+def test_seconds_since_boot_are_not_excel_days(sheets):
+    with pytest.raises(InvalidInput, match="--time-unit"):
+        sheets("time,x\n" + "".join(f"{35_000 + n / 10},1\n" for n in range(30)))
+
+
+@pytest.mark.parametrize(("heading", "names", "jitter"), [("sensor", "123", 0), ("where", "abc", 150)])
+def test_entities_that_take_turns_are_not_merged(sheets, heading, names, jitter):
+    rng = random.Random(0)
+    times = [START + (n // 3 * 300 + n % 3 + rng.randint(0, jitter)) * 1000 for n in range(150)]
+    rows = "".join(f"{iso(at)},{names[n % 3]},{rng.random()}\n" for n, at in enumerate(times))
+    with pytest.raises(InvalidInput, match=f"--entity-column '{heading}'"):
+        sheets(f"time,{heading},x\n{rows}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -33,20 +33,29 @@ IDENTIFIER = re.compile(
     r"|(?:granularity|period)(?: period)?(?: min| minutes?| s)?|table"
 )
 ENTITY = re.compile(rf"{ELEMENT} ?(?:id|identity|name|no|nr|num|number|code)?")
-CALENDAR = re.compile(r"year|month|week|week ?day|day|hour|minute|dow|hod|(?:hour|time|day|week) of \w+")
+# These name entities too, but may as well hold a reading or a state.
+MAYBE_ENTITY = re.compile(
+    r"(?:sensor|probe|agent|link|router|switch|ip|address|interface|port|instance|pod|asset|meter|unit"
+    r"|vehicle|drone|uav|location)(?: id| name| no| number| address)?"
+)
+CALENDAR = re.compile(
+    r"year|month|week|week ?day|day|hour|minute|dow|hod|(?:is )?weekend"
+    r"|(?:hour|time|day|week) ?of ?(?:the )?(?:day|week|month|year)"
+)
 SHORT_HOUR = re.compile(r"h|hr|hh|hora|heure|stunde|(?:utc|local) hour|hour (?:utc|local)")
 CLOCK = re.compile(
-    r"time|stamp|epoch|clock|elapsed|boot|unix|\b(?:t|ts|tow|utc|millis|micros|ticks?|secs?|seconds)\b"
+    r"time|stamp|epoch|clock|elapsed|boot|unix|\b(?:t|ts|i?tow|gms|utc|millis|micros|ticks?|secs?|seconds)\b"
 )
 ROW_NUMBER = re.compile(
     r"(?:.* )?(?:row|line|record|sample|frame|serial|seq|sequence|iteration|step)"
     r" ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
 )
 LABEL = re.compile(
-    r"(?:is |has )?(?:anomaly|anomalous|abnormal|outlier|attack|changepoint|ground ?truth)"
-    r"(?: label| flag)?|labels"
+    r"(?:is ?|has |true |normal )?(?:anomal(?:y|ies|ous)|abnormal|outlier|attack|change ?point|ground ?truth)"
+    r"(?: label| flag| gt)?|is (?:fault|failure|incident)|(?:\w+ )?labels?|gt|class"
 )
-BINARY = {"0", "1", "0.0", "1.0", "0,0", "1,0", "", "true", "false", "yes", "no", "y", "n", "t", "f"}
+YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal", "outlier", "attack")
+BINARY = {*YES, "false", "no", "n", "f", "normal", "", "0", "1", "-1", "0.0", "1.0", "-1.0", "0,0", "1,0"}
 VARIABLE = re.compile(
     r"(?:kpi|variable|metric|counter|indicator|field|measure|parameter|channel)(?: name| id)?"
 )
@@ -114,9 +123,7 @@ def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions, sc
         tags = [name for name in rest if name in schema.tags]
         return Roles(entity, group, None, FIELD, VALUE, [*tags, VALUE, TEXT], tags)
     labels = [name for name in rest if name not in options.fields and is_label(frame[name])]
-    label = min(
-        (x for x in labels if not options.excludes(x)), key=lambda x: x.lower() != "label", default=None
-    )
+    label = best_label([name for name in labels if not options.excludes(name)])
     if schema:
         return Roles(entity, group, label, None, None, [x for x in rest if x not in labels], schema.tags)
 
@@ -141,6 +148,18 @@ def is_label(cells: pl.Series) -> bool:
         and cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(BINARY).not_().sum()
         <= len(cells) / 20
     )
+
+
+def best_label(names: list[str]) -> str | None:
+    """A change point marks only the edge of an anomaly."""
+    return min(names, key=lambda x: (x.lower() != "label", "anomal" not in x.lower()), default=None)
+
+
+def with_variable_tag(frame: pl.DataFrame, options: FileOptions) -> FileOptions:
+    """A monitor's `variable_tag` names a column if there is one. Its files may be wide as well."""
+    tag = options.monitor and options.monitor.variable_tag
+    column = present(frame, tag) if tag and not options.variable_column else None
+    return replace(options, variable_column=column) if column else options
 
 
 def names_entity(name: str) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso
-from kpiloop.domain.words import counted
+from kpiloop.domain.words import counted, words
 from kpiloop.sources.files import columns
 from kpiloop.sources.files.sheet import NAME, SERIES, FileOptions, SeveralEntities, Sheet, quoted
 from kpiloop.sources.files.spacing import SAMPLE_ROWS
@@ -79,12 +79,14 @@ def _overlapping(rows: pl.DataFrame, name: str, part: str) -> pl.Series:
     return spans.sort(FIRST).filter(overlaps)[name].unique()
 
 
-def refuse_staggered(keys: pl.DataFrame, others: pl.DataFrame, by_column: bool, options: FileOptions) -> None:
+def refuse_staggered(
+    keys: pl.DataFrame, others: list[pl.Series], by_column: bool, options: FileOptions
+) -> None:
     """Cells that report in turn repeat no time, so only another column shows that there are several."""
     keys, entities = keys[:SAMPLE_ROWS], keys["entity"].n_unique()
     for cells in others:
         is_name = columns.names_entity(cells.name)
-        whole_file = is_name and not by_column
+        whole_file, is_text = is_name and not by_column, cells.dtype == pl.String
         if columns.is_calendar(cells.name) or (cells := text(cells)).drop_nulls().n_unique() < 2:
             continue
         rows = (
@@ -94,23 +96,32 @@ def refuse_staggered(keys: pl.DataFrame, others: pl.DataFrame, by_column: bool, 
             .sort("entity", "time")
         )
         gap, part = pl.col("time").diff().over("entity", "part"), pl.col("part")
-        series, changes, usual, steady = rows.select(
+        merged = pl.col("time").diff().over("entity")
+        series, changes, usual, steady, roughly, in_step = rows.select(
             series=pl.struct("entity", "part").n_unique(),
             changes=(part != part.shift().over("entity")).sum(),
             usual=gap.median(),
-            steady=((gap / gap.median() - 1).abs() < 0.2).mean(),
+            steady=_share_near_median(gap, 0.2),
+            roughly=_share_near_median(gap, 0.5),
+            in_step=_share_near_median(merged.filter(merged > 0), 0.2),
         ).row(0)
         in_turn = series > min(entities, rows["entity"].n_unique()) and changes > max(
             2 * series, len(rows) / 4
         )
         # A state, such as ok or busy, changes often too, but keeps no schedule.
-        if whole_file or (in_turn and (is_name or (usual < DAY and steady > 0.8))):
+        scheduled = in_turn and usual < DAY and (steady > 0.8 or (roughly > 0.8 and (in_step or 0) < 0.5))
+        is_name |= is_text and bool(columns.MAYBE_ENTITY.fullmatch(words(cells.name)))
+        if whole_file or (in_turn and is_name) or scheduled:
             both = ",".join(filter(None, [options.entity_column, cells.name]))
             raise SeveralEntities(
                 f"the column {quoted(cells.name)} seems to name different cells or hosts; "
                 f"pass --entity-column {quoted(both)}; if they are one, --exclude {quoted(cells.name)}",
                 cells.name,
             )
+
+
+def _share_near_median(gaps: pl.Expr, tolerance: float) -> pl.Expr:
+    return ((gaps / gaps.median() - 1).abs() < tolerance).mean()
 
 
 def across_files(sheets: list[Sheet]) -> list[Sheet]:

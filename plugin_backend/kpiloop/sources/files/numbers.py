@@ -11,7 +11,7 @@ from kpiloop.sources.files.sheet import Mark, quoted
 MISSING = (
     r"(?i)^(?:nil|null|none|nan|n/?a|n\.a\.?|\\n|/0|#.*|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
 )
-FORMATTING = r"""['\u2019]|%$|^="|"$"""
+FORMATTING = r"""['\u2019\p{Sc}]|%$|^="|"$"""
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and something, or one and something
 WRITTEN_WITH: dict[Mark, str] = {
     ".": r"^[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$",

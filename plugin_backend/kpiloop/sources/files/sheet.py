@@ -1,5 +1,6 @@
 """What a file is read with, and what it is read into."""
 
+import csv
 import gzip
 import zipfile
 import zlib
@@ -69,7 +70,8 @@ class FileOptions:
     def key_columns(self) -> list[str]:
         """The columns named as saying when or what a row is."""
         named = (self.time_column, self.entity_column, self.group_column, self.variable_column)
-        tags = (*self.monitor.entity, self.monitor.group, *self.monitor.where) if self.monitor else ()
+        monitor = self.monitor
+        tags = (*monitor.entity, monitor.group, monitor.variable_tag, *monitor.where) if monitor else ()
         return [one for one in (*named, *tags) if one]
 
     def __post_init__(self) -> None:
@@ -135,7 +137,13 @@ class Sheet:
         """With the times that a monitor expects, and names as written if a tag will hold their group."""
         frame = self.frame.with_columns(entity=NAME) if with_group and NAME in self.frame else self.frame
         shift = (self.own_step or 0) if self.stamped_end and not stamped_end else 0
-        return replace(self, frame=frame.with_columns(pl.col("time") - shift))
+        time = pl.col("time") - shift
+        if SERIES in frame:
+            # InfluxDB keeps one point of a series and time, so such rows go 1 ms apart, inside their period.
+            nth = pl.int_range(pl.len())
+            apart = (time - nth).cum_min(reverse=True) if stamped_end else (time - nth).cum_max()
+            time = (apart + nth).over("entity")
+        return replace(self, frame=frame.with_columns(time))
 
     def noting(self, more: str) -> "Sheet":
         return replace(self, note=f"{self.note}; {more}")
@@ -170,7 +178,15 @@ def in_file(path: Path) -> Iterator[None]:
 @contextmanager
 def damaged() -> Iterator[None]:
     """Explain the errors of the libraries that open files."""
-    unpacking = gzip.BadGzipFile, zlib.error, EOFError, zipfile.BadZipFile, RuntimeError, ValueError
+    unpacking = (
+        gzip.BadGzipFile,
+        zlib.error,
+        EOFError,
+        zipfile.BadZipFile,
+        csv.Error,
+        RuntimeError,
+        ValueError,
+    )
     try:
         yield
     except (*unpacking, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -166,7 +166,10 @@ def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet, variables: Variabl
             None,
         )
     else:
-        live = _live(rows, periods, shape, frame) if variables.has_totals else None
+        # A base station reports every period, so what is suspect or absent is unknown, and never zero.
+        live = _live(rows, periods, shape, frame) if variables.has_totals and not like.stamped_end else None
+        if like.stamped_end and like.own_step and like.own_step < like.step:
+            samples = _whole_sums(frame, variables.summed, like.step // like.own_step).select(samples.columns)
         points = Samples(rows, periods, frame["time"].to_numpy(), samples)
         names, (values, volumes) = variables.names, variables.place([points], shape, live)
     labels = None
@@ -175,6 +178,12 @@ def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet, variables: Variabl
         labels[rows[marked], periods[marked]] = True
     entities = _entities(frame, like, variables.monitor if variables else None)
     return Table(Grid(entities, names, plan.start, like.step, values, volumes), labels)
+
+
+def _whole_sums(frame: pl.DataFrame, fields: set[str], parts: int) -> pl.DataFrame:
+    """Three quarters of an hour are not summed into the hour."""
+    summed = cs.by_name(fields, require_all=False)
+    return frame.with_columns(pl.when(summed.count().over("entity", PERIOD) >= parts).then(summed))
 
 
 def _live(rows: Ints, periods: Ints, shape: tuple[int, int], frame: pl.DataFrame) -> Flags:

@@ -29,6 +29,7 @@ from kpiloop.sources.variables import Variables
 def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     """`name` is the entity's, unless a column names them."""
     schema, skipped = cells.schema, list(cells.skipped)
+    options = columns.with_variable_tag(cells.frame, options)
     cells = _selected(path, cells, options, skipped)
     written, time_columns = columns.time_of(cells.frame, schema.time if schema else options.time_column)
     roles = columns.roles(cells.frame, time_columns, options, schema)
@@ -126,11 +127,18 @@ def _one_row_each(
         )
         others = others.drop(others.columns) if merge else others
     kept = rows.deduplicated(keys, frame, others, options, skipped)
-    entities.refuse_staggered(keys, others, by_column, options)
+    numbered = [
+        x for x in frame if columns.MAYBE_ENTITY.fullmatch(words(x.name)) and x.name not in options.fields
+    ]
+    entities.refuse_staggered(keys, [*others, *numbered], by_column, options)
     if kept is not None:
         keys, frame = keys.rechunk()[kept], frame.rechunk()[kept]  # several times quicker in one piece
     if "variable" in keys:
-        return _widened(keys, frame)
+        frame = _widened(keys, frame)
+        named = {*KEYS, *options.fields}
+        clocks = [x.name for x in frame if x.name not in named and columns.is_clock(x, frame)]
+        skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
+        return frame.drop(clocks)
     return keys.hstack(frame.rename(_variable_name))
 
 
@@ -175,7 +183,8 @@ def _widened(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
             if not added[name := names[int(index)]].count():
                 added[name] = states.clear(len(frame)).scatter(row[own], states[own])
     labels = [name for name, one in added.items() if columns.is_label(one.alias(name))]
-    frame = frame.with_columns(label=values.labels(added[labels[0]])) if labels else frame
+    if label := columns.best_label(labels):
+        frame = frame.with_columns(label=values.labels(added[label]))
     return frame.hstack(
         [one.alias(_variable_name(name)) for name, one in added.items() if name not in labels]
     )

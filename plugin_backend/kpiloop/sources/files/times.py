@@ -32,9 +32,9 @@ ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3})?(Z?)")
 UNITS: dict[TimeUnit, float] = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}  # in milliseconds
 UNIT_WORDS: dict[TimeUnit, str] = {
     "s": "seconds|s|secs?",
-    "ms": "milliseconds|ms|msecs?|millis",
-    "us": "microseconds|[uµμ]s|[uµμ]secs?|micros",
-    "ns": "nanoseconds|ns|nsecs?|nanos",
+    "ms": "milliseconds|ms|msecs?|millis(?:econd)?",
+    "us": "microseconds|[uµμ]s|[uµμ]secs?|micros(?:econd)?",
+    "ns": "nanoseconds|ns|nsecs?|nanos(?:econd)?",
 }
 EARLIEST, FURTHEST = 631_152_000_000, 4_102_444_800_000  # 1990 and 2100: other numbers are taken for no date
 EXCEL_1970 = 25_569
@@ -98,12 +98,13 @@ def without_unit(heading: str) -> str:
 
 def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
     numbers = cells.cast(pl.Float64, strict=False)
-    low, typical, high = (numbers.quantile(share) or 0 for share in (0.05, 0.5, 0.95))
+    some = numbers.gather_every(len(numbers) // 100_000 + 1)
+    low, typical, high = (some.quantile(share) or 0 for share in (0.05, 0.5, 0.95))
     gaps = numbers.head(100_000).unique().sort().diff()
     gap = gaps.quantile(0.5) or 0
     steady = len(gaps) > 10 and ((gaps - gap).abs() < gap / 10).sum() > 0.8 * len(gaps)
     unit = options.time_unit or _unit_in(cells.name)
-    if unit is None and low > 30_000 and high < 55_000 and (gap <= 1 or gap in (7, 30, 31)):
+    if unit is None and low > 30_000 and high < 55_000 and (_is_usual(gap * DAY) or (gap < 1 and not steady)):
         seconds = ((numbers - EXCEL_1970) * (DAY / SECOND)).round()
         return Times(seconds.cast(pl.Int64, strict=False) * SECOND, True, "Excel day numbers")
     unit = unit or next(
@@ -121,9 +122,12 @@ def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
 
 def _are_dates(first: float, last: float, gap: float, steady: bool) -> bool:
     """Half an hour after boot, microseconds look like epoch seconds: years of them, at a strange step."""
-    usual = any(abs(gap / step - 1) < 0.02 for step in (*USUAL_STEPS, 7 * DAY, 30.5 * DAY))
     brief = last - first < 90 * DAY and not (steady and gap % (15 * MINUTE))
-    return first > EARLIEST and last < FURTHEST and (usual or brief or gap < 10 * MINUTE)
+    return first > EARLIEST and last < FURTHEST and (_is_usual(gap) or brief or gap < 10 * MINUTE)
+
+
+def _is_usual(gap: float) -> bool:
+    return any(abs(gap / step - 1) < 0.02 for step in (*USUAL_STEPS, 7 * DAY, 30.5 * DAY))
 
 
 def _from_text(text: pl.Series, options: FileOptions) -> Times:

@@ -1,12 +1,17 @@
 """Values with units, as Grafana formats them: `42 ms`, `1.5 s`, `870 kb/s`, `1.2 Mil`."""
 
 import re
+from collections import Counter
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-WITH_UNIT = r"^([-+\u2212]?\d(?:[\d.,'\u00a0\u202f]*\d)?(?:[eE][-+]?\d+)?)(\s*[\p{L}°][\p{L}°²³/ ]{0,20})?$"
+WITH_UNIT = (
+    r"^([-+\u2212]?\p{Sc}?\d(?:[\d.,'\u00a0\u202f]*\d)?(?:[eE][-+]?\d+)?)"
+    r"(\s*[\p{L}°][\p{L}°²³/ ]{0,20})?$"
+)
 WORDS = {"K": 1e3, "k": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15}
 SPACED = {"G": 1e9, "T": 1e12}  # `4G` is no number
 LETTERS = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}  # joined to the number, as in `1.2M req/s`
@@ -62,29 +67,27 @@ def _factor(unit: str, base: str) -> float:
 
 def split(cells: pl.Series, wanted: str = "") -> Split | None:
     """Numbers and their factors, to the `wanted` unit if it fits. None if the column has no units."""
-    cells = cells.str.strip_chars()
-    distinct = cells.unique().drop_nulls()  # formatted values have few digits, and patterns are slow
-    parts = distinct.str.extract_groups(WITH_UNIT).gather(cells.cast(pl.Enum(distinct)).to_physical())
-    number, suffix = parts.struct.unnest()
+    # Formatted values have few digits, so there are few distinct ones, and each is read once.
+    distinct = cells.unique().drop_nulls()
+    places, written = cells.cast(pl.Enum(distinct)).to_physical(), distinct.str.strip_chars()
+    number, suffix = written.str.extract_groups(WITH_UNIT).struct.unnest()
     suffix = suffix.fill_null("").set(number.is_null(), None)
-    counts = suffix.drop_nulls().value_counts(sort=True).head(100).rows()
+    zeros = (number.str.contains(r"^0([.,]0*)?$") & (suffix == "")).fill_null(False)  # the same in any unit
+    uses = pl.DataFrame({"suffix": suffix, "count": np.bincount(places.drop_nulls())}).filter(~zeros)
+    counts = uses.drop_nulls().group_by("suffix").sum().sort("count", "suffix", descending=True)[:100].rows()
     units = {one: unit for one, _ in counts if (unit := parse(one))}
-    zeros = number.str.contains(r"^0([.,]0*)?$") & (suffix == "")  # the same in any unit
-    totals: dict[str, int] = {}
+    totals = Counter[str]()
     for one, count in counts:
         if one in units:
-            totals[units[one].base] = (
-                totals.get(units[one].base, 0) + count - (0 if one else int(zeros.sum()))
-            )
+            totals[units[one].base] += count
     base = max(totals, key=totals.__getitem__, default="")
     factors = {one: float(unit.factor) for one, unit in units.items() if unit.base == base}
     if not any(factors):
         return None
     target = parse(" " + wanted) if wanted else None
     name, divisor = (wanted, target.factor) if target and target.base == base else (base, 1)
-    scale = suffix.replace_strict(factors, default=None, return_dtype=pl.Float64).set(
-        zeros.fill_null(False), 1
-    )
+    scale = suffix.replace_strict(factors, default=None, return_dtype=pl.Float64).set(zeros, 1)
     # A number with no unit among others that have one could be in any.
-    other = (cells + " ?").zip_with(suffix.eq_missing(""), cells)
-    return Split(number.zip_with(scale.is_not_null(), other), scale / divisor, name)
+    other = (written + " ?").zip_with(suffix.eq_missing(""), written)
+    numbers = number.zip_with(scale.is_not_null(), other)
+    return Split(numbers.gather(places), (scale / divisor).gather(places), name)

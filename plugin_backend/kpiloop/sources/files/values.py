@@ -7,7 +7,6 @@ import polars as pl
 from kpiloop.sources.files import columns, entities, numbers, units
 from kpiloop.sources.files.sheet import TEXT, FileOptions, listed, quoted
 
-YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal")
 BOOLEANS = {"true": 1.0, "false": 0.0}
 MAX_LISTED_UNITS = 5
 
@@ -25,10 +24,13 @@ class Values:
 
 def labels(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
-        return (cells.cast(pl.Float64).fill_nan(0) != 0).fill_null(False)
+        marks = cells.cast(pl.Float64).fill_nan(None)
+        # Tools disagree on which of 1 and -1 is the anomaly. It is the rarer one.
+        normal = marks.drop_nulls().mode().max() if set(marks.drop_nulls().unique()) == {-1, 1} else 0
+        return (marks != normal).fill_null(False)
     text = entities.text(cells).str.to_lowercase()
     marks = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return labels(marks) | text.is_in(YES).fill_null(False)
+    return labels(marks) | text.is_in(columns.YES).fill_null(False)
 
 
 def read(
@@ -101,7 +103,7 @@ def _without_units(
 
     if cells.dtype != pl.String:
         return None
-    odd = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).drop_nulls().head(1000)
+    odd = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).drop_nulls().head(1000).unique()
     if not odd.str.strip_chars().str.extract(units.WITH_UNIT, 2).count():
         return None
     if not roles.value:

@@ -13,7 +13,7 @@ from kpiloop.sources.influxdb.client import InfluxClient
 VALUES_AT_ONCE = 200_000
 RESERVED = ("time", "_field", "_measurement")
 TYPES = ("float", "integer", "unsigned", "string", "boolean")  # of a field that has several, the first counts
-WHOLE = {"integer": pl.Int64, "unsigned": pl.UInt64}
+WHOLE = {"integer": pl.Int64, "unsigned": pl.UInt64, "boolean": pl.Boolean}
 
 
 def ingest(
@@ -57,6 +57,11 @@ def _layout(sheet: Sheet, variable_tag: str | None) -> list[tuple[dict[str, str]
     """Tags to add, with their fields: a field for each variable, or a tag's value for each."""
     columns = [sheet.frame[name] for name in sheet.variables]
     if variable_tag:
+        if text := [column.name for column in columns if column.dtype == pl.String]:
+            raise InvalidInput(
+                f"{sheet.path}: {text[0]!r} holds text, which cannot share the field `value` with numbers; "
+                "ingest it for a monitor with no `variable_tag`"
+            )
         return [({variable_tag: column.name}, [column.alias("value")]) for column in columns]
     return [({}, columns)]
 
@@ -83,10 +88,11 @@ def _as_stored(sheet: Sheet, fields: list[pl.Series], types: dict[str, str]) -> 
     """The variables in the types that their fields already have. InfluxDB refuses any other."""
     columns = []
     for column in fields:
-        name, kind = column.name, types.get(column.name, "float")
-        if kind != "float" and column.count():
-            whole = column.cast(WHOLE[kind], strict=False) if kind in WHOLE else column.clear(len(column))
-            misfits = column.filter(whole.ne_missing(column))
+        name, own = column.name, "string" if column.dtype == pl.String else "float"
+        if (kind := types.get(name, own)) != own and column.count():
+            fits = own == "float" and kind in WHOLE
+            whole = column.cast(WHOLE[kind], strict=False) if fits else column.clear(len(column))
+            misfits = column.filter(whole.cast(column.dtype).ne_missing(column))
             if len(misfits):
                 raise InvalidInput(
                     f"{sheet.path}: the field {name!r} already has the type {kind}, which cannot hold "

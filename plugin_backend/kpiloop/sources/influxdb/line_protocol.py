@@ -62,8 +62,12 @@ def series_key(measurement: str, tags: Mapping[str, str]) -> str:
     return line(measurement, tags, {"x": 0}, 0).removesuffix(" x=0i 0")
 
 
+def _quoted(text: pl.Expr) -> pl.Expr:
+    return '"' + text.str.replace_many(["\\", '"', "\n"], ["\\\\", '\\"', " "]) + '"'
+
+
 def lines(keys: pl.Series, fields: pl.DataFrame, times: pl.Series) -> list[str]:
-    """A point for each row that has a number, from its `series_key`. A column's type is its field's type.
+    """A point for each row that has a value, from its `series_key`. A column's type is its field's type.
 
     Built in Polars, because influxdb-client's Point takes 13 times as long over a table.
     """
@@ -71,7 +75,7 @@ def lines(keys: pl.Series, fields: pl.DataFrame, times: pl.Series) -> list[str]:
     written = [
         pl.concat_str(
             pl.lit(re.sub("[,= ]", r"\\\g<0>", stored(name)) + "="),
-            pl.nth(index).cast(pl.String),
+            _quoted(pl.nth(index)) if kind == pl.String else pl.nth(index).cast(pl.String),
             pl.lit("u" if kind.is_unsigned_integer() else "i" if kind.is_integer() else ""),
         )
         for index, (name, kind) in enumerate(fields.schema.items())

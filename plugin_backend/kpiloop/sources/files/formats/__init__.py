@@ -30,7 +30,8 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
         head = re.sub("\r\n?", "\n", text[:65_536])
         for module in (annotated_csv, line_protocol):
             if module.SIGNATURE.search(head):
-                return [module.load(text.replace("\r\n", "\n").replace("\r", "\n"), options)], []
+                text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+                return [module.load(text, options)], []
         return [delimited.load(text, options)], []
 
 

@@ -3,7 +3,9 @@
 import csv
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
@@ -12,55 +14,75 @@ from kpiloop.sources.files.formats import points
 from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, Cells, check_limit, column_names
 from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, NotATable, quoted
 
-# A header, under its annotations if it has any. A spreadsheet may have added quotes and another separator.
-SIGNATURE = re.compile(r'(?m)^.{0,4}result["\s]*([,;\t|])["\s]*table\b.*$')
+# A header, which a spreadsheet may have given quotes and another separator, and a script fewer columns.
+SIGNATURE = re.compile(
+    r'(?m)^(?:.{0,4}result["\s]*[,;\t|]["\s]*table\b|(?=.*\b_time\b)(?=.*\b_field\b).*\b_value\b)'
+)
+SEPARATOR = re.compile(r"[,;\t|]")
 ANNOTATION = re.compile(r'"?#(group|datatype|default)\b')
 ERROR = re.compile(r'\n[,;\t|]"?error\W+reference\W+(.*)')
 NUMBER = r"^\s*[-+(]?[\d.,][\d.,\s'eE+)%-]*$"
 NOT_TAGS = ("table", "_start", "_stop", "result", points.TIME, points.MEASUREMENT, FIELD, VALUE)
 
 Heading = tuple[str, ...]  # a table's annotations and header, as lines
+Body = tuple[str, range]  # the lines under a header, and their numbers
 
 
 def load(text: str, options: FileOptions) -> Cells:
-    if failed := ERROR.search(text):
+    if "reference" in text and (failed := ERROR.search(text)):
         raise InvalidInput(f"is cut short by InfluxDB's error {quoted(failed[1])}; export it again")
-    lines = pl.Series(text.split("\n"))
-    headers = lines.str.contains(SIGNATURE.pattern).arg_true().to_list()
-    separator = SIGNATURE.findall(lines[headers[0]])[0]
+    tables: dict[Heading, list[Body]] = defaultdict(list)
+    for heading, body in _split(text if text.endswith("\n") else text + "\n"):
+        tables[heading].append(body)
+    separator = (SEPARATOR.findall(next(iter(tables))[-1]) or ",")[0]
     check_limit(text.count(separator), MAX_CELLS, "cells")
-    numbered = lines.to_frame("text").with_row_index(LINE, 1)
-    tables: dict[Heading, list[pl.DataFrame]] = defaultdict(list)
-    for first, end in zip(headers, [*headers[1:], len(lines)], strict=True):
-        above = filter(ANNOTATION.match, lines[max(first - 3, 0) : first])
-        tables[*above, lines[first]].append(numbered[first + 1 : end])
-    frames = [_table(heading, pl.concat(parts), separator) for heading, parts in tables.items()]
-    frame = pl.concat(frames, how="diagonal_relaxed")
+    frame = pl.concat((_table(*one, separator) for one in tables.items()), how="diagonal_relaxed")
     if frame.is_empty():
         raise NotATable("has no rows under its header; check the query's time range")
-    # Only now, since a field's values may be spread over several tables.
-    value = pl.col(VALUE)
-    is_text = ~value.str.contains(NUMBER).any().over(FIELD)
-    frame = frame.with_columns(value.replace(points.BOOLEANS))
-    frame = frame.with_columns(pl.when(~is_text).then(value), pl.when(is_text).then(value).alias(TEXT))
     frame = frame.with_columns(entities.text(frame[x]) for x in (points.MEASUREMENT, FIELD) if x in frame)
-    if (
-        "result" in frame and frame["result"].n_unique() > 1
-    ):  # a query may yield a field twice, as its mean and its maximum
+    numbers = frame[VALUE].cast(pl.Float64, strict=False)
+    if separator == "," and options.decimal != "," and numbers.count() == frame[VALUE].count():
+        frame = frame.with_columns(numbers)
+    else:  # with no annotations, only all the values of a field tell its type
+        frame, value = frame.with_columns(pl.col(VALUE).replace(points.BOOLEANS)), pl.col(VALUE)
+        is_text = ~value.str.contains(NUMBER).any().over(FIELD)
+        frame = frame.with_columns(
+            pl.when(~is_text).then(value), pl.col(TEXT).fill_null(pl.when(is_text).then(value))
+        )
+    # A query may yield a field twice, as its mean and its maximum.
+    if "result" in frame and frame["result"].n_unique() > 1:
         twice = pl.col("result").n_unique().over(FIELD, *{points.MEASUREMENT} & {*frame.columns}) > 1
         named = pl.when(twice).then(pl.col(FIELD) + "." + pl.col("result"))
         frame = frame.with_columns(named.fill_null(pl.col(FIELD)).alias(FIELD))
     return points.cells(frame.drop("result", strict=False), "InfluxDB annotated CSV", options, separator)
 
 
-def _table(heading: Heading, rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+def _split(text: str) -> Iterator[tuple[Heading, Body]]:
+    """Looks for words and not at each line, which would take as long as parsing it."""
+    starts = set()
+    for word in ("table", FIELD):
+        at = 0
+        while (at := text.find(word, at)) >= 0:
+            start, at = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+            if SIGNATURE.match(text, start, at):
+                starts.add(start)
+    first, *others = sorted(starts)
+    before, line = text[:first], text.count("\n", 0, first) + 1
+    for start, end in zip([first, *others], [*others, len(text)], strict=True):
+        below = text.find("\n", start) + 1
+        heading = *filter(ANNOTATION.match, before.rsplit("\n", 4)[-4:]), text[start : below - 1]
+        before = text[below:end]
+        lines = range(line + 1, line := line + 1 + before.count("\n"))
+        yield heading, (before, lines)
+
+
+def _table(heading: Heading, bodies: list[Body], separator: str) -> pl.DataFrame:
     """A row for each value."""
     *above, header = csv.reader(heading, delimiter=separator, skipinitialspace=True)
     names = column_names(header)
     annotations = {row[0]: dict(zip(names[1:], row[1:], strict=False)) for row in above}
-    rows = rows.filter(~pl.col("text").str.contains(r'^"?#|^[\s",;|]*$'))
     frame = pl.read_csv(
-        rows["text"].str.join("\n").item().encode(),
+        "".join(body for body, _ in bodies).encode(),
         has_header=False,
         separator=separator,
         schema=dict.fromkeys(names, pl.String),
@@ -69,23 +91,35 @@ def _table(heading: Heading, rows: pl.DataFrame, separator: str) -> pl.DataFrame
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    frame = frame.select(name for name, cell in zip(names, header, strict=True) if cell.strip())
-    if len(frame) == len(rows):  # else a value holds a line break
-        frame = frame.with_columns(rows[LINE])
-    defaults = annotations.get("#default", {})
+    lines = np.concatenate([np.arange(one.start, one.stop, dtype=np.uint32) for _, one in bodies])
+    is_row = pl.any_horizontal(pl.col(names).str.len_bytes() > 0) & ~pl.first().fill_null("").str.starts_with(
+        "#"
+    )
+    if len(frame) == len(lines):  # else a value holds a line break
+        frame = frame.with_columns(pl.Series(LINE, lines))
+    frame = frame.filter(is_row).drop(name for name, x in zip(names, header, strict=True) if not x.strip())
+    defaults, types = annotations.get("#default", {}), annotations.get("#datatype", {})
     frame = frame.with_columns(pl.col(name).fill_null(one) for name, one in defaults.items() if one)
     if points.TIME not in frame:
         raise InvalidInput(f"the table {quoted(heading[-1])} has no _time column; keep it in the query")
-    if VALUE not in frame:  # the query has pivoted the fields into columns
-        types, keys = annotations.get("#datatype", {}), annotations.get("#group", {})
-        fields = [
-            one.name
-            for one in frame.drop(*NOT_TAGS, LINE, strict=False)
-            if keys.get(one.name, "").lower() != "true"
-            and (types[one.name] != "string" if one.name in types else one.str.contains(r"^-?[\d.,]+$").any())
-        ]
+    is_text = pl.lit(types.get(VALUE) == "string")
+    if VALUE not in frame:
+        fields = _pivoted(frame.drop(*NOT_TAGS, LINE, strict=False), types, annotations.get("#group", {}))
         rest = [name for name in frame.columns if name not in fields]
         frame = frame.unpivot(fields, index=rest, variable_name=FIELD, value_name=VALUE)
+        is_text = pl.col(FIELD).is_in([name for name in fields if types.get(name) == "string"])
     elif FIELD not in frame:
         frame = frame.with_columns(pl.lit("value").alias(FIELD))
+    frame = frame.with_columns(pl.when(~is_text).then(VALUE), pl.when(is_text).then(VALUE).alias(TEXT))
     return frame.drop(NOT_TAGS[:3], strict=False)
+
+
+def _pivoted(frame: pl.DataFrame, types: dict[str, str], groups: dict[str, str]) -> list[str]:
+    """The columns that are fields. Tags are the group key; if a query has cleared it, they are the text."""
+    if tags := [name for name in frame.columns if groups.get(name, "").lower() == "true"]:
+        return [name for name in frame.columns if name not in tags]
+    return [
+        one.name
+        for one in frame
+        if (types[one.name] != "string" if one.name in types else one.str.contains(r"^-?[\d.,]+$").any())
+    ]

@@ -1,5 +1,7 @@
 """InfluxDB's line protocol, as `influx_inspect export` and Telegraf write it. Split in Polars, for speed."""
 
+import csv
+import io
 import re
 
 import polars as pl
@@ -16,12 +18,15 @@ SIGNATURE = re.compile(
 )
 # What is escaped or quoted is hidden as a control character while the lines are split.
 HIDDEN = {"\\": "\x01", ",": "\x02", " ": "\x03", "=": "\x04", '"': "\x05", "\n": "\x06"}
+QUOTED_LINE = re.compile(r'(?m)^"[^"]*=.*\d",*$')
 STRING = re.compile(r'="[^"]*"(?=[, \n]|\Z)')
 
 
 def load(text: str, options: FileOptions) -> Cells:
     check_limit(text.count("="), MAX_CELLS, "cells")
-    lines = pl.Series("line", [_hidden(text)]).str.split("\n").explode().str.strip_chars()
+    if QUOTED_LINE.search(text[:65_536]):  # a spreadsheet has saved it as CSV
+        text = "\n".join(map(",".join, csv.reader(io.StringIO(text))))
+    lines = pl.Series("line", [_hidden(text)]).str.split("\n").explode().str.strip_chars(" \t,")
     rows = lines.to_frame().with_row_index(LINE, 1)
     rows = rows.filter(~pl.col("line").str.contains("^(?:$|#|CREATE DATABASE )"))
     spaced = pl.col("line").str.replace_all(" +", " ") if "  " in text else pl.col("line")

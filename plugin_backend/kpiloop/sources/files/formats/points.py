@@ -1,5 +1,7 @@
 """InfluxDB's points, from either of its exports, as a long table with a monitor's names for variables."""
 
+import re
+
 import polars as pl
 
 from kpiloop.domain.words import words
@@ -11,6 +13,7 @@ from kpiloop.sources.variables import field_name
 TIME, MEASUREMENT = "_time", "_measurement"
 TRUE, FALSE = ("t", "T", "true", "True", "TRUE"), ("f", "F", "false", "False", "FALSE")
 BOOLEANS = dict.fromkeys(TRUE, "1") | dict.fromkeys(FALSE, "0")
+VERSION = re.compile(r"\b(?:version|ver|sw|fw|software|firmware|release|build)\b")  # changes with an upgrade
 
 
 def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | None = None) -> Cells:
@@ -24,7 +27,8 @@ def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | 
     tags = [name for name in frame.columns if name not in (TIME, MEASUREMENT, FIELD, VALUE, TEXT, LINE)]
     series = frame.group_by(pl.exclude(TIME, VALUE, TEXT, LINE)).agg(pl.col(VALUE).count())
 
-    given = options.variable_column
+    given = columns.with_variable_tag(frame, options).variable_column
+    given = None if given == FIELD else given
     usual = [tag for tag in tags if columns.VARIABLE.fullmatch(words(tag))]
     prefixes = [columns.find(frame, given, "--variable-column")] if given else usual[:1]
     only_value = not (wanted or prefixes) and set(series[FIELD]) == {"value"}
@@ -81,7 +85,7 @@ def entity_tags(series: pl.DataFrame, tags: list[str], group: str | None) -> lis
             FIELD, *chosen, *([group] if group and group in series else [])
         ).n_unique()
 
-    chosen = sorted(tags, key=rank)
+    chosen = sorted((tag for tag in tags if not VERSION.search(words(tag))), key=rank)
     whole = coverage(chosen)
     for tag in list(chosen):
         if coverage(fewer := [one for one in chosen if one != tag]) == whole:

@@ -3,10 +3,11 @@
 import io
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +28,14 @@ SIGNATURE = re.compile(rb"<(?:[\w.-]+:)?meas(?:Collec|Data)File\b")  # the secon
 TAGS = [f"{{*}}{tag}" for tag in ("fileHeader", "managedElement", "measEntity", "measInfo")]
 ELEMENT_IN_NAME = re.compile(r"[A-D]\d{8}\.[^_]*(?:_-[^_]*)?_(.+?)(?:_-_\d+)?(?:\.xml|\.gz)*")  # TS 32.432
 NUMBERED = re.compile(r"(?:\w+=)?\d+")
+NETWORK = re.compile(r"(?i)(?:^|,)\s*(?:SubNetwork|DC)=[^,]*$")  # a prefix that many elements share
 KEYS = TIME, ELEMENT, OBJECT = "endTime", "element", "object"
 
 
 class Block(NamedTuple):
     """One measInfo: some counters of some objects, for one period."""
 
+    name: str
     counters: str  # one to a line, since very many blocks share them
     period: int
     end: str
@@ -51,31 +54,58 @@ def blocks(content: bytes, file_name: str, encoding: str | None) -> list[Block]:
     if b"<!ENTITY" in content.replace(b"\0", b""):
         raise InvalidInput("declares XML entities, which kpiloop does not expand; remove its DOCTYPE")
     named = ELEMENT_IN_NAME.fullmatch(file_name)
-    sender = element = context = named[1] if named else None
-    found = []
+    sender = element = named[1] if named else None
+    prefix, found = None, []
     try:
         for node in _nodes(content.lstrip(), encoding):
             if node.tag.endswith("measInfo"):
                 found.append(_block(node, element))
             elif node.tag.endswith("fileHeader"):
-                context = node.get("dnPrefix") or context
+                prefix = node.get("dnPrefix")
                 for one in node.iterchildren("{*}fileSender"):
-                    sender = element = _name(one, context) or sender
+                    sender = element = _name(one, prefix, sender)
             else:
-                element = _name(node, context) or sender
+                element = _name(node, prefix, sender)
     except etree.XMLSyntaxError as error:
         raise InvalidInput(
             f"is damaged or incomplete XML at line {error.lineno} ({quoted(error.msg)}); copy it again"
         ) from None
-    return found
+    return _told_apart(found) if len(found) > 1 else found
 
 
-def _name(node: etree._Element, context: str | None) -> str | None:
+def _told_apart(found: list[Block]) -> list[Block]:
+    """A counter that two measInfos report for one object is named after them: `rrc.att` and `erab.att`."""
+    if not (repeated := _repeated(frozenset((block.name, block.counters) for block in found))):
+        return found
+    names = defaultdict(set)
+    for block in found:
+        for key in product(repeated.intersection(block.counters.split("\n")), block.objects):
+            names[*key, block.element, block.end, block.period].add(block.name)
+    shared = {key[0] for key, own in names.items() if len(own) > 1}
+
+    def renamed(block: Block) -> Block:
+        counters = (f"{block.name}.{x}" if x in shared else x for x in block.counters.split("\n"))
+        return block._replace(counters=sys.intern("\n".join(counters)))
+
+    return list(map(renamed, found))
+
+
+@lru_cache(100)
+def _repeated(layout: frozenset[tuple[str, str]]) -> frozenset[str]:
+    uses = Counter(counter for _, counters in layout for counter in counters.split("\n"))
+    return frozenset(counter for counter, count in uses.items() if count > 1)
+
+
+def _name(node: etree._Element, prefix: str | None, sender: str | None) -> str | None:
     """Many vendors call every element `ManagedElement=1`, and tell them apart by what stands before that."""
     local, label = node.get("localDn"), node.get("userLabel") or node.get("senderName")
     if local and not NUMBERED.fullmatch(local):
         return local
-    return ",".join(filter(None, [(context if local else None) or label, local])) or None
+    if not local:
+        return label or sender
+    own = (label or sender) if not prefix or NETWORK.search(prefix) else None
+    # The sender's name may hold some of these parts already.
+    return ",".join(dict.fromkeys(part for one in (prefix, own, local) if one for part in one.split(",")))
 
 
 def _nodes(content: bytes, encoding: str | None) -> Iterator[etree._Element]:
@@ -104,8 +134,9 @@ def _block(info: etree._Element, element: str | None) -> Block:
     objects, texts, suspect = [], [], 0
     own = f"{element.rpartition(',')[2]}," if element else ""  # an object's name may repeat its element's
     for value in info.iterchildren(space + "measValue"):
-        flag = _listed(value, space + "suspect")
-        if flag and flag[0].lower() in ("true", "1"):
+        if (flag := next(value.iterchildren(space + "suspect"), None)) is not None and (
+            (flag.text or "").strip().lower() in ("true", "1")
+        ):
             suspect += 1
             continue
         row: list[str | None]
@@ -124,7 +155,8 @@ def _block(info: etree._Element, element: str | None) -> Block:
     except ValueError:  # NIL, or the list of a histogram
         values = pl.Series(texts).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
     names, end = sys.intern("\n".join(counters)), sys.intern(timing.get(TIME, ""))
-    return Block(names, period, end, element, objects, values.reshape(len(objects), len(counters)), suspect)
+    name, values = sys.intern(info.get("measInfoId", "")), values.reshape(len(objects), len(counters))
+    return Block(name, names, period, end, element, objects, values, suspect)
 
 
 def _listed(parent: etree._Element, tag: str) -> list[str]:
