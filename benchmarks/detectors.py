@@ -72,7 +72,8 @@ def against_river(name: str, tables: list[Grid]) -> None:
 def against_pyod(tables: list[Grid]) -> None:
     from pyod.models.knn import KNN
 
-    count = knn = ours = 0.0
+    count = knn = 0.0
+    ours = {"residual": 0.0, "ims": 0.0}
     for grid in tables:
         split = grid.index(grid.start + SMD_WARMUP)
         for values in grid.values:
@@ -80,14 +81,13 @@ def against_pyod(tables: list[Grid]) -> None:
             model = KNN().fit(values[:split])
             knn += seconds(lambda: model.decision_function(known))  # noqa: B023
             count += len(known)
-        ours += our_seconds(grid, SMD_WARMUP, kind="telemetry", detector={"name": "ims", "training": "17d"})
+        for name in ours:
+            choice = {"name": name, "training": "17d"}
+            ours[name] += our_seconds(grid, SMD_WARMUP, kind="telemetry", detector=choice)
     report("PyOD's KNN on smd", f"{count:,.0f} vectors in {knn:.2f} s, {count / knn:,.0f}/s")
-    report(
-        "  IMS + MMS, with its daily retraining",
-        f"{ours:.2f} s, {count / ours:,.0f}/s, {knn / ours:.1f}x",
-        "10x",
-        knn / ours >= 10,
-    )
+    for name, took in ours.items():
+        measured = f"{took:.2f} s, {count / took:,.0f}/s, {knn / took:.1f}x"
+        report(f"  {name}, with its daily retraining", measured, "10x", knn / took >= 10)
 
 
 def load(folder: Path) -> list[Grid]:

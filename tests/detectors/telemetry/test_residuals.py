@@ -129,6 +129,12 @@ def test_a_job_that_comes_each_night_is_no_fault_but_the_same_at_noon_is():
     assert np.flatnonzero(alarms(run(build(), values))).tolist() == [NOON]
 
 
+def test_a_burst_of_one_size_that_comes_at_any_time_is_no_fault():
+    values = server(21)
+    values[::37] += [2000, 100, 100]
+    assert not alarms(run(build(), values)).any()
+
+
 def test_a_variable_that_wanders_in_training_may_wander_on():
     values = rig()
     values[:, MEMORY] = 60 + np.linspace(0, 5, len(values)) + (values[:, MEMORY] - 60) / 50
@@ -160,6 +166,12 @@ def test_a_missing_variable_is_neither_blamed_nor_missed_by_those_that_it_explai
     scores = on_rig(values)
     assert_found(scores, FAULT, [MEMORY], delay=3)
     assert not scores.shares[0, FAULT, REQUESTS].any()
+
+
+def test_a_variable_that_appears_after_training_raises_nothing():
+    values = rig()
+    values[:1000, MEMORY] = np.nan
+    assert not alarms(on_rig(values)).any()
 
 
 def test_a_variable_that_is_sampled_more_slowly_is_watched_too():

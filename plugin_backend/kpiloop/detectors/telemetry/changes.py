@@ -116,7 +116,8 @@ def _follow(
             unit = _unit(value, rules.routine * routine[column], settling[0] > 0, habit, latest, rules)
             _learn(change**2, unit, settling[0] > 0, habit, latest, learning[at], rules, spans)
             square = _away(value, change, unit, latest, rules, spans)
-            sudden[at, column] = np.sqrt(square / (unit + square / rules.most**2))
+            ready = habit.count > 2 * rules.window  # else too few changes say what is usual
+            sudden[at, column] = np.sqrt(square / (unit + square / rules.most**2)) if ready else 0
             level[at, column], reference[at, column] = np.nan if habit.turn else value, value - change
             apart[at, column] = gap > spans.smoothing or jump**2 > rules.most**2 * unit
             if slot >= 0:

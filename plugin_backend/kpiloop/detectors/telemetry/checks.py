@@ -35,6 +35,7 @@ class Model(NamedTuple):
     centre: Floats  # from which relations are measured; NaN where a run's own mean is
     scale: Floats  # in which they are
     relations: Floats  # variables x variables: from deviations to what the others leave unexplained
+    doubt: Floats  # 0 to 1: how little a variable's relations are trusted beyond its usual range
     units: Floats  # OFFSET and RELATION x variables
     edges: Floats  # for each check
     spread: Floats
@@ -44,7 +45,7 @@ class Model(NamedTuple):
 
 def blank_model(variables: int, slots: int) -> State:
     row, square = (variables,), (variables, variables)
-    shapes = (slots, variables), row, row, square, (2, variables), (len(CHECKS),), row, (PERIODS,)
+    shapes = (slots, variables), row, row, square, row, (2, variables), (len(CHECKS),), row, (PERIODS,)
     arrays: list[Floats] = [*(np.zeros(shape, np.float32) for shape in shapes), np.zeros(1)]
     return dict(zip(Model._fields, arrays, strict=True))
 
@@ -111,32 +112,22 @@ def _judge(
             continue
         sudden, values = _norm(sizes[SUDDEN]), changes.level[at]
         if learning[at]:
-            _keep_greatest(sudden, model, rules, spans)
+            _keep_greatest(sudden, model, spans)
         # Means would trail an event long after it has ended, so they start again once the values are back.
-        _smooth(
-            values, changes.apart[at], alarm.back >= spans.smoothing / 4, means, spans, smooth, vectors[at]
-        )
+        over = alarm.back >= spans.smoothing / 4
+        _smooth(values, changes.apart[at], over, means, spans, smooth, vectors[at])
         vectors[at, -2], vectors[at, -1] = sudden, days[at] % 1
         if not model.edges[SUDDEN]:
             continue
 
         _baseline(vectors[at, -1], model.profile, baseline)
+        _centre(smooth, vectors[at], alarm.length > 0, means, model, rules, centre)
         for column in range(width):
-            mean, fixed = means[column], model.centre[column]
-            # An alarm is kept out of a run's mean, unless that is too young to be trusted.
-            if np.isfinite(vectors[at, column]) and (not alarm.length or mean.run_count < rules.lately):
-                mean.run_count += 1
-                mean.run += (mean.smooth - mean.run) / mean.run_count
-            own = mean.run if mean.run_count else smooth[column]
-            centre[column], residuals[FROZEN, column] = (
-                fixed if fixed == fixed else own,
-                changes.frozen[at, column],
-            )
+            residuals[FROZEN, column] = changes.frozen[at, column]
         _residuals(smooth, baseline, centre, model, rules, residuals)
         for check in range(SUDDEN):
             _less_slack(residuals[check], slack[check], alarm.accept > 0, rules, spans, sizes[check])
-        _in_units(smooth, means, weights, model, rules, spans, units, sizes)
-        heights = signals[at, 0]
+        _in_units(smooth, centre, means, weights, model, rules, spans, units, sizes)
         offset = _norm(sizes[OFFSET]) / model.edges[OFFSET]
         relation = _norm(sizes[RELATION]) / model.edges[RELATION]
 
@@ -147,6 +138,7 @@ def _judge(
         alarm.back = alarm.back + 1 if back else 0
         if alarm.accept:
             alarm.length = alarm.accept = 0
+        heights = signals[at, 0]
         # One spike lifts a mean too, but it is the sudden check's to judge.
         heights[OFFSET] = offset if alarm.length else 0 if back else min(offset, alarm.offset)
         heights[RELATION] = relation if alarm.length else 0 if back else min(relation, alarm.relation)
@@ -186,11 +178,10 @@ def _norm(sizes: Floats) -> float:
 
 
 @kernel
-def _keep_greatest(sudden: float, model: Model, rules: Rules, spans: Spans) -> None:
+def _keep_greatest(sudden: float, model: Model, spans: Spans) -> None:
     period, into = divmod(model.learnt[0], spans.period)
     slot = int(period) % PERIODS
-    if model.learnt[0] > 2 * rules.window:  # the first changes are measured against too few others
-        model.greatest[slot] = max(model.greatest[slot] if into else 0, sudden)
+    model.greatest[slot] = max(model.greatest[slot] if into else 0, sudden)
     model.learnt[0] += 1
 
 
@@ -221,6 +212,19 @@ def _baseline(time: float, profile: Floats, out: Floats) -> None:
 
 
 @kernel
+def _centre(
+    smooth: Floats, vector: Floats, alarmed: bool, means: Any, model: Model, rules: Rules, out: Floats
+) -> None:
+    """An alarm is kept out of a run's own mean, unless that is too young to be trusted."""
+    for column in range(len(out)):
+        mean, fixed = means[column], model.centre[column]
+        if np.isfinite(vector[column]) and (not alarmed or mean.run_count < rules.lately):
+            mean.run_count += 1
+            mean.run += (mean.smooth - mean.run) / mean.run_count
+        out[column] = fixed if fixed == fixed else mean.run if mean.run_count else smooth[column]
+
+
+@kernel
 def _residuals(
     values: Floats, baseline: Floats, centre: Floats, model: Model, rules: Rules, out: Floats
 ) -> None:
@@ -238,6 +242,7 @@ def _residuals(
 @kernel
 def _in_units(
     smooth: Floats,
+    centre: Floats,
     means: Any,
     weights: Floats,
     model: Model,
@@ -246,26 +251,28 @@ def _in_units(
     units: Floats,
     sizes: Floats,
 ) -> None:
-    """A mean of few samples is noisier, and counts for less. What it would explain of the other
-    variables, or a missing one would, widens their units."""
+    """A mean of few samples is noisier, and counts for less. What it would explain of the other variables
+    widens their units. So does what a missing one would, or one that has wandered beyond its range."""
     for column in range(len(smooth)):
         units[column] = model.units[RELATION, column]
     for column in range(len(smooth)):
-        sure = (
-            np.sqrt(means[column].count / (2 * spans.smoothing - 1))
-            if smooth[column] == smooth[column]
-            else 0
-        )
-        if sure < 1:
-            sizes[OFFSET, column] *= sure
-            sizes[RELATION, column] *= sure
+        unsure = 1.0
+        if smooth[column] == smooth[column]:
+            off = min(abs(smooth[column] - centre[column]) / model.scale[column], rules.most)
+            unsure += max(off - rules.noise, 0) * model.doubt[column] - _sure(means[column], spans)
+        if unsure:
             for other in range(len(smooth)):
-                units[other] += (1 - sure) * abs(model.relations[column, other]) * (other != column)
+                units[other] += unsure * abs(model.relations[column, other]) * (other != column)
     for column in range(len(smooth)):
-        weight = weights[column]
+        weight = weights[column] * _sure(means[column], spans)
         sizes[OFFSET, column] = weight * min(sizes[OFFSET, column] / model.units[OFFSET, column], rules.most)
         sizes[RELATION, column] = weight * min(sizes[RELATION, column] / units[column], rules.most)
         sizes[FROZEN, column] *= weight > 0
+
+
+@kernel
+def _sure(mean: Any, spans: Spans) -> float:
+    return float(np.sqrt(mean.count / (2 * spans.smoothing - 1)))
 
 
 @kernel

@@ -12,10 +12,8 @@ from kpiloop.detectors.telemetry.vectors import MAX_UNITS, STEADY, TINY, scale_o
 from kpiloop.domain.arrays import Flags, Floats
 
 FOLDS = 4
-TAIL = 4  # noise hardly goes this many times as far from its median as its 90th percentile does
 EXCEEDED = 3  # smoothings: for how long training may lie above an edge
 FROZEN_HEIGHT = 2
-GROWTH = 0.05  # the greatest change grows with this power of the time that is watched
 
 
 class Scaled(NamedTuple):
@@ -46,22 +44,24 @@ class Fit(NamedTuple):
 
         deviations = self._scaled(smooth - (median if centres is None else centres), finest)
         own["centre"][:], own["scale"][:] = median if centres is None else np.nan, deviations.unit
-        # What wanders may seem to explain another variable by chance.
+        own["relations"][:], left = _relations(deviations.sizes, self.rules.ridge)
         wandering = self._wandering(deviations.sizes)
-        own["relations"][:], left = _relations(deviations.sizes, self.rules.ridge * np.sqrt(1 + wandering))
+        own["doubt"][:] = deviations.moving * wandering / (wandering + 1)
         # A variable's wandering stays in its residual, as far as the others do not explain it.
         unexplained = np.minimum(_squares(left) / (_squares(deviations.sizes) + TINY), 1)
-        self._calibrate(RELATION, self._scaled(left + 0 * smooth, 1), 1, unexplained * wandering)
+        self._calibrate(
+            RELATION, self._scaled(left + 0 * smooth, 1), self.rules.relation, unexplained * wandering
+        )
 
-    def changes(self, norms: Floats, samples_a_day: float) -> None:
-        """The edge of sudden changes is about the greatest of a typical day."""
-        own, learnt = self.own, float(self.own["learnt"][0])
-        greatest = np.median(own["greatest"][: max(int(learnt // self.spans.period), 1)])
-        growth = max(samples_a_day / min(learnt, self.spans.period), 1) ** GROWTH
+    def changes(self, norms: Floats) -> None:
+        """The edge is near the greatest change of a typical period, but well past one that comes in each."""
+        own, rules = self.own, self.rules
+        periods = max(int(own["learnt"][0] // self.spans.period), 1)
+        calm, typical = np.quantile(own["greatest"][:periods], [0.2, 0.5])
         # Noise that variables share reaches further than noise of their own.
         median, high = np.quantile(norms, [0.5, 0.9])
-        least = max(self._noise(habits_of(own)["square"] > 0), median + TAIL * (high - median))
-        own["edges"][SUDDEN] = max(self.rules.sudden * greatest * growth, least)
+        noise = max(self._noise(habits_of(own)["square"] > 0), median + rules.noise * (high - median))
+        own["edges"][SUDDEN] = max(rules.typical * typical, rules.calm * calm, noise)
         own["edges"][FROZEN] = 1 / FROZEN_HEIGHT
 
     def _scaled(self, residuals: Floats, finest: Floats | float) -> Scaled:
@@ -124,13 +124,13 @@ def _profile(profile: Floats, smooth: Floats, median: Floats, times: Floats) -> 
     return np.asarray(profile[before] + slopes[before] * into[:, None])
 
 
-def _relations(sizes: Floats, ridge: Floats) -> tuple[Floats, Floats]:
+def _relations(sizes: Floats, ridge: float) -> tuple[Floats, Floats]:
     """A ridge regression of each variable on the others, and what it leaves unexplained in stretches that
     it was not fitted to."""
 
     def regress(products: Floats, count: int) -> Floats:
         identity = np.eye(len(products))
-        inverse = np.linalg.inv(products / count + np.diag(ridge))
+        inverse = np.linalg.inv(products / count + ridge * identity)
         slopes = identity - inverse / np.diag(inverse)
         # The ridge steadies the choice among alike variables, but must not weaken a clear relation.
         # A faint one is mostly chance, and counts by the share that it explains.

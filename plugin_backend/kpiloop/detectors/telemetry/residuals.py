@@ -56,7 +56,7 @@ class Residuals(TelemetryDetector):
     def fit(self, own: State, vectors: Floats, stride: int, centres: Floats | None = None) -> None:
         fit = Fit(own, self.weights, stride, self.rules, self.spans)
         fit.levels(vectors, centres)
-        fit.changes(vectors[:, -2], DAY / self.step)
+        fit.changes(vectors[:, -2])
 
     def fit_runs(self, own: State, runs: Sequence[Floats], stride: int) -> None:
         """Runs differ in their trim and their weather, so relations are measured from each one's own mean."""

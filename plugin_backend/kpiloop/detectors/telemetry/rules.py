@@ -8,7 +8,8 @@ class Rules(NamedTuple):
     lately: float = 100  # samples whose changes show how restless a variable is now
     routine: float = 1 / 3  # a unit is at least this share of the change at this time on both days before
     jump: float = 6  # units from which a change is remembered, so that the way back is no new event
-    sudden: float = 0.9  # the edge, as a share of the greatest change of a typical day
+    typical: float = 0.87  # the edge is this many times the greatest change of a typical day,
+    calm: float = 1.1  # and at least this many times that of a calm one
     # Values that hold still
     window: float = 15  # samples: how long is still, and how long a commanded step is followed
     command: float = 0.8  # the share of a commanded value's moves that come after holding still
@@ -16,13 +17,14 @@ class Rules(NamedTuple):
     # Lasting residuals
     smoothing: float = 15  # samples, or minutes if those are fewer
     ridge: float = 0.2
-    wander: float = 10  # a unit doubles if training saw only so many independent values
-    offset: float = 1.3  # how much further out the edge of offsets lies than that of relations
+    wander: float = 9  # a unit doubles if training saw only so many independent values
+    offset: float = 1.5  # the edges, as multiples of a height that training seldom reached
+    relation: float = 0.95
     # Every check
-    most: float = 25  # units that one variable can count
+    most: float = 30  # units that one variable can count
     noise: float = 4  # units: no edge is nearer than this to the norm of plain noise
     # The alarm
-    hold: float = 0.8  # the share of the alert line above which it stays on
+    hold: float = 0.7  # the share of the alert line above which it stays on
     back: float = 0.5  # the share of a lasting residual below which the values are back
     patience: float = 30  # minutes after which one at the line ends as a change of level
     slack: float = 2  # how much is then accepted, as a multiple of each residual
