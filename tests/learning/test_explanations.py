@@ -1,7 +1,29 @@
-from kpiloop.learning.explanations import explain, learnt
-from tests.learning.reviews import FIRST, anomaly, fitted, learnt_from, rounds, verdict
+from dataclasses import replace
+
+import numpy as np
+
+from kpiloop.domain.traces import BREACH
+from kpiloop.learning import explanations
+from kpiloop.learning.explanations import learnt
+from tests.learning.reviews import FIRST, alerts, anomaly, fitted, learnt_from, rounds, verdict
 
 SURGE = anomaly(30, sign=1)
+
+
+def explain(model, trace):
+    return explanations.explain(model, trace, any(alerts(model, trace)))
+
+
+def test_a_hard_limit_is_never_learnt_away():
+    breach = replace(SURGE, columns=(*SURGE.columns, "harm"), rows=np.c_[SURGE.rows, [BREACH]])
+    model = learnt_from(rounds(30, ("dismissed", breach)))
+    assert alerts(model, breach) + alerts(model, SURGE) == [True, False]
+    assert "hard limit" in explain(model, breach)
+
+
+def test_an_alert_from_before_a_rule_is_not_called_held_back():
+    model = learnt_from(rounds(3, ("dismissed", SURGE)))
+    assert "Now one like it is held back" in explanations.explain(model, SURGE, True)
 
 
 def test_with_no_verdicts_it_gives_the_score_and_has_learnt_nothing():
@@ -12,7 +34,7 @@ def test_with_no_verdicts_it_gives_the_score_and_has_learnt_nothing():
 def test_a_rule_is_cited_only_where_it_applies_and_is_listed_with_its_verdicts():
     examples = rounds(3, ("dismissed", SURGE))
     model = learnt_from(examples)
-    assert "3 dismissals said that rises of traffic at A" in explain(model, SURGE)
+    assert "3 dismissals said that such rises of traffic at A" in explain(model, SURGE)
     for other in (anomaly(30), anomaly(5, sign=1), anomaly(90, sign=1)):
         assert "dismiss" not in explain(model, other)
     (own,) = [one for one in learnt(model) if one.entity]

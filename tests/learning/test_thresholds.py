@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from kpiloop.domain.time import DAY
-from kpiloop.learning.thresholds import STEP, bounded_factor, printed_factor, triggers
+from kpiloop.learning.thresholds import STEP, bounded_shift, printed_factor, triggers
 from tests.learning.reviews import anomaly, learnt_from, rounds, verdict
 
 FALSE, MISSED = ("dismissed", anomaly(13)), ("confirmed", anomaly(8))
 
 
 def factor(*examples):
-    return bounded_factor(examples, 10)
+    return bounded_shift(examples, 10).factor
 
 
 def daily(examples):

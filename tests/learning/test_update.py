@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from kpiloop.domain.time import DAY
+from kpiloop.domain.traces import NORMAL
 from tests.learning.reviews import FIRST, alerts, anomaly, learnt_from, propose, rounds, verdict
 
 REAL, FALSE = anomaly(16), anomaly(16, sign=1)
@@ -62,3 +66,11 @@ def test_an_update_that_changes_nothing_says_so():
 def test_a_verdict_that_no_longer_stands_leaves_nothing():
     assert propose(CLEAR[:10], learnt_from(CLEAR)).model == learnt_from(CLEAR[:10])
     assert propose([], learnt_from(CLEAR)).model == FIRST
+
+
+def test_additions_that_the_detector_never_saw_lower_the_threshold_a_little_and_lift_nothing():
+    unseen = anomaly(3, 3)
+    unseen.column("level")[:] = NORMAL
+    model = learnt_from([replace(verdict("added", unseen, hours=(0, 1)), at=day * DAY) for day in range(50)])
+    assert model.low("traffic") == pytest.approx(9.05, abs=0.01)
+    assert alerts(model, anomaly(8)) == [False]

@@ -47,18 +47,27 @@ class Truth:
 
     def newest(self, now: int) -> int:
         seen = self.seen(now)
-        return self.grid.start + int(seen[-1]) * self.grid.step if len(seen) else 0
+        return self.grid.start + int(seen[-1]) * self.grid.step if len(seen) else -1
 
     def column(self, variable: str) -> int:
         return self.grid.variables.index(variable) if variable and self.labels.shape[1] > 1 else 0
 
     def events(self, column: int, now: int) -> list[Window]:
-        """As far as they have come. A missing sample does not part an event."""
-        known = self.seen(now)
-        times = self.grid.start + known * self.grid.step
+        """As far as they have come."""
+        newest = self.newest(now)
         return [
-            Window.model_construct(start=int(times[a]), end=int(times[b - 1]))
-            for a, b in runs(self.labels[known, column])
+            one if one.end <= newest else Window.model_construct(start=one.start, end=newest)
+            for one in self._events[column]
+            if one.start <= newest
+        ]
+
+    @cached_property
+    def _events(self) -> list[list[Window]]:
+        """A missing sample does not part an event."""
+        times = self.grid.start + self.known * self.grid.step
+        return [
+            [Window.model_construct(start=int(times[a]), end=int(times[b - 1])) for a, b in runs(labels)]
+            for labels in self.labels[self.known].T
         ]
 
 

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from statistics import median
 
-import numpy as np
-
-from kpiloop.domain.arrays import Flags
+from kpiloop.domain.arrays import Flags, runs_of
 
 
 def runs(flags: Flags) -> list[tuple[int, int]]:
     """Each run of true samples, as its first index and the index after its last."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    _, firsts, lasts = runs_of(flags[None])
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
 def _ratio(part: float, whole: float) -> float:

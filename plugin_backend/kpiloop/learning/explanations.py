@@ -1,16 +1,17 @@
 """In words: why an anomaly alerts or not, and what the verdicts have taught."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
-from kpiloop.domain.traces import Traces
+from kpiloop.domain.traces import BREACH, HARMLESS, Traces
 from kpiloop.domain.words import counted
 from kpiloop.learning.classifier.default import Classifier, groups_of
 from kpiloop.learning.classifier.features import Features, Pattern
 from kpiloop.learning.classifier.rules import Rule, suppressed
-from kpiloop.learning.classifier.training import Observation
-from kpiloop.learning.model import Model, VariableModel
+from kpiloop.learning.model import Judgement, Model, VariableModel
 from kpiloop.learning.rationales.cues import Cue, shown
+from kpiloop.learning.thresholds import STEP
 
 NOTICEABLE = 0.4  # in log odds: about a tenth of the threshold
 
@@ -22,42 +23,48 @@ class Learnt(NamedTuple):
     verdicts: Sequence[int]  # undoing these takes it back
 
 
-def explain(model: Model, trace: Traces) -> str:
+def explain(model: Model, trace: Traces, alerted: bool) -> str:
     """For one trace. It cites only rules that apply to it, and rationales that it shows."""
-    own, features = model.of(trace.series[0].variable), Features(trace)
-    peak, low = features.score.max(), model.low(trace.series[0].variable)
+    features, harm, low = Features(trace), trace.column("harm"), model.low(trace.series[0].variable)
+    peak, judgement = features.score.max(), model.judge(trace)
     facts = (
         f"Its score of {peak:.3g} is {'above' if peak >= low else 'below'} the alert threshold of {low:.3g}."
     )
-    judgement, alarm = model.judge(trace), bool(features.alarm.any())
-    alerts = bool(judgement.alert.any())
-    if alerts == alarm:
-        if alerts == (peak >= low):
-            return facts
-        return (
-            f"{facts} It alerts because of its impact."
-            if alerts
-            else f"{facts} It was too short or too small to alert."
-        )
-    for rule in own.rules:
+    alerts, alarm = bool(judgement.alert.any()), bool((features.alarm & (harm != HARMLESS)).any())
+    if (harm == BREACH).any():
+        return "It is past a hard limit, so it alerts whatever was learnt."
+    if alerts != alarm:
+        outcome = "alerts" if alerts else "is held back"
+        who = "It" if alerts == alerted else "Now one like it"
+        return f"{facts} {who} {outcome}, {_because(model, features, judgement)}"
+    if alerts != alerted:
+        return f"{facts} It {'alerted' if alerted else 'was held back'} under an earlier model version."
+    if alerts == (peak >= low):
+        return facts
+    if alerts:
+        return f"{facts} It alerts because of its impact, or the threshold was lower then."
+    return f"{facts} It was too short or too small to alert, or the threshold was higher then."
+
+
+def _because(model: Model, features: Features, judgement: Judgement) -> str:
+    """Why what was learnt overrules the detector."""
+    own, alerts = model.of(features.traces.series[0].variable), bool(judgement.alert.any())
+    for rule in own.rules if not alerts else ():
         if (suppressed([rule], features) & features.alarm).any():
             dismissals = counted(len(rule.verdicts), "dismissal")
-            return f"{facts} It is held back: {dismissals} said that {rule.pattern} like this are harmless."
-    assert own.classifier
+            return f"because {dismissals} said that such {rule.pattern} are harmless."
+    if not own.classifier:
+        return "because its deviation had faded."
     chance = min(max(judgement.probability.max(), 0.01), 0.99)
-    outcome = (
-        "It alerts, because similar anomalies were confirmed"
-        if alerts
-        else "It is held back, because similar alerts were dismissed"
-    )
-    cited = [
+    similar = "anomalies were confirmed" if alerts else "alerts were dismissed"
+    cited = (
         f' It shows "{cue}", which was given as a reason to {"confirm" if alerts else "dismiss"}.'
-        for cue, degree in zip(own.classifier.cues, shown(own.classifier.cues, trace)[-1], strict=True)
-        if degree > 0.5
-        and _weight(own.classifier, cue) * (1 if alerts else -1) > 0
-        and cue.significant == alerts
-    ]
-    return f"{facts} {outcome} ({chance:.0%} chance that it is real).{''.join(cited[:1])}"
+        for cue, degree in zip(
+            own.classifier.cues, shown(own.classifier.cues, features.traces)[-1], strict=True
+        )
+        if degree > 0.5 and cue.significant == alerts == (_weight(own.classifier, cue) > 0)
+    )
+    return f"because similar {similar} ({chance:.0%} chance that it is real).{next(cited, '')}"
 
 
 def learnt(model: Model) -> list[Learnt]:
@@ -67,19 +74,20 @@ def learnt(model: Model) -> list[Learnt]:
 
 
 def _of_variable(variable: str, own: VariableModel) -> Iterator[Learnt]:
-    of = f" of {variable}" if variable else ""
-    if abs(own.factor - 1) >= 0.01:
-        change = f"{abs(own.factor - 1):.0%} {'higher' if own.factor > 1 else 'lower'}"
-        text = f"The thresholds{of} are {change}, after {counted(len(own.verdicts), 'verdict')}."
-        yield Learnt(text, "", variable, own.verdicts)
     yield from map(_of_rule, own.rules)
+    of = f" of {variable}" if variable else ""
+    factor, verdicts = own.shift
+    if abs(factor - 1) >= STEP / 2 and verdicts:
+        change = f"{abs(factor - 1):.0%} {'higher' if factor > 1 else 'lower'}"
+        after = counted(len(verdicts), "false alarm" if factor > 1 else "missed incident")
+        yield Learnt(f"The thresholds{of} are {change}, after {after}.", "", variable, verdicts)
     for entity, end in own.ends.items():
         text = (
             f"Alerts{of} at {entity} end once under {end.share:.0%} of the "
             f"deviation remains, after {counted(len(end.verdicts), 'verdict')} on when they ended."
         )
         yield Learnt(text, entity, variable, end.verdicts)
-    if own.classifier and own.classifier.linear:
+    if own.classifier:
         yield from _of_classifier(own.classifier, {rule.pattern for rule in own.rules})
         for cue in own.classifier.cues:
             if abs(weight := _weight(own.classifier, cue)) > NOTICEABLE and cue.significant == (weight > 0):
@@ -101,22 +109,18 @@ def _of_rule(rule: Rule) -> Learnt:
 
 
 def _of_classifier(classifier: Classifier, ruled: set[Pattern]) -> Iterator[Learnt]:
-    """Each pattern whose terms move it noticeably, with the verdicts that corrected the detector that way."""
-    assert classifier.linear
-    corrections: dict[tuple[Pattern, bool], list[Observation]] = {}
-    for one in classifier.corrections:
-        for pattern in {one.pattern, one.pattern.widest} - ruled:
-            corrections.setdefault((pattern, one.significant), []).append(one)
-    for (pattern, significant), own in sorted(corrections.items()):
+    """Each pattern whose terms move it noticeably, with the verdicts that corrected the detector that way.
+    The SVM has no such terms, and may hold back any pattern that was dismissed."""
+    for pattern, missed, _, verdicts in classifier.corrections:
         groups = groups_of(pattern) if pattern.entity else groups_of(pattern)[:1]
-        shift = classifier.linear.bias + sum(classifier.linear.effects.get(name, 0) for name in groups)
-        verdicts = sorted({one.verdict for one in own})
-        if (shift if significant else -shift) > NOTICEABLE:
-            change = "More sensitive to" if significant else "Quieter on"
-            after = counted(len(verdicts), "missed incident" if significant else "dismissal")
-            yield Learnt(
-                f"{change} {_where(pattern)}, after {after}.", pattern.entity, pattern.variable, verdicts
-            )
+        shift = -inf if classifier.svm else sum(classifier.linear.effects.get(name, 0) for name in groups)
+        if (shift if missed else -shift) > NOTICEABLE and (
+            missed or ruled.isdisjoint({pattern, pattern.widest})
+        ):
+            change = "More sensitive to" if missed else "Quieter on"
+            after = counted(len(verdicts), "missed incident" if missed else "dismissal")
+            text = f"{change} {_where(pattern)}, after {after}."
+            yield Learnt(text, pattern.entity, pattern.variable, verdicts)
 
 
 def _where(pattern: Pattern) -> str:
@@ -125,5 +129,5 @@ def _where(pattern: Pattern) -> str:
 
 def _weight(classifier: Classifier, cue: Cue) -> float:
     """What showing it in full adds to the log odds."""
-    _, scale, weight = classifier.linear.coefficients[f"cue:{cue}"] if classifier.linear else (0, 1, 0)
+    _, scale, weight = classifier.linear.coefficients[f"cue:{cue}"]
     return weight / scale

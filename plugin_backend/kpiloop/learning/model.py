@@ -9,11 +9,12 @@ from pydantic import BaseModel, ValidationError
 
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.thresholds import Thresholds
-from kpiloop.domain.traces import Traces
+from kpiloop.domain.traces import BREACH, HARMFUL, HARMLESS, Traces
 from kpiloop.learning.classifier.default import Classifier, prior
 from kpiloop.learning.classifier.ends import End, faded
 from kpiloop.learning.classifier.features import Features, running_peak
 from kpiloop.learning.classifier.rules import Rule, suppressed
+from kpiloop.learning.thresholds import Shift
 
 
 class Judgement(NamedTuple):
@@ -26,17 +27,17 @@ class Judgement(NamedTuple):
 class VariableModel(BaseModel, frozen=True, extra="forbid"):
     """All that the verdicts on one KPI taught. A telemetry monitor has one, for the variable ""."""
 
-    verdicts: tuple[int, ...] = ()  # that the factor and the classifier were fitted to
-    factor: float = 1  # on the thresholds
+    verdicts: tuple[int, ...] = ()  # that the shift and the classifier were fitted to
+    shift: Shift = Shift()  # of the thresholds
     classifier: Classifier | None = None
     rules: tuple[Rule, ...] = ()
     ends: dict[str, End] = {}  # by entity
 
     def judge(self, features: Features, low: float) -> tuple[Floats, Flags]:
         """Log odds, and alerts. One that is raised lasts as long as the detector's alarm."""
-        odds, raises = prior(features, low * self.factor), features.alarm
+        odds, raises = prior(features, low), features.alarm
         if self.classifier:
-            odds = self.classifier.log_odds(features)
+            odds = self.classifier.log_odds(features, low)
             raises = self.classifier.raises(features, odds)
         if self.rules:
             raises = raises & ~suppressed(self.rules, features)
@@ -78,19 +79,20 @@ class Model(BaseModel, frozen=True, extra="forbid"):
 
     def low(self, variable: str) -> float:
         """The alert threshold."""
-        return self.thresholds.low * self.factor * self.of(variable).factor
+        return self.thresholds.low * self.factor * self.of(variable).shift.factor
 
     def thresholds_for(self, entities: Sequence[str], variables: Sequence[str]) -> Floats:
         """float32, entities x variables x (low, medium, high)."""
-        own = np.outer([self.factor * self.of(name).factor for name in variables], self.thresholds)
+        own = np.outer([self.factor * self.of(name).shift.factor for name in variables], self.thresholds)
         return np.tile(own.astype(np.float32), (len(entities), 1, 1))
 
     def typical(self, variables: Sequence[str]) -> Thresholds:
         """The thresholds of the median variable."""
-        factor = self.factor * median(self.of(name).factor for name in variables)
+        factor = self.factor * median(self.of(name).shift.factor for name in variables)
         return Thresholds(*(one * factor for one in self.thresholds))
 
     def judge(self, traces: Traces) -> Judgement:
+        """What was learnt decides, except on limits and on what is too small. It ends no known harm."""
         features = Features(traces)
         odds, alert = prior(features, self.thresholds.low * self.factor), features.alarm.copy()
         numbers = {name: at for at, name in enumerate(self.variables)}
@@ -98,6 +100,9 @@ class Model(BaseModel, frozen=True, extra="forbid"):
         for at, own in enumerate(self.variables.values()):
             if (rows := variable == at).any():
                 odds[rows], alert[rows] = own.judge(Features(traces.keep(rows)), self.thresholds.low)
+        harm = traces.column("harm")
+        alert = alert & (harm != HARMLESS) | (harm == BREACH)
+        alert |= (harm == HARMFUL) & (running_peak(traces, alert) > 0)
         return Judgement((1 + np.tanh(odds / 2)) / 2, alert)
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
+from math import log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from kpiloop.domain.verdicts import Example
 
 # In logarithms, so about shares of the threshold.
 STEP = 0.05  # for each mistake. A day's verdicts move it two steps at most.
-FARTHEST = np.log(2)
+FARTHEST = log(2)
 EDGE = 0.25  # the weight of an alarm that a modified verdict cuts off, against a whole false alarm
 
 
@@ -36,23 +38,32 @@ def triggers(traces: Traces) -> Floats:
     return np.nan_to_num(np.where(np.isnan(own), traces.column("score"), own))
 
 
-def bounded_factor(examples: Sequence[Example], low: float) -> float:
+class Shift(NamedTuple):
+    factor: float = 1
+    verdicts: tuple[int, ...] = ()  # that pulled this way
+
+
+def bounded_shift(examples: Sequence[Example], low: float, farthest: float = FARTHEST) -> Shift:
     """For one variable's thresholds: a step up for each false alarm that would remain, and a step down for
     each miss. It depends on the verdicts alone, so none is applied twice and an undone one leaves nothing."""
     votes = [
-        (*vote, one.at // DAY)
+        (*vote, one.at // DAY, one.verdict)
         for one in examples
         for vote in one.instance.cached("votes", one.verdict, partial(_votes, one))
     ]
     if not votes:
-        return 1
-    trigger, weight, day = map(np.array, zip(*votes, strict=True))
+        return Shift()
+    trigger, weight, day, verdict = map(np.array, zip(*votes, strict=True))
     ratio = np.log(trigger / low)
     pull = weight * np.exp(-np.abs(ratio))  # a step can do little about a mistake that lies far away
-    days = len(np.unique(day[(ratio > 0) == (weight > 0)]))
-    shifts = np.linspace(-1, 1, 101) * min(2 * STEP * days, FARTHEST)
+    mistaken = (ratio > 0) == (weight > 0)
+    days = len(np.unique(day[mistaken]))
+    shifts = np.linspace(-1, 1, 101) * min(2 * STEP * days, farthest)
     wrong = (ratio > shifts[:, None]) == (weight > 0)
-    return float(np.exp(shifts[np.abs(shifts - STEP * wrong @ pull).argmin()]).round(4))
+    shift = shifts[np.abs(shifts - STEP * (wrong @ pull)).argmin()]
+    return Shift(
+        round(float(np.exp(shift)), 4), tuple(np.unique(verdict[mistaken & (weight * shift > 0)]).tolist())
+    )
 
 
 def _votes(example: Example) -> list[tuple[float, float]]:

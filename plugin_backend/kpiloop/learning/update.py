@@ -15,14 +15,16 @@ from kpiloop.domain.traces import NORMAL
 from kpiloop.domain.verdicts import Example
 from kpiloop.learning.classifier.default import Classifier
 from kpiloop.learning.classifier.ends import ends
+from kpiloop.learning.classifier.features import Features
 from kpiloop.learning.classifier.rules import rules
 from kpiloop.learning.classifier.training import TrainingSet, by_variable
 from kpiloop.learning.guard import WINDOW, Comparison
 from kpiloop.learning.model import UNTRAINED, Model, VariableModel
-from kpiloop.learning.thresholds import bounded_factor, printed_factor, triggers
+from kpiloop.learning.thresholds import bounded_shift, printed_factor, triggers
 
 REMEMBERED = 5000  # the latest verdicts, which a model is fitted to
 FOLDS = 4
+BESIDE_CLASSIFIER = 0.1  # how far thresholds move, which only have to find what it is never shown
 
 
 class Proposal(NamedTuple):
@@ -50,7 +52,7 @@ def update(current: Model, examples: Sequence[Example], settings: Learning) -> P
             before = current.of(variable)
             learnt = before if set(before.verdicts) <= {example.verdict for example in own} else UNTRAINED
         else:
-            learnt = _fit(training, np.ones(len(own), bool), low, settings)
+            learnt = _fit(training, low, settings)
             for example, row in zip(own[-WINDOW:], np.transpose(comparison), strict=True):
                 tested[example.verdict] = row | tested.get(example.verdict, False)
         if settings.classifier == "default":
@@ -68,33 +70,33 @@ def update(current: Model, examples: Sequence[Example], settings: Learning) -> P
     return Proposal(model, "adopted" if overall.enough else "unproven", " ".join([str(overall), *objections]))
 
 
-def _fit(training: TrainingSet, kept: Flags, low: float, settings: Learning) -> VariableModel:
-    examples = list(compress(training.examples, kept))
-    factor, classifier = 1.0, None
+def _fit(training: TrainingSet, low: float, settings: Learning) -> VariableModel:
+    examples = training.examples
+    verdicts = tuple(one.verdict for one in examples)
     if settings.classifier == "none":
-        factor = bounded_factor(examples, low)
-    if settings.classifier != "none":
-        classifier = Classifier.fit(training, kept, low * factor, settings.classifier == "svm")
-    return VariableModel(
-        verdicts=tuple(one.verdict for one in examples), factor=factor, classifier=classifier
-    )
+        return VariableModel(verdicts=verdicts, shift=bounded_shift(examples, low))
+    classifier = Classifier.fit(training, np.ones(len(examples), bool), low, settings.classifier == "svm")
+    shift = bounded_shift(examples, low, BESIDE_CLASSIFIER)
+    return VariableModel(verdicts=verdicts, shift=shift, classifier=classifier)
 
 
 def _cross_validated(training: TrainingSet, low: float, settings: Learning) -> Comparison:
-    count, features = len(training.examples), training.features
-    example = training.example[features.traces.owner]
-    window, trigger = np.arange(count)[-WINDOW:], triggers(features.traces)
+    """Of the classifier, or of the thresholds where there is none."""
+    count, traces = len(training.examples), training.features.traces
+    example, window = training.example[traces.owner], np.arange(count)[-WINDOW:]
     # The stored level cannot show another threshold.
-    detector = trigger > low if settings.classifier == "none" else features.alarm
-    alert = np.zeros(len(example), bool)
+    detector = triggers(traces) > low if settings.classifier == "none" else training.features.alarm
+    alert = detector.copy()
     for fold in range(min(FOLDS, len(window))):
-        kept = ~np.isin(np.arange(count), window[fold::FOLDS])
-        fitted = _fit(training, kept, low, settings)
-        own = (
-            fitted.judge(features, low)[1] & (features.traces.column("level") != NORMAL)
-            if fitted.classifier
-            else trigger > low * fitted.factor
-        )
-        alert |= own & ~kept[example]
+        kept = np.ones(count, bool)
+        kept[window[fold::FOLDS]] = False
+        left_out = traces.keep(rows := ~kept[example])
+        if settings.classifier == "none":
+            shift = bounded_shift(list(compress(training.examples, kept)), low)
+            alert[rows] = triggers(left_out) > low * shift.factor
+        elif classifier := Classifier.fit(training, kept, low, settings.classifier == "svm"):
+            features = Features(left_out)
+            raised = classifier.raises(features, classifier.log_odds(features, low))
+            alert[rows] = raised & (left_out.column("level") != NORMAL)
     real = np.array([one.significant for one in training.examples])
     return Comparison(real[window], *(np.bincount(example, one)[window] > 0 for one in (detector, alert)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
@@ -17,6 +17,20 @@ ORDERS = {
     sort: [incidents.c[name].desc() for name in (*names, "start", "end", "severity", "id")]
     for sort, names in {"time": ("seen", "impact"), "impact": ("impact", "seen")}.items()
 }
+LONG_OPEN = (
+    select(incidents.c.id)
+    .join(verdicts, verdicts.c.id == incidents.c.verdict)
+    .where(incidents.c.monitor == bindparam("monitor"), incidents.c.open)
+    .where(verdicts.c.at <= bindparam("before"))
+    .order_by(incidents.c.impact.desc(), incidents.c.id)
+    .limit(bindparam("most"))
+)
+ASKABLE = select(incidents.c.id).where(
+    incidents.c.id.in_(bindparam("ids", expanding=True)),
+    incidents.c.verdict.is_(None),
+    incidents.c.size > 0,
+    ~incidents.c.firing,
+)
 
 
 class Listing:
@@ -80,15 +94,12 @@ def unreviewed(db: Connection, monitor: str, view: str, since: int, strong: int,
 
 def long_open(db: Connection, monitor: str, before: int, most: int) -> list[int]:
     """Open incidents whose verdict was given before this time, the worst first."""
-    query = select(incidents.c.id).join(verdicts, verdicts.c.id == incidents.c.verdict)
-    query = query.where(incidents.c.monitor == monitor, incidents.c.open, verdicts.c.at <= before)
-    return list(db.scalars(query.order_by(incidents.c.impact.desc(), incidents.c.id).limit(most)))
+    return list(db.scalars(LONG_OPEN, {"monitor": monitor, "before": before, "most": most}))
 
 
 def askable(db: Connection, ids: Sequence[int]) -> set[int]:
     """Those with no verdict, less the firing ones, which come first in the queue anyway."""
-    waiting = incidents.c.verdict.is_(None), incidents.c.size > 0, ~incidents.c.firing
-    return set(db.scalars(select(incidents.c.id).where(incidents.c.id.in_(ids), *waiting)))
+    return set(db.scalars(ASKABLE, {"ids": ids}).all())
 
 
 def newest(db: Connection, monitor: str, view: str) -> int:

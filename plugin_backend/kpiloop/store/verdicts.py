@@ -64,10 +64,17 @@ LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
 BY_ID = LOG.where(verdicts.c.id == bindparam("id"))
 IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
 STANDING = (
-    select(verdicts.c.id, evidence.c.layout)
+    select(verdicts.c.id, (evidence.c.layout == bindparam("layout")) & evidence.c.around.is_not(None))
     .select_from(verdicts.join(incidents, IS_STANDING).join(evidence, evidence.c.verdict == verdicts.c.id))
     .where(verdicts.c.monitor == bindparam("monitor"))
     .order_by(verdicts.c.at.desc(), verdicts.c.id.desc())
+    .limit(bindparam("most"))
+)
+ANSWERED = (
+    select(verdicts.c.asked)
+    .join(incidents, IS_STANDING)
+    .where(verdicts.c.monitor == bindparam("monitor"), verdicts.c.at > bindparam("since"))
+    .where(verdicts.c.asked != "")
 )
 
 
@@ -115,12 +122,9 @@ def undone(db: Connection, monitor: str, after: int = 0) -> set[int]:
 
 def count_standing(db: Connection, monitor: str, after: int, through: int) -> int:
     """Of the verdicts between these ids, those that are neither undone nor replaced."""
-    return _count_standing(db, monitor, verdicts.c.id > after, verdicts.c.id <= through)
-
-
-def _count_standing(db: Connection, monitor: str, *conditions: ColumnElement[bool]) -> int:
+    between = verdicts.c.id > after, verdicts.c.id <= through
     query = select(func.count()).select_from(verdicts.join(incidents, IS_STANDING))
-    return db.scalar(query.where(verdicts.c.monitor == monitor, *conditions)) or 0
+    return db.scalar(query.where(verdicts.c.monitor == monitor, *between)) or 0
 
 
 def latest(db: Connection) -> int:
@@ -128,11 +132,9 @@ def latest(db: Connection) -> int:
     return counter(db, verdicts.name)
 
 
-def standing(db: Connection, monitor: str, most: int | None) -> list[tuple[int, str]]:
-    """The latest standing verdicts, oldest first, each with the layout of its evidence."""
-    return [(number, layout) for number, layout in db.execute(STANDING.limit(most), {"monitor": monitor})][
-        ::-1
-    ]
+def standing(db: Connection, monitor: str, layout: str, most: int) -> Sequence[Row[Any, bool]]:
+    """The latest standing verdicts, oldest first, and whether each has traces around it of this layout."""
+    return db.execute(STANDING, {"monitor": monitor, "layout": layout, "most": most}).all()[::-1]
 
 
 def with_traces(db: Connection, ids: Sequence[int]) -> Iterator[tuple[Verdict, bytes | None, bytes | None]]:
@@ -147,8 +149,9 @@ def with_traces(db: Connection, ids: Sequence[int]) -> Iterator[tuple[Verdict, b
 
 def lacking_evidence(
     db: Connection, monitor: str, layout: str, most: int
-) -> list[tuple[Verdict, bytes | None]]:
-    """Verdicts with no evidence from this layout of detector, each with its raw context if that was kept."""
+) -> list[tuple[Verdict, bytes | None, bool]]:
+    """Verdicts with no evidence from this layout of detector, each with its raw context if that was kept,
+    and whether it froze traces of this layout."""
     # Two ranges, which the index serves, in place of one inequality, which it does not.
     lacking = or_(
         *(
@@ -157,12 +160,12 @@ def lacking_evidence(
         )
     )
     ids = db.scalars(select(evidence.c.verdict).where(lacking).limit(most)).all()
-    query = LOG.add_columns(evidence.c.context).join(evidence, evidence.c.verdict == verdicts.c.id)
-    return (
-        [(Verdict(*row), context) for *row, context in db.execute(query.where(verdicts.c.id.in_(ids)))]
-        if ids
-        else []
-    )
+    if not ids:
+        return []
+    traced = (verdicts.c.layout == layout) & verdicts.c.traces.is_not(None)
+    query = LOG.add_columns(evidence.c.context, traced).join(evidence, evidence.c.verdict == verdicts.c.id)
+    rows = db.execute(query.where(verdicts.c.id.in_(ids)))
+    return [(Verdict(*row), context, bool(frozen)) for *row, context, frozen in rows]
 
 
 def save_evidence(
@@ -172,10 +175,9 @@ def save_evidence(
     upsert(db, evidence, [row | {"context": context, "around": around}])
 
 
-def answered(db: Connection, monitor: str, since: int, strategy: str = "") -> int:
-    """How many questions have a standing answer that was given after this time."""
-    asked = verdicts.c.asked == strategy if strategy else verdicts.c.asked != ""
-    return _count_standing(db, monitor, verdicts.c.at > since, asked)
+def answered(db: Connection, monitor: str, since: int) -> Sequence[str]:
+    """The strategy of each question that has a standing answer from after this time."""
+    return db.scalars(ANSWERED, {"monitor": monitor, "since": since}).all()
 
 
 def tally(db: Connection, monitor: str, period: int) -> Sequence[Row[Any]]:

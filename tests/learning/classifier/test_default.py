@@ -13,8 +13,10 @@ def test_what_sets_the_dismissed_apart_is_learnt(false):
     assert alerts(model, anomaly(14, **false)) == [False]
 
 
-def test_an_entity_without_verdicts_gains_from_those_of_the_others():
-    model = fitted(rounds(30, ("confirmed", anomaly(13)), ("dismissed", anomaly(13, sign=1))))
+def test_an_entity_without_verdicts_gains_from_others_once_they_are_several():
+    examples = rounds(30, ("confirmed", anomaly(13)), ("dismissed", anomaly(13, sign=1)))
+    assert alerts(fitted(examples), anomaly(13, entity="new", sign=1)) == [True]
+    model = fitted(examples + rounds(30, ("dismissed", anomaly(13, sign=1, entity="B"))))
     assert alerts(model, anomaly(13, entity="new")) == [True]
     assert alerts(model, anomaly(13, entity="new", sign=1)) == [False]
 

@@ -14,7 +14,7 @@ def test_modified_verdicts_teach_where_that_entitys_alerts_end():
     assert alerts(model, anomaly(*FADING)) == [True, True, False, False]
     assert all(alerts(model, anomaly(*FADING, entity="B")))
     assert all(alerts(learnt_from(told(3)), anomaly(*FADING)))
-    assert [list(one.verdicts) for one in learnt(model)] == [[one.verdict for one in examples]]
+    assert [list(x.verdicts) for x in learnt(model) if x.entity] == [[one.verdict for one in examples]]
 
 
 def test_an_alert_does_not_end_because_it_is_night():

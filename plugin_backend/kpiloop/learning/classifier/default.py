@@ -1,6 +1,7 @@
 """The classifier of one KPI, or of a telemetry monitor. At each sample of an anomaly, it says how likely an
 expert is to call the anomaly significant: the detector's own answer, corrected by the verdicts."""
 
+from itertools import compress
 from math import inf
 
 import numpy as np
@@ -9,20 +10,18 @@ from pydantic import BaseModel
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.learning.classifier.features import Features, Pattern, signals, squashed
 from kpiloop.learning.classifier.linear import Groups, Linear
-from kpiloop.learning.classifier.rules import ALIKE
-from kpiloop.learning.classifier.training import Observation, TrainingSet
+from kpiloop.learning.classifier.rules import ALIKE, Correction, corrections
+from kpiloop.learning.classifier.training import TrainingSet
 from kpiloop.learning.rationales.cues import Cue, cues, shown
 
 SLOPE = 4.0  # the detector's log odds, for each unit of log(score / threshold)
-CERTAIN = 8.0  # and at most
-ALERT = -0.5  # the log odds from which it alerts: a miss costs more than a false alarm
-# How firmly a weight is drawn to zero. Any one signal is unlikely to matter; a cue was said to.
-PENALTIES = {"signal": 15.0, "age": 15.0, "score": 2.0, "size": 1.0, "cue": 0.5}
+DOUBT = -0.5  # the log odds below which an alarm is held back: a miss costs more than a false alarm
+SCEPTICISM = 30.0  # how much more firmly a signal's weight is drawn to zero than a cue's, which was named
 
 
 def prior(features: Features, low: float) -> Floats:
     """The detector's log odds. It may raise an alarm at a low score, or want more than one high one."""
-    odds = np.clip(SLOPE * np.log(features.score / low), -CERTAIN, CERTAIN)
+    odds = SLOPE * np.log(features.score / low)
     return np.asarray(np.where(features.alarm, np.maximum(odds, 0), np.minimum(odds, 0)))
 
 
@@ -32,93 +31,61 @@ def groups_of(pattern: Pattern) -> tuple[str, str, str]:
 
 
 class Classifier(BaseModel, frozen=True):
-    low: float  # the alert threshold that it was fitted to
     svm: bool
     cues: tuple[Cue, ...]
-    # By entity and variable: the mean size of reviewed deviations, and how many there are.
-    sizes: dict[str, tuple[float, int]]
-    corrections: tuple[Observation, ...]
-    linear: Linear | None = None
+    corrections: tuple[Correction, ...]
+    linear: Linear
 
     @classmethod
-    def fit(cls, training: TrainingSet, kept: Flags, low: float, svm: bool = False) -> "Classifier":
-        """To the examples that are `kept`."""
-        features, used = training.features, kept[training.example]
-        examples = [one for one, keep in zip(training.examples, kept, strict=True) if keep]
+    def fit(cls, training: TrainingSet, kept: Flags, low: float, svm: bool = False) -> "Classifier | None":
+        """To the examples that are `kept`. None if they leave nothing to correct."""
+        features, used = training.features, kept[training.example] & training.seen
+        examples = list(compress(training.examples, kept))
         verdicts = {one.verdict for one in examples}
+        wrong = corrections(one for one in training.mistakes if one.verdict in verdicts)
         rows, truth, weights = training.peaks[used], training.significant[used], training.weights[used]
-        patterns, position = features.patterns
-        sizes: dict[str, list[float]] = {}
-        for at, size in zip(position[rows].tolist(), features.size[rows].tolist(), strict=True):
-            sizes.setdefault(_series(patterns[at]), []).append(size)
-        self = cls.model_construct(
-            low=low,
-            svm=svm,
-            cues=cues(examples),
-            sizes={name: (round(sum(own) / len(own), 3), len(own)) for name, own in sizes.items()},
-            corrections=tuple(
-                one for one in training.observations if one.corrects and one.verdict in verdicts
-            ),
-        )
-        if not self.corrections or (svm and len(set(truth)) < 2):
-            return self
+        if not wrong or (svm and truth.all() == truth.any()):
+            return None
         # What a rationale describes may come after the peak, and the verdict was on the whole.
-        columns = self._columns(features, rows, features.traces.last[used])
+        columns = _columns(features, said := cues(examples), rows, features.traces.last[used])
         if svm:
-            return self.model_copy(update={"linear": Linear.svm(columns, truth, weights)})
-        penalties = np.array([PENALTIES[name.partition(":")[0]] for name in columns])
-        linear = Linear.logistic(
-            columns, _groups(features, rows), prior(features, low)[rows], truth, weights, penalties
-        )
-        return self.model_copy(update={"linear": linear})
+            linear = Linear.svm(columns, truth, weights)
+        else:
+            firmness = np.array([1 if name.startswith("cue:") else SCEPTICISM for name in columns])
+            odds = prior(features, low)[rows]
+            linear = Linear.logistic(columns, _groups(features, rows), odds, truth, weights, firmness)
+        return cls.model_construct(svm=svm, cues=said, corrections=wrong, linear=linear)
 
-    def log_odds(self, features: Features) -> Floats:
-        odds, rows = prior(features, self.low), np.arange(len(features.score))
-        if self.linear is None:
-            return odds
-        margin = self.linear.margin(self._columns(features, rows, rows), _groups(features, rows))
-        return 2 * margin + ALERT if self.svm else odds + margin
+    def log_odds(self, features: Features, low: float) -> Floats:
+        rows = np.arange(len(features.score))
+        margin = self.linear.margin(_columns(features, self.cues, rows, rows), _groups(features, rows))
+        return margin + (DOUBT if self.svm else prior(features, low))
 
     def raises(self, features: Features, odds: Floats) -> Flags:
-        """It overrules the detector only near scores at which an expert has: dismissed rises never silence
-        a fall, and confirmed alerts alone never lower the threshold."""
+        """It overrules the detector only near where an expert has: dismissed rises never silence a fall,
+        and confirmed alerts alone never lower the threshold."""
         patterns, position = features.patterns
-        whole = not features.traces.series[0].variable
-
-        def kind(pattern: Pattern) -> tuple[str, ...]:
-            return () if whole else pattern.widest
-
-        missed: dict[tuple[str, ...], float] = {}
-        false: dict[tuple[str, ...], float] = {}
-        for one in self.corrections:
-            scores, extreme = (missed, min) if one.significant else (false, max)
-            scores[kind(one.pattern)] = extreme(one.score, scores.get(kind(one.pattern), one.score))
-        lowest, highest = np.array([(missed.get(x, inf), false.get(x, 0)) for x in map(kind, patterns)]).T
-        likely = odds > ALERT
-        holds = ~likely & (features.score <= highest[position] * ALIKE)
+        missed = {one.pattern: one.score for one in self.corrections if one.missed}
+        false = {one.pattern: one.score for one in self.corrections if not one.missed}
+        lowest = np.array([min(missed.get(one, inf), missed.get(one.widest, inf)) for one in patterns])
+        highest = np.array([max(false.get(one, 0), false.get(one.widest, 0)) for one in patterns])
+        if not features.traces.series[0].variable:  # one fault of a machine leads with many variables
+            lowest[:] = min(missed.values(), default=inf)
+        holds = (odds < DOUBT) & (features.score <= highest[position] * ALIKE)
         # As in the NASA paper, the SVM only holds alarms back.
-        lifts = likely & (features.score >= lowest[position] / ALIKE) & (not self.svm)
+        lifts = (odds > 0) & (features.score >= lowest[position] / ALIKE) & (not self.svm)
         return np.asarray(np.where(features.alarm, ~holds, lifts))
 
-    def _columns(self, features: Features, rows: Ints, until: Ints) -> dict[str, Floats]:
-        traces, (patterns, position) = features.traces, features.patterns
-        mean, count = np.array([self.sizes.get(_series(one), (0, 0)) for one in patterns])[position[rows]].T
-        columns = {
-            "score": np.log(features.score[rows]),
-            "age": np.log1p(features.age[rows]),
-            "size": np.clip(features.size[rows] - mean, -1.5, 1.5) * count / (count + 1),
-        }
-        for name in signals(traces):
-            values = traces.column(name)[rows]
-            # A share lies between 0 and 1, and its small values matter.
-            columns[f"signal:{name}"] = squashed(values) * (5 if name.startswith(("share:", "peers")) else 1)
-        return columns | {
-            f"cue:{cue}": one[until] for cue, one in zip(self.cues, shown(self.cues, traces).T, strict=True)
-        }
 
-
-def _series(pattern: Pattern) -> str:
-    return f"{pattern.entity}\t{pattern.variable}"
+def _columns(features: Features, said: tuple[Cue, ...], rows: Ints, until: Ints) -> dict[str, Floats]:
+    traces, (patterns, position) = features.traces, features.patterns
+    rises = np.array([one.direction == "rises" for one in patterns], float)
+    columns = {"score": np.log(features.score[rows]), "rises": rises[position[rows]]}
+    for name in signals(traces):
+        # A share lies between 0 and 1, and its small values matter.
+        scale = 5 if name.startswith(("share:", "peers")) else 1
+        columns[f"signal:{name}"] = scale * squashed(traces.column(name)[rows])
+    return columns | {f"cue:{cue}": one[until] for cue, one in zip(said, shown(said, traces).T, strict=True)}
 
 
 def _groups(features: Features, rows: Ints) -> Groups:

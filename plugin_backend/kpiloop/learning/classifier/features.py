@@ -50,10 +50,6 @@ class Features:
         return np.nan_to_num(self.traces.column("score")).clip(1e-9, 1e9).astype(float)
 
     @cached_property
-    def age(self) -> Ints:
-        return np.arange(len(self.score)) - self.traces.first[self.traces.owner]
-
-    @cached_property
     def _lead(self) -> tuple[Sequence[str], Ints, Floats, Floats]:
         """Telemetry's variables, each row's leading one, and its observed and expected value."""
         variables, shares = self.traces.per_variable("share")
@@ -68,19 +64,12 @@ class Features:
         return variables, lead, np.nan_to_num(observed).astype(float), np.nan_to_num(expected).astype(float)
 
     @cached_property
-    def size(self) -> Floats:
-        """The logarithm of the deviation in the variable's own units, which is what people see."""
-        _, _, observed, expected = self._lead
-        return np.asarray(np.log(np.abs(observed - expected) + 1e-30))
-
-    @cached_property
     def remaining(self) -> Floats:
         """The deviation as a share of its greatest so far: in its own units, or against the expected value
         if that is more, as at night. Telemetry's variables share no unit, so it goes by the score."""
-        variables, _, _, expected = self._lead
-        sizes = (
-            [np.log(self.score)] if variables else [self.size, self.size - np.log(np.abs(expected) + 1e-30)]
-        )
+        variables, _, observed, expected = self._lead
+        gap, usual = (np.log(np.abs(one) + 1e-30) for one in (observed - expected, expected))
+        sizes = [np.log(self.score)] if variables else [gap, gap - usual]
         return np.asarray(np.exp(np.max([size - running_peak(self.traces, size) for size in sizes], axis=0)))
 
     @cached_property

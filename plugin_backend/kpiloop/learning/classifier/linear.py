@@ -10,7 +10,7 @@ from kpiloop.domain.arrays import Flags, Floats, Ints
 
 LEAST_SCALE = 0.3  # a feature that hardly varies is not blown up
 REACH = 3.0  # in standard deviations: one wild feature must not outvote the rest
-GROUP_PENALTY = 0.5  # on the bias too
+PENALTY = 0.5  # on the square of each term of the logistic regression
 SOFTNESS = 0.05  # the SVM's C: a few dozen verdicts, some of them wrong, call for a wide margin
 
 Columns = Mapping[str, Floats]  # features by name; NaN is unknown
@@ -29,26 +29,25 @@ class Coefficient(NamedTuple):
 
 class Linear(BaseModel, frozen=True):
     coefficients: dict[str, Coefficient]
-    bias: float
+    bias: float = 0
     effects: dict[str, float] = {}  # of belonging to a group
 
     @classmethod
     def logistic(
-        cls, columns: Columns, groups: Groups, prior: Floats, truth: Flags, weights: Floats, penalties: Floats
+        cls, columns: Columns, groups: Groups, prior: Floats, truth: Flags, weights: Floats, firmness: Floats
     ) -> Self:
         """A correction to the prior log odds. Every term is drawn toward zero, so a group departs from the
         rest only as its evidence grows. scikit-learn's takes neither a prior nor a penalty for each term."""
         from scipy.optimize import minimize
         from scipy.special import expit
 
-        standard, centre, scale = _standardised(columns)
-        dense = np.column_stack([np.ones(len(truth)), standard])
+        dense, centre, scale = _standardised(columns)
         used, members = np.unique(groups.members.T, return_inverse=True)
         width, members = dense.shape[1], members.reshape(-1, len(truth))
-        penalties = np.r_[GROUP_PENALTY, penalties, np.full(len(used), GROUP_PENALTY)]
+        penalties = PENALTY * np.append(firmness, np.ones(len(used)))
 
-        def by_term(columns: Floats, values: Floats) -> Floats:
-            return np.append(values @ columns, np.bincount(members.ravel(), np.tile(values, len(members))))
+        def by_term(features: Floats, values: Floats) -> Floats:
+            return np.append(values @ features, np.bincount(members.ravel(), np.tile(values, len(members))))
 
         # Terms of like curvature take the optimiser a fraction of the steps.
         units = (by_term(dense**2, weights / 6) + penalties) ** -0.5
@@ -62,8 +61,8 @@ class Linear(BaseModel, frozen=True):
         found = minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"ftol": 1e-5})
         terms = (found.x * units).round(4).tolist()
         effects = {groups.names[group]: term for group, term in zip(used, terms[width:], strict=True)}
-        coefficients = dict(zip(columns, map(Coefficient, centre, scale, terms[1:width]), strict=True))
-        return cls(coefficients=coefficients, bias=terms[0], effects=effects)
+        coefficients = dict(zip(columns, map(Coefficient, centre, scale, terms[:width]), strict=True))
+        return cls(coefficients=coefficients, effects=effects)
 
     @classmethod
     def svm(cls, columns: Columns, truth: Flags, weights: Floats | None = None) -> Self:

@@ -1,6 +1,7 @@
-"""Suppression rules: a pattern that is dismissed three times stops alerting."""
+"""How far verdicts on a pattern reach. One that is dismissed three times stops alerting."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from math import inf, sqrt
 from typing import NamedTuple
 
@@ -12,6 +13,36 @@ from kpiloop.learning.classifier.training import Observation
 
 DISMISSALS = 3  # and as many entities, for a rule on every entity
 ALIKE = 1.5  # a verdict speaks for scores up to this many times its own, or down to its inverse
+SEVERAL = 2  # entities on which the detector erred, before the classifier may overrule it on others
+
+
+class Correction(NamedTuple):
+    """The detector's misses of one pattern, or its false alarms."""
+
+    pattern: Pattern
+    missed: bool
+    score: float  # of the weakest miss, or of the strongest false alarm
+    verdicts: tuple[int, ...]
+
+
+def corrections(mistakes: Iterable[Observation]) -> tuple[Correction, ...]:
+    """On each entity, and on every entity once they span several."""
+    grouped: dict[tuple[Pattern, bool], list[Observation]] = {}
+    for one in mistakes:
+        grouped.setdefault((one.pattern, one.significant), []).append(one)
+    spans = Counter((pattern.widest, missed) for pattern, missed in grouped)
+    for (pattern, missed), own in list(grouped.items()):
+        if pattern.widest != pattern and spans[pattern.widest, missed] >= SEVERAL:
+            grouped.setdefault((pattern.widest, missed), []).extend(own)
+    return tuple(
+        Correction(
+            pattern,
+            missed,
+            round((min if missed else max)(one.score for one in own), 4),
+            tuple(sorted({one.verdict for one in own})),
+        )
+        for (pattern, missed), own in sorted(grouped.items())
+    )
 
 
 class Rule(NamedTuple):

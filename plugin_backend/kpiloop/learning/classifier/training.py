@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.domain.traces import Traces
+from kpiloop.domain.traces import NORMAL, Traces
 from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.learning.classifier.features import Features, Pattern
 
@@ -20,12 +21,6 @@ class Observation(NamedTuple):
     pattern: Pattern
     score: float
     significant: bool
-    alarm: bool
-
-    @property
-    def corrects(self) -> bool:
-        """It was a false alarm or a miss of the detector's."""
-        return self.significant != self.alarm
 
 
 def by_variable(examples: Sequence[Example]) -> dict[str, list[Example]]:
@@ -63,6 +58,8 @@ class TrainingSet:
         self.example: Ints = np.repeat(np.arange(len(examples)), members)
         self.significant: Flags = np.array([one.significant for one in examples])[self.example]
         self.weights: Floats = 1 / members[self.example]  # a verdict weighs one, however many members it has
+        # The classifier is never shown what the detector calls normal. Only a lower threshold finds that.
+        self.seen: Flags = traces.peak(traces.column("level")) != NORMAL
         # For each row:
         self.inside: Flags = np.concatenate([one.covers(one.instance.traces.times) for one in examples])
         order = np.lexsort((-features.score, ~features.alarm, ~self.inside, traces.owner))
@@ -72,12 +69,15 @@ class TrainingSet:
         # Every pattern that raised a false alarm was dismissed. Only the peak is known to have been real.
         false = order[(features.alarm & ~self.significant[traces.owner])[order]]
         _, strongest = np.unique(traces.owner[false] * len(patterns) + position[false], return_index=True)
-        rows = np.union1d(false[strongest], self.peaks[self.significant])
+        rows = np.union1d(false[strongest], self.peaks[self.significant & self.seen])
+        example = self.example[traces.owner[rows]]
         self.observations = [
-            Observation(one.verdict, patterns[at], float(f"{score:.4g}"), one.significant, alarm)
-            for one, at, score, alarm in zip(
-                (examples[index] for index in self.example[traces.owner[rows]]),
-                *(column[rows].tolist() for column in (position, features.score, features.alarm)),
-                strict=True,
+            Observation(examples[one].verdict, patterns[at], score, examples[one].significant)
+            for one, at, score in zip(
+                *(column.tolist() for column in (example, position[rows], features.score[rows])), strict=True
             )
         ]
+        alarmed = np.bincount(self.example[traces.owner], features.alarm) > 0
+        # The detector's false alarms, and the incidents that it missed altogether.
+        wrong = ~(alarmed[example] & self.significant[traces.owner[rows]])
+        self.mistakes = list(compress(self.observations, wrong))

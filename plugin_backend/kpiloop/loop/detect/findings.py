@@ -11,7 +11,7 @@ from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.impact import HIGH, MEDIUM
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.traces import ALARM, BREACH, HARMFUL, HARMLESS, Traces
+from kpiloop.domain.traces import ALARM, BREACH, Traces
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.columns import PEERS, SIBLINGS
 from kpiloop.loop.detect.feedback import Reviewed
@@ -47,7 +47,7 @@ class Scan:
         untraced = [one for one in self.untraced if held_back or one.anomaly.alerted]
         if not len(traces):
             return untraced
-        alert, score = self._alerts(model), traces.column("score")
+        alert, score = model.judge(traces).alert, traces.column("score")
         peak, alerted = traces.peak(score), np.logical_or.reduceat(alert, traces.first)
         start, end, inside = self._extent(
             alert | (score >= np.fmin(self.thresholds[:, 0], peak / 2)[traces.owner])
@@ -71,14 +71,6 @@ class Scan:
             anomaly.impact, anomaly.loss, anomaly.measure = impact[index], loss[index], measure[index]
             found.append(Finding(anomaly, switches.get(index, ()), onset, index))
         return [*found, *untraced]
-
-    def _alerts(self, model: Model) -> Flags:
-        """The model decides, except on limits and on what is too small. It does not end known harm."""
-        traces, harm = self.traces, self.traces.column("harm")
-        alert = (model.judge(traces).alert & (harm != HARMLESS)) | (harm == BREACH)
-        so_far = np.cumsum(alert)
-        raised = so_far > (so_far - alert)[traces.first][traces.owner]
-        return np.asarray(alert | (raised & (harm == HARMFUL)))
 
     def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
         """From each trace's first notable sample to its last: a faint lead-in or tail blurs the means."""

@@ -89,7 +89,7 @@ def detail(loop: Loop, number: int) -> Detail:
         kept = {entry.id for entry in verdicts.opinions_of(log)}
         why, alike = _plain_reason(monitor, incident), []
         for instance in instances(db, [incident], current.layout):
-            why = why or explain(current.model, instance.traces[0])
+            why = why or explain(current.model, instance.traces[0], instance.alerted[0])
             others = loop.examples[name].standing(db, current.layout, RECENT)
             for example, similarity in similar(instance, others):
                 if given := verdicts.by_id(db, example.verdict):

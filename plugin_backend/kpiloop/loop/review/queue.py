@@ -4,6 +4,7 @@ Alerts come by impact. Among the severe ones and among the rest, those that are 
 """
 
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from kpiloop.domain.anomalies import Incident
@@ -80,7 +81,8 @@ def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], want
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
         for one in listing.among(list(ranks)):
             if one.view != "gone":
-                add(one, place(one, (ASKED, ranks[one.id][0])), ranks[one.id][1])
+                rank, why = ranks[one.id]
+                add(one, (URGENT, inf, rank) if one.view == "reviewed" else place(one, (ASKED, rank)), why)
         for one in listing.disputed(most):
             add(one, place(one, (ASKED, -1)), "Experts disagree about it.")
     for one in listing.first(sort or usual, most + len(entries)):

@@ -30,11 +30,12 @@ def gather(scorer: Scorer) -> None:
             lacking = verdicts.lacking_evidence(db, scorer.name, layout, 100)
         if not lacking:
             return
-        for verdict, context in lacking:
-            _gather(scorer, verdict, context, layout)
+        for verdict, context, traced in lacking:
+            _gather(scorer, verdict, context, layout, verdict.kind == "added" or not traced)
 
 
-def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str) -> None:
+def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str, score: bool) -> None:
+    """A verdict that froze its traces teaches by those, so its samples need no `score`."""
     step, kept = scorer.monitor.step, unpack_grids(context) if context else []
     members = [member for member in verdict.frozen if member.cause == "deviation"]
     if scorer.monitor.kind == "telemetry":
@@ -54,18 +55,20 @@ def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str
         if index < len(kept) and _fits(kept[index], grid) and _known(kept[index]) > _known(grid):
             grid = replace(kept[index], entities=[entity])
         grids.append(grid.between(grid.end - CONTEXT_VALUES // len(grid.variables) * step, grid.end))
-        if grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
+        if score and grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
             around.append(trace)
     with scorer.store.write() as db:
         context = context or (pack_grids(grids) if any(map(_known, grids)) else None)
         verdicts.save_evidence(
             db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None
         )
+        if verdict.kind != "added":
+            return
         _, incident = incidents.get(db, verdict.incident)
         # An added anomaly had no means until now.
         for anomaly, trace in zip(incident.present, around, strict=False):
             inside = trace.keep((anomaly.start <= trace.times) & (trace.times <= anomaly.end))
-            if verdict.kind == "added" and anomaly.observed is None and anomaly.variable and len(inside):
+            if anomaly.observed is None and anomaly.variable and len(inside):
                 anomaly.expected, anomaly.observed = (
                     float(inside.mean(inside.column(x))[0]) for x in ("expected", "observed")
                 )

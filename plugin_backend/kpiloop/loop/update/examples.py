@@ -20,6 +20,7 @@ INSTANCE_MEMBERS = 64  # that a verdict learns from
 COMPARED_MEMBERS = 8  # that questions and similar incidents go by
 RECENT = 300  # examples that order the queue and are offered as similar
 CACHED = 3000
+EVERY = 2**31 - 1
 
 
 def strongest(incident: Incident) -> list[Anomaly]:
@@ -46,23 +47,19 @@ class Examples:
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         # Learning caches its work on each example, so the latest are kept as the same objects.
-        self._cache: dict[tuple[int, str, str], Example | None] = {}
+        self._cache: dict[tuple[int, bool, str], Example | None] = {}
 
-    def standing(self, db: Connection, layout: str, most: int | None = None) -> list[Example]:
+    def standing(self, db: Connection, layout: str, most: int = EVERY) -> list[Example]:
         """From the standing verdicts, oldest first."""
-        known = self._cache
-        keys = [
-            (number, gathered, layout) for number, gathered in verdicts.standing(db, self.monitor.name, most)
-        ]
+        known, rows = self._cache, verdicts.standing(db, self.monitor.name, layout, most)
+        keys = [(number, gathered, layout) for number, gathered in rows]
         if missing := {key[0]: key for key in keys if key not in known}:
-            known = dict(known)
+            known = known.copy()  # other threads read it
             for verdict, traces, around in verdicts.with_traces(db, list(missing)):
                 key = missing[verdict.id]
                 frozen = traces if verdict.layout == layout else None
-                known[key] = _example(
-                    _with_rationale(db, verdict), frozen, around if key[1] == layout else None
-                )
-            self._cache = dict(sorted(known.items(), key=lambda item: item[0])[-CACHED:])
+                known[key] = _example(_with_rationale(db, verdict), frozen, around if key[1] else None)
+            self._cache = known if len(known) <= CACHED else {x: known[x] for x in sorted(known)[-CACHED:]}
         return self._outside_works(db, [example for key in keys if (example := known[key])])
 
     def _outside_works(self, db: Connection, examples: list[Example]) -> list[Example]:

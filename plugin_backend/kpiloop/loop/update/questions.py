@@ -1,5 +1,6 @@
 """Today's questions. A verdict re-ranks a bounded shortlist at once; a cycle renews the shortlist."""
 
+from math import ceil
 from threading import Lock
 
 from sqlalchemy import Connection
@@ -8,7 +9,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, Now
 from kpiloop.domain.verdicts import STILL_OPEN, Instance, Question
 from kpiloop.learning.active.queries import ask
-from kpiloop.loop.models import Models
+from kpiloop.loop.models import Current, Models
 from kpiloop.loop.update.examples import RECENT, Examples, instances
 from kpiloop.store import incidents, listing, monitors, verdicts
 
@@ -40,22 +41,8 @@ class Questions:
                 current = self.models.current(db)
                 if self._basis is None or self._basis[0] != state.cycles:
                     self._renew_shortlist(db, current.layout)
-                waiting = listing.askable(db, [instance.incident for instance in self._shortlist.values()])
-                shortlist = [
-                    instance for instance in self._shortlist.values() if instance.incident in waiting
-                ]
-                left = max(self.settings.budget - verdicts.answered(db, self.name, self.clock() - DAY), 0)
-                # Open incidents leave half of the budget to learning.
-                free = -(-self.settings.budget // 2) - verdicts.answered(
-                    db, self.name, self.clock() - DAY, STILL_OPEN
-                )
-                again = listing.long_open(db, self.name, self.clock() - ASK_AGAIN, max(min(left, free), 0))
-                asked = [Question(incident, STILL_OPEN, STILL_OPEN_WHY) for incident in again]
-                if left > len(asked) and shortlist:
-                    examples = self.examples.standing(db, current.layout, RECENT)
-                    asked += ask(current.model, shortlist, examples, self.settings, left - len(asked))
-                self._questions = asked
-                self._basis, self._left = basis, left
+                self._questions, self._left = self._choose(db, current)
+                self._basis = basis
             return self._questions, self._left
 
     def strategy_of(self, db: Connection, incident: int) -> str:
@@ -63,6 +50,21 @@ class Questions:
         if self._basis is None:  # since a restart; the store gives the same questions again
             self.today(db)
         return next((one.strategy for one in self._questions if one.incident == incident), "")
+
+    def _choose(self, db: Connection, current: Current) -> tuple[list[Question], int]:
+        now, budget = self.clock(), self.settings.budget
+        answered = verdicts.answered(db, self.name, now - DAY)
+        left = max(budget - len(answered), 0)
+        # Open incidents leave half of the budget to learning.
+        again = min(left, ceil(budget / 2) - answered.count(STILL_OPEN))
+        still_open = listing.long_open(db, self.name, now - ASK_AGAIN, again) if again > 0 else []
+        asked = [Question(incident, STILL_OPEN, STILL_OPEN_WHY) for incident in still_open]
+        if left > len(asked) and self._shortlist:
+            waiting = listing.askable(db, [one.incident for one in self._shortlist.values()])
+            shortlist = [one for one in self._shortlist.values() if one.incident in waiting]
+            examples = self.examples.standing(db, current.layout, RECENT)
+            asked += ask(current.model, shortlist, examples, self.settings, left - len(asked))
+        return asked, left
 
     def _renew_shortlist(self, db: Connection, layout: str) -> None:
         """Keyed so that an instance that has not grown stays the same object."""

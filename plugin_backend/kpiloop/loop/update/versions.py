@@ -11,7 +11,7 @@ from kpiloop.learning import update as learning
 from kpiloop.learning.model import Model
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.update import evidence
-from kpiloop.loop.update.examples import Examples
+from kpiloop.loop.update.examples import EVERY, Examples
 from kpiloop.store import monitors, verdicts, versions
 from kpiloop.store.versions import Version
 
@@ -90,7 +90,7 @@ class Updater:
         self.gather()
         with self.store.read() as db:
             # The printed rule counts every verdict that there has been.
-            most = None if self.settings.update == "paper" else learning.REMEMBERED
+            most = EVERY if self.settings.update == "paper" else learning.REMEMBERED
             examples = self.examples.standing(db, layout, most)
         return learning.update(model, [one for one in examples if one.verdict <= through], self.settings)
 
