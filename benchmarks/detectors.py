@@ -13,7 +13,7 @@ from benchmarks.measure import report, seconds
 from kpiloop import detectors
 from kpiloop.detectors.contract import Samples, State
 from kpiloop.domain.grid import Grid
-from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.monitor import Monitor, Variable
 from kpiloop.domain.time import DAY, WEEK, format_duration
 from kpiloop.learning.model import Model
 from kpiloop.simulation.network import simulate_network
@@ -36,18 +36,16 @@ def river_seconds(grid: Grid) -> float:
     return seconds(run)
 
 
-def our_seconds(grid: Grid, since: int = 0, **settings: object) -> float:
+def our_seconds(grid: Grid, since: int = 0, harm: bool = False, **settings: object) -> float:
     """Of the samples from `since` after the start, with the state trained on those before."""
     monitor = Monitor.model_validate({"name": "bench", "step": format_duration(grid.step), **settings})
-    detector = detectors.build(monitor, grid.variables)
+    detector = (detectors.with_harm if harm else detectors.build)(monitor, grid.variables)
     series = grid.variables if monitor.kind == "kpi" else ("",)
     thresholds = Model(thresholds=detector.thresholds).thresholds_for([x.name for x in grid.entities], series)
 
     def samples(part: Grid) -> Samples:
-        values = np.ascontiguousarray(part.values)
-        return Samples(
-            values, np.zeros(values.shape, np.uint8), monitor.calendar.clock(part.times, part.step)
-        )
+        marks = np.zeros(part.values.shape, np.uint8)
+        return Samples.of(part, marks, monitor.calendar.clock(part.times, part.step))
 
     trained = detector.fresh(len(grid.entities))
     if since:
@@ -57,16 +55,16 @@ def our_seconds(grid: Grid, since: int = 0, **settings: object) -> float:
     return seconds(lambda: detector.score(states.pop(), rest, thresholds), runs=4)  # the first may compile
 
 
-def against_river(name: str, tables: list[Grid]) -> None:
+def against_river(name: str, tables: list[Grid], **variables: Variable) -> None:
     count, river = sum(grid.values.size for grid in tables), sum(map(river_seconds, tables))
     report(
         f"River's GaussianScorer on {name}",
         f"{count:,} samples in {river:.2f} s, {count / river / 1e6:.2f} M/s",
     )
-    for detector, target in (("robust", 10), ("paper", 100)):
-        ours = sum(our_seconds(grid, detector=detector) for grid in tables)
+    for detector, harm, target in (("robust", False, 10), ("robust", True, 10), ("paper", False, 100)):
+        ours = sum(our_seconds(x, harm=harm, detector=detector, variables=variables) for x in tables)
         measured = f"{ours:.3f} s, {count / ours / 1e6:.0f} M/s, {river / ours:.0f}x River"
-        report(f"  {detector}", measured, f"{target}x", river / ours >= target)
+        report(f"  {detector}{' with impact' * harm}", measured, f"{target}x", river / ours >= target)
 
 
 def against_pyod(tables: list[Grid]) -> None:
@@ -95,7 +93,8 @@ def load(folder: Path) -> list[Grid]:
 
 
 if __name__ == "__main__":
-    against_river("simulated hourly cells", [simulate_network(seed=7, days=35, cells=270, kpis=15).grid])
+    network = simulate_network(seed=7, days=35, cells=270, kpis=15)
+    against_river("simulated hourly cells", [network.grid], **network.monitor.variables)
     for data in map(Path, sys.argv[1:]):
         against_river("lte-58-cells", load(data / "cells/lte-58-cells"))
         against_river("aiops2018", load(data / "kpi/aiops2018"))

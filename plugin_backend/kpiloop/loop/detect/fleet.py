@@ -37,7 +37,7 @@ class Fleet:
             return np.ones_like(sizes)
         typical = np.array([self.typical(day)[0] for day in distinct.tolist()])[at, variables]
         ratio = np.nan_to_num(sizes / typical, nan=1)
-        return np.where(ratio > 1, 1 + np.log(np.maximum(ratio, 1)), ratio)
+        return np.asarray(np.minimum(ratio, 1) + np.log(np.maximum(ratio, 1)))
 
 
 def _median(values: Floats, least: int) -> Floats:

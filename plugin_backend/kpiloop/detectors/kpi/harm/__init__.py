@@ -47,7 +47,7 @@ class Harm(Detector):
         shape, profiles = (entities, len(self.variables)), int(self.rules["declared"].sum())
         return {
             OWN + "series": np.zeros((*shape, len(kernel.SERIES)), np.float32),
-            OWN + "profiles": np.full((entities, profiles, 2, 24, 2), np.nan, np.float32),
+            OWN + "profiles": np.full((entities, profiles, 48, len(kernel.SLOT)), np.nan, np.float32),
             OWN + "trends": np.zeros((*shape, len(trends.TREND)), np.float32),
             OWN + "references": np.zeros((*shape, 2, len(trends.REFERENCE)), np.float32),
             OWN + "weeks": np.full((*shape, 7), np.nan, np.float32),
@@ -55,8 +55,8 @@ class Harm(Detector):
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Assessed:
         clock, values, volumes, rules = samples.clock, samples.values, samples.volumes, self.rules
-        if volumes is not None:
-            enough = np.where(volumes < rules["min_volume"], np.float32(np.nan), values)
+        if volumes is not None and (few := volumes < rules["min_volume"]).any():
+            enough = np.where(few, np.float32(np.nan), values)
             samples = replace(samples, values=enough)
         inner = _inner(state)
         scores = self.inner.score(inner, samples, thresholds)
@@ -73,7 +73,7 @@ class Harm(Detector):
             np.array([clock.day, day, clock.day_off, clock.slot * self.step // HOUR], np.int64),
             (values, values[:0] if volumes is None else volumes, samples.marks),
             (np.ascontiguousarray(thresholds[..., 0]), self.thresholds.low),
-            (_records(state, "series", kernel.SERIES), state[OWN + "profiles"]),
+            (_records(state, "series", kernel.SERIES), _records(state, "profiles", kernel.SLOT)),
             (score, level, expected, evidence.view(kernel.EVIDENCE)[..., 0], closed),
         )
         trend, references = (
@@ -86,7 +86,7 @@ class Harm(Detector):
 
 
 def _records(state: State, name: str, kind: Any) -> Records:
-    return state[OWN + name].view(kind)[..., 0]
+    return np.asarray(state[OWN + name].view(kind)[..., 0])
 
 
 def _inner(state: State) -> State:

@@ -30,6 +30,7 @@ SERIES = record_type(
     *("pooled", "pooled_volume", "breached"),  # what the limits have gathered, and last found
     *("day", *TOTALS),
 )
+SLOT = record_type("usual", "noise")  # of a profile: an hour of a working day or of a day off
 DAY = record_type("closed", *TOTALS, "side", "full", "counted", "size")
 # `cost` is the share of the series' service that is lost, and `size` how much service that is.
 EVIDENCE = record_type("harm", "cost", "size", "failures")
@@ -80,18 +81,24 @@ def _reading(rule: Record, s: Record) -> Reading:
 @kernel
 def _part(r: Reading, x: float) -> float:
     """A share is read by the part of it that fails, and any other value as it is."""
-    return max(x if not r.full else x / r.full if r.side > 0 else 1 - x / r.full, 0.0)
+    share = x * 0.01 if r.full > 1 else x
+    return max(1 - share if r.full and r.side < 0 else share, 0.0)
 
 
 @kernel
 def _worsening(r: Reading, x: float, usual: float) -> float:
     """The logarithm of how many times worse than usual."""
-    return log((_part(r, x) + r.floor) / (_part(r, usual) + r.floor)) * (1.0 if r.full else r.side)
+    new, old = _part(r, x) + r.floor, _part(r, usual) + r.floor
+    z = (new - old) / (new + old)  # most samples are near the usual, where this is much quicker
+    worse = z * (30 - 8 * z * z) / (15 - 9 * z * z) if abs(z) < 0.6 else log(new / old)
+    return worse if r.full else worse * r.side
 
 
 @kernel
 def _worsened(r: Reading, usual: float, worsening: float) -> float:
-    part = max((_part(r, usual) + r.floor) * exp(worsening * (1.0 if r.full else r.side)) - r.floor, 0.0)
+    y = worsening if r.full else worsening * r.side
+    times = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24)))) if abs(y) < 0.5 else exp(y)
+    part = max((_part(r, usual) + r.floor) * times - r.floor, 0.0)
     return part if not r.full else r.full * (part if r.side > 0 else 1 - part)
 
 
@@ -146,6 +153,8 @@ def _size(rule: Record, r: Reading, s: Record, value: float, volume: float) -> f
 def _breached(rule: Record, s: Record, now: Sample) -> float:
     """The limit that is breached, or NaN. Samples under `min_volume` are gathered until they reach it."""
     x = now.x
+    if isnan(rule.below) and isnan(rule.above):
+        return np.nan
     if now.volume < rule.min_volume:
         s.pooled, s.pooled_volume = s.pooled + x * now.volume, s.pooled_volume + now.volume
         if s.pooled_volume < rule.min_volume:
@@ -176,9 +185,8 @@ def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise
 
 
 @kernel
-def _accumulate(r: Reading, s: Record, now: Sample, usual: float, step: float, held: bool) -> int:
+def _accumulate(s: Record, now: Sample, worse: float, step: float, held: bool) -> int:
     """Move the sum, and give the level that it calls for."""
-    worse = _worsening(r, now.x, usual)
     s.sum = 1.0 if held and not s.age and worse > 0 else min(max(s.sum + step, 0.0), 1.0)
     if s.sum < 1 and not (s.age and s.sum > 0):
         s.age = s.depth = 0
@@ -190,30 +198,32 @@ def _accumulate(r: Reading, s: Record, now: Sample, usual: float, step: float, h
 
 
 @kernel
-def _learn_profile(r: Reading, s: Record, slot: Floats, now: Sample, taught: float) -> None:
+def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: float, taught: float) -> None:
     """An alarm's first day teaches the noise, so that a cell which sleeps every night stops alarming."""
-    if isnan(slot[0]):
-        slot[0], slot[1] = now.x, 0.0
+    if isnan(slot.usual):
+        slot.usual, slot.noise = now.x, 0.0
         return
-    worse, pace = _worsening(r, now.x, slot[0]), min(now.hours, 1.0) / min(taught // 24 + 1, PROFILE_DAYS)
-    limit = max(log(WORSE), NOISE * slot[1]) if taught >= 72 else np.inf
+    days = PROFILE_DAYS if taught >= 24 * PROFILE_DAYS else taught // 24 + 1
+    pace = min(now.hours, 1.0) / days
+    limit = max(log(WORSE), NOISE * slot.noise) if taught >= 72 else np.inf
     if taught >= 24:
-        slot[1] += pace * (min(abs(worse), limit) - slot[1])
+        slot.noise += pace * (min(abs(worse), limit) - slot.noise)
     if taught >= 24 and not s.age:
         s.noise += min(now.hours / min(max(s.seen - 23, 1), MEAN_HOURS), 1.0) * (
             min(abs(worse), limit) - s.noise
         )
     if not s.age:
-        slot[0] = _worsened(r, slot[0], pace * max(-limit, min(limit, worse)))
+        slot.usual = _worsened(r, slot.usual, pace * max(-limit, min(limit, worse)))
 
 
 @kernel
-def _learn_means(s: Record, now: Sample) -> None:
+def _learn_means(rule: Record, s: Record, now: Sample) -> None:
     s.seen += now.hours
     pace = now.hours / min(s.seen, MEAN_HOURS)
-    guess = s.before if isnan(now.expected) else now.expected
-    error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
-    s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
+    if not rule.service:
+        guess = s.before if isnan(now.expected) else now.expected
+        error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
+        s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
     if now.volume > 0:
         s.volume += pace * (now.volume - s.volume)
         pace *= now.volume / s.volume
@@ -243,7 +253,7 @@ def advance(
     when: Ints,
     samples: tuple[Floats, Floats, Ints],
     thresholds: tuple[Floats, float],
-    state: tuple[Record, Floats],
+    state: tuple[Record, Record],
     results: tuple[Floats, Ints, Floats, Record, Record],
 ) -> None:
     """Revise a detector's results in place. Learning moves the alert lines from where they started."""
@@ -259,8 +269,8 @@ def advance(
                     s.day, s.day_off = day, day_off
                 if marks[e, t, v] & RESET:
                     _reset(s)
-                    if rule.declared:
-                        profiles[e, int(rule.profile)] = np.nan
+                    for at in range(48 if rule.declared else 0):
+                        profiles[e, int(rule.profile), at].usual = np.nan
                 if not isfinite(x):
                     continue
                 volume = np.float64(volumes[e, t, v]) if len(volumes) else np.nan
@@ -273,7 +283,7 @@ def advance(
                 if level == NORMAL and isnan(limit) and not (rule.declared or s.volume):
                     s.running = 0
                     if learn:
-                        _learn_means(s, now)
+                        _learn_means(rule, s, now)
                     s.before, s.doubt, s.fell = x, s.unsteady, 0
                     continue
 
@@ -284,7 +294,8 @@ def advance(
                 usual, noise, ready = float(s.mean), 0.0, False
                 taught = s.days_off if off else s.workdays
                 if profiled:
-                    usual, noise = profiles[e, int(rule.profile), off, hour]
+                    slot = profiles[e, int(rule.profile), 24 * off + hour]
+                    usual, noise = slot.usual, slot.noise
                     ready = taught >= 48 and not isnan(usual)
                     noise = max(noise, POOLED_NOISE * s.noise) if ready else 0.0
                 elif r.counted and volume >= 0:
@@ -297,15 +308,17 @@ def advance(
                         level, scores[e, t, v] = min(level, most), min(scores[e, t, v], 0.9 * line)
                 if level == NORMAL:
                     s.running = s.excess = 0
-                if ready:
+                worse = _worsening(r, x, usual) if profiled or ready else 0.0
+                if ready and isnan(scores[e, t, v]):
+                    scores[e, t, v] = 0.0
+                if ready and (s.sum or level == ALARM or worse > log(WORSE)):
                     step = _beyond(r, s, now, usual, noise) * first_line / line
                     step = -abs(step) if abs(x - usual) < rule.min_change else step
-                    called = _accumulate(r, s, now, usual, step, level == ALARM and s.excess >= HELD)
-                    scores[e, t, v] = 0.0 if isnan(scores[e, t, v]) else scores[e, t, v]
+                    called = _accumulate(s, now, worse, step, level == ALARM and s.excess >= HELD)
                     if called != NORMAL and not (usual - now.expected) * r.side > 0:
                         expected[e, t, v] = usual
                     if called == ALARM:
-                        times = max(_worsening(r, x, usual) / log(WORSE), 1.0)
+                        times = max(worse / log(WORSE), 1.0)
                         harm, scores[e, t, v] = HARMFUL, max(scores[e, t, v], line * sqrt(times))
                     level = max(level, called)
                 if not isnan(limit):
@@ -322,9 +335,9 @@ def advance(
                     found.failures = r.side * (x - guess) / r.full * volume if r.counted else np.nan
 
                 if learn and profiled and s.age < 24 and off == day_off:
-                    _learn_profile(r, s, profiles[e, int(rule.profile), off, hour], now, taught)
+                    _learn_profile(r, s, profiles[e, int(rule.profile), 24 * off + hour], now, worse, taught)
                     s.days_off, s.workdays = s.days_off + hours * off, s.workdays + hours * (1 - off)
                 if learn and not s.age:
-                    _learn_means(s, now)
+                    _learn_means(rule, s, now)
                 if level == NORMAL:
                     s.before, s.doubt, s.fell = x, s.unsteady, 0

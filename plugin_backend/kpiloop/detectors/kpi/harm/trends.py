@@ -42,7 +42,7 @@ def times_worse(trends: Record, typical: Floats) -> Floats:
     """Each series' week against the typical one of its day and variable; NaN if either is not known."""
     times = np.full(trends.shape, np.nan, np.float32)
     for day, entity, variable in np.ndindex(trends.shape):
-        trend, usual = trends[day, entity, variable], typical[day, variable]
+        trend, usual = trends[day, entity, variable], float(typical[day, variable])
         if not isnan(trend.week + usual):
             times[day, entity, variable] = np.exp(_worsening(trend, trend.week, usual))
     return times
@@ -65,6 +65,18 @@ def _learn(reference: Record, mean: float, worse: float) -> None:
     reference.usual = reference.usual + pace * (mean - reference.usual) if days else mean
     reference.noise += (min(abs(worse), 2 * limit) - reference.noise) / min(max(days, 1), MEMORY)
     reference.days += 1
+
+
+@kernel
+def _median(week: Floats) -> float:
+    """NumPy's would allocate, for each series and day."""
+    median = -np.inf
+    for value in week:
+        smaller = 0
+        for other in week:
+            smaller += other < value
+        median = max(median, value) if smaller <= 3 else median
+    return median
 
 
 @kernel
@@ -103,8 +115,9 @@ def _close(s: Record, references: Record, week: Floats, rule: Record, day: Recor
     if not (suspect or day.excluded or (declared and alarmed)):
         _learn(reference, mean, worse)
     if rule.compared and not (suspect or alarmed):
-        week[:-1], week[-1] = week[1:], mean
-        s.week = np.nan if isnan(week[0]) else np.median(week)
+        for at in range(7):
+            week[at] = week[at + 1] if at < 6 else mean
+        s.week = np.nan if isnan(week[0]) else _median(week)
 
 
 @kernel
