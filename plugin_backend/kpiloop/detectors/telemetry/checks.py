@@ -121,7 +121,7 @@ def _judge(
             continue
 
         _baseline(vectors[at, -1], model.profile, baseline)
-        _centre(smooth, vectors[at], alarm.length > 0, means, model, rules, centre)
+        _centre(smooth, vectors[at], alarm.length > 0, means, model, spans, centre)
         for column in range(width):
             residuals[FROZEN, column] = changes.frozen[at, column]
         _residuals(smooth, baseline, centre, model, rules, residuals)
@@ -213,12 +213,12 @@ def _baseline(time: float, profile: Floats, out: Floats) -> None:
 
 @kernel
 def _centre(
-    smooth: Floats, vector: Floats, alarmed: bool, means: Any, model: Model, rules: Rules, out: Floats
+    smooth: Floats, vector: Floats, alarmed: bool, means: Any, model: Model, spans: Spans, out: Floats
 ) -> None:
     """An alarm is kept out of a run's own mean, unless that is too young to be trusted."""
     for column in range(len(out)):
         mean, fixed = means[column], model.centre[column]
-        if np.isfinite(vector[column]) and (not alarmed or mean.run_count < rules.lately):
+        if np.isfinite(vector[column]) and (not alarmed or mean.run_count < 2 * spans.smoothing):
             mean.run_count += 1
             mean.run += (mean.smooth - mean.run) / mean.run_count
         out[column] = fixed if fixed == fixed else mean.run if mean.run_count else smooth[column]
