@@ -18,6 +18,8 @@ Flags = NDArray[np.bool_]
 Records = NDArray[Any]  # of a `record_type`
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Of fast math, only fused multiply-add: NaN must stay the missing value.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "fastmath": {"contract"}}
 
 
 def record_type(*names: str, dtype: type = np.float32) -> Any:
@@ -29,14 +31,20 @@ def kernel(function: Function) -> Function:
     """Compile once, keep on disk, and release the GIL so that shards run on all cores."""
     from numba import config, njit  # slow to import, and only kernels need it
 
-    # Of fast math, only fused multiply-add: NaN must stay the missing value.
-    compiler = partial(njit, nogil=True, error_model="numpy", forceinline=True, fastmath={"contract"})
+    compiler = partial(njit, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
     with suppress(RuntimeError):  # Numba can write neither beside the source nor in the home folder
         return cast(Function, compiler(cache=True)(function))
     with suppress(RuntimeError, OSError):
         config.CACHE_DIR = str(_private_folder())
         return cast(Function, compiler(cache=True)(function))
     return cast(Function, compiler()(function))
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel, which only kernels can call. That compiles sooner than a kernel of its own."""
+    from numba import njit
+
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
 
 
 def _private_folder() -> Path:

@@ -42,6 +42,18 @@ def test_the_outage_of_a_noisy_series_is_found_within_a_few_samples(step, seed):
     assert set(outage[10:]) <= set(run(values, step).alarms)
 
 
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_frozen_value_stays_in_alarm_until_it_moves_or_is_accepted(step, accepted):
+    values, frozen = np.random.default_rng(0).normal(50, 5, 28 * DAY // step), span(step, NOON, 48)
+    values[frozen] = 50.5
+    alarms = run(values, step, {RESET: frozen[30]} if accepted else {}).alarms
+    assert alarms[0] < frozen[20]
+    assert [at for at in alarms if at in frozen] == list(
+        range(alarms[0], frozen[30] if accepted else frozen.stop)
+    )
+    assert accepted or alarms[-1] == frozen[-1]
+
+
 def test_an_outage_longer_than_the_history_that_is_scored_again_stays_in_alarm():
     values = traffic(63)
     values[NOON:] = 0

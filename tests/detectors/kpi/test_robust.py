@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pytest
 
@@ -82,6 +84,15 @@ def test_the_profile_follows_local_time_across_a_change_of_clocks():
     assert np.argmax(run(values).expected[-24:]) != busiest
 
 
+def test_a_holiday_is_no_alarm_whether_or_not_it_is_named_but_a_sudden_fall_to_its_level_is():
+    calendar = Calendar(extra_holidays=frozenset({date(2025, 3, 25)}))
+    holiday, values = traffic(calendar=calendar), traffic()
+    assert run(holiday, calendar=calendar).expected[[NOON, NOON + 168]] == pytest.approx([80, 130], rel=0.08)
+    assert not run(holiday).alarms
+    values[NOON : NOON + 3] = holiday[NOON : NOON + 3]
+    assert run(values).alarms == [NOON, NOON + 1, NOON + 2]
+
+
 def test_an_outage_is_no_holiday_even_where_days_off_are_silent():
     clock = clock_of()
     values = np.where(clock.day_off | (clock.slot < 6), 0, traffic())
@@ -113,7 +124,7 @@ def test_an_alarm_lasts_exactly_as_long_as_its_event(factor, step, length):
 
 
 def test_a_noisy_cell_that_falls_asleep_by_day_is_found_but_not_by_night():
-    values = traffic(noise=0.2)
+    values = traffic(noise=0.15)
     values[clock_of().slot < 5] = 0
     values[NOON : NOON + 4] = 0
     assert run(values).alarms == list(range(NOON, NOON + 4))

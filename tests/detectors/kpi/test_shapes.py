@@ -69,3 +69,21 @@ def test_steady_growth(step, seed):
     values *= np.linspace(1, 2, len(values))
     values[outage] *= 0.2
     assert_only(outage, values, step, 10)
+
+
+def test_a_fault_that_builds_up_in_the_hours_of_a_job(step, seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(20, 1, 28 * DAY // step)
+    for day in range(28):
+        values[hours(step, 24 * day + random.integers(5), 1)] += 20
+    fault = hours(step, NOON - 12, 5)
+    values[fault] += np.geomspace(20, 200, len(fault))
+    assert set(run(values, step).alarms) & set(fault)
+
+
+def test_a_cell_that_begins_to_sleep_at_night_is_soon_left_alone(step, seed):
+    values, outage = traffic(42, step, seed=seed), hours(step, 36 * 24 + 12, 3)
+    for day in range(14, 42):
+        values[hours(step, 24 * day + 1, 4)] = 0
+    values[outage] = 0
+    assert_only(outage, values, step, 21)

@@ -1,8 +1,8 @@
 """The default KPI detector.
 
-A series has a profile: a mean for each time of day, on working days and on days off. Three forecasts add
-the level of the last samples, hours and day to it. The score says how far a sample lies from all three,
-in units of their usual errors.
+A series has a profile: a mean for each time of day, on working days and on days off. Two forecasts add to
+it the level of the last samples and of the last day. The score says how far a sample lies from both, in
+units of their usual errors.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ from kpiloop.domain.time import DAY, MINUTE
 
 class Robust(Detector):
     kind = "kpi"
-    signals = ("jump", "shift", "deviation")  # the three forecasts' signed errors, in units
+    signals = ("jump", "deviation")  # the two forecasts' signed errors, in units
     thresholds = Thresholds(7.5, 15.0, 60.0)
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Any) -> None:
@@ -63,13 +63,18 @@ class Robust(Detector):
         return Scores(score, level, signals, expected, spread, level_changed=changed)
 
     def _times(self, clock: Clock) -> Any:
-        times, day = np.empty(len(clock.tick), TIME), self.tuning.day
-        parts = np.arange(day + 1).clip(max=day - 1)  # a step need not divide the day
+        day, periods = self.tuning.day, min(PERIODS, self.tuning.day)
+        # Each step of both kinds of day is worked out once, unless there are fewer samples than that.
+        once = len(clock.slot) > 2 * day
+        off, at = np.divmod(np.arange(2 * day), day) if once else (clock.day_off, clock.slot)
+        times, slot = np.empty(len(at), TIME), at * self.slots // day
+        times["slot"], times["twin"] = slot + self.slots * off, slot + self.slots * (1 - off)
+        times["hour"] = at * 24 // day
+        for name, beside in (("period", 0), ("before", -1), ("after", 1)):
+            times[name] = (at * periods // day + beside) % periods
+        if once:
+            times = times.take(clock.slot + day * clock.day_off)
         times["tick"], times["day"] = clock.tick, clock.day
-        slot = (parts * self.slots // day)[clock.slot]
-        times["slot"], times["twin"] = slot + self.slots * clock.day_off, slot + self.slots * ~clock.day_off
-        times["period"] = (parts * min(PERIODS, day) // day)[clock.slot]
-        times["hour"] = (parts * 24 // day)[clock.slot]
         first = clock.day.min(initial=np.iinfo(np.int32).max)
         months = np.arange(first, clock.day.max(initial=0) + 2).astype("M8[D]").astype("M8[M]").astype(int)
         times["month_end"] = (np.diff(months) * (1 + months[1:] % 2))[clock.day - first]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.domain.arrays import Floats, Ints, kernel, record_type
+from kpiloop.domain.arrays import Floats, Ints, inlined, kernel, record_type
 from kpiloop.domain.traces import ALARM, BREACH, CANDIDATE, HARMFUL, HARMLESS, NORMAL
 
 Record = Any  # of one of the types below or of RULE, or an array of them
@@ -60,7 +60,7 @@ class Sample(NamedTuple):
     expected: float  # by the detector; NaN while that trains
 
 
-@kernel
+@inlined
 def _reading(rule: Record, s: Record) -> Reading:
     # A known rate stays a share if one period's counters disagree.
     full, side, top = rule.full, rule.side or -1.0, s.top if rule.amount else s.mean
@@ -78,14 +78,14 @@ def _reading(rule: Record, s: Record) -> Reading:
     return Reading(side, full, full > 0 and s.volume > 0 and not s.fractional, FAILING if full else 1e-30)
 
 
-@kernel
+@inlined
 def _part(r: Reading, x: float) -> float:
     """A share is read by the part of it that fails, and any other value as it is."""
     share = x * 0.01 if r.full > 1 else x
     return max(1 - share if r.full and r.side < 0 else share, 0.0)
 
 
-@kernel
+@inlined
 def _worsening(r: Reading, x: float, usual: float) -> float:
     """The logarithm of how many times worse than usual."""
     new, old = _part(r, x) + r.floor, _part(r, usual) + r.floor
@@ -94,7 +94,7 @@ def _worsening(r: Reading, x: float, usual: float) -> float:
     return worse if r.full else worse * r.side
 
 
-@kernel
+@inlined
 def _worsened(r: Reading, usual: float, worsening: float) -> float:
     y = worsening if r.full else worsening * r.side
     times = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24)))) if abs(y) < 0.5 else exp(y)
@@ -102,13 +102,13 @@ def _worsened(r: Reading, usual: float, worsening: float) -> float:
     return part if not r.full else r.full * (part if r.side > 0 else 1 - part)
 
 
-@kernel
+@inlined
 def _weight(s: Record, now: Sample) -> float:
     """A rate in an idle period says little."""
     return min(now.volume / s.volume, 1.0) if s.volume > 0 and now.volume >= 0 else 1.0
 
 
-@kernel
+@inlined
 def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> float:
     """What a sample adds to the sum. In an alarm, one that is under half as bad takes from it."""
     if r.counted:
@@ -121,7 +121,7 @@ def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> f
     return beyond * _weight(s, now) * (sqrt(now.hours) if s.age and beyond < 0 else now.hours) / HOURS
 
 
-@kernel
+@inlined
 def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> float:
     """The share of its service that a series loses, less what is doubtful where the config is silent."""
     x, whole = now.x, r.full or max(abs(now.x), abs(expected), 1e-30)
@@ -142,14 +142,14 @@ def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> 
     return float(fading * max(trust * lost**16, UNSURE * lost**4))  # only a fall to nothing is believed
 
 
-@kernel
+@inlined
 def _size(rule: Record, r: Reading, s: Record, value: float, volume: float) -> float:
     if s.volume > 0:  # a slow transfer takes longer, and is no larger
         return volume if r.counted else min(volume, s.volume)
     return abs(value) if rule.amount and not r.full and r.side < 0 else np.nan
 
 
-@kernel
+@inlined
 def _breached(rule: Record, s: Record, now: Sample) -> float:
     """The limit that is breached, or NaN. Samples under `min_volume` are gathered until they reach it."""
     x = now.x
@@ -165,7 +165,7 @@ def _breached(rule: Record, s: Record, now: Sample) -> float:
     return rule.below if s.breached < 0 else rule.above if s.breached > 0 else np.nan
 
 
-@kernel
+@inlined
 def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise: float) -> tuple[int, int]:
     """The highest level that a sample of the detector's anomaly may keep, and if it is HARMLESS."""
     better = (now.expected - now.x) * r.side
@@ -184,7 +184,7 @@ def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise
     return (CANDIDATE if noise and ordinary else ALARM), 0
 
 
-@kernel
+@inlined
 def _accumulate(s: Record, now: Sample, worse: float, step: float, held: bool) -> int:
     """Move the sum, and give the level that it calls for."""
     s.sum = 1.0 if held and not s.age and worse > 0 else min(max(s.sum + step, 0.0), 1.0)
@@ -197,7 +197,7 @@ def _accumulate(s: Record, now: Sample, worse: float, step: float, held: bool) -
     return ALARM if s.sum >= 0.5 else CANDIDATE
 
 
-@kernel
+@inlined
 def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: float, taught: float) -> None:
     """An alarm's first day teaches the noise, so that a cell which sleeps every night stops alarming."""
     if isnan(slot.usual):
@@ -216,7 +216,7 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
         slot.usual = _worsened(r, slot.usual, pace * max(-limit, min(limit, worse)))
 
 
-@kernel
+@inlined
 def _learn_means(rule: Record, s: Record, now: Sample) -> None:
     s.seen += now.hours
     pace = now.hours / min(s.seen, MEAN_HOURS)
@@ -230,7 +230,7 @@ def _learn_means(rule: Record, s: Record, now: Sample) -> None:
     s.mean += pace * (now.x - s.mean)
 
 
-@kernel
+@inlined
 def _close_day(rule: Record, s: Record, day: Record) -> None:
     r = _reading(rule, s)
     day.closed, day.day_off, day.total, day.weight, day.hours = 1, s.day_off, s.total, s.weight, s.hours
@@ -240,7 +240,7 @@ def _close_day(rule: Record, s: Record, day: Record) -> None:
     s.total = s.weight = s.hours = s.alarmed = s.excluded = s.reset = 0
 
 
-@kernel
+@inlined
 def _reset(s: Record) -> None:
     s.seen = s.workdays = s.days_off = s.sum = s.age = s.depth = s.running = s.excess = 0
     s.reset = 1

@@ -9,7 +9,7 @@ from math import isnan, log, sqrt
 import numpy as np
 
 from kpiloop.detectors.kpi.harm.kernel import FAILING, NOISE, WORSE, Record
-from kpiloop.domain.arrays import Floats, kernel, record_type
+from kpiloop.domain.arrays import Floats, inlined, kernel, record_type
 
 TREND = record_type(
     *("side", "full", "counted", "size"),  # how the series is read, and how much service it stands for
@@ -25,7 +25,7 @@ LASTING, MEMORY = 3, 14.0  # days past the line that make a slide; days that the
 WHOLE = 0.85  # of a day's usual hours
 
 
-@kernel
+@inlined
 def _worsening(reading: Record, value: float, usual: float) -> float:
     """The logarithm of how many times worse. A share is read by the part of it that fails."""
     if reading.full:
@@ -48,7 +48,7 @@ def times_worse(trends: Record, typical: Floats) -> Floats:
     return times
 
 
-@kernel
+@inlined
 def _follow(s: Record, day: Record, mean: float, usual: float) -> None:
     """Add a day that is worse to the slide, or to what may become one."""
     change = abs(mean - usual)
@@ -58,7 +58,7 @@ def _follow(s: Record, day: Record, mean: float, usual: float) -> None:
     s.loss += change * (day.weight / day.full if day.counted else day.hours)
 
 
-@kernel
+@inlined
 def _learn(reference: Record, mean: float, worse: float) -> None:
     days, limit = reference.days, log(FALL) if reference.days >= LASTING else np.inf
     pace = (limit / abs(worse) if abs(worse) > limit else 1.0) / min(days + 1, MEMORY)
@@ -67,7 +67,7 @@ def _learn(reference: Record, mean: float, worse: float) -> None:
     reference.days += 1
 
 
-@kernel
+@inlined
 def _median(week: Floats) -> float:
     """NumPy's would allocate, for each series and day."""
     median = -np.inf
@@ -79,7 +79,7 @@ def _median(week: Floats) -> float:
     return median
 
 
-@kernel
+@inlined
 def _close(s: Record, references: Record, week: Floats, rule: Record, day: Record) -> None:
     declared, alarmed = rule.declared or day.counted, day.alarmed >= day.hours / 2
     s.side, s.full, s.counted, s.size = day.side, day.full, day.counted, day.size
