@@ -75,3 +75,23 @@ def test_a_mistake_names_what_there_is(configured):
         configured(COUNTERS, "", monitor="other")
     with pytest.raises(InvalidInput, match=r"none of the fields.*'tries'"):
         configured(COUNTERS, "variables: [typo]")
+
+
+def test_a_running_total_is_judged_by_its_increase_and_the_reader_says_so(kpiloop, tmp_path):
+    rises = np.random.default_rng(0).normal(1e7, 3e5, 24 * 21).round()
+    rises[400:404] = 0
+    total = rises.cumsum()
+    total[30:] -= total[30]
+    for name, values in (("total", total % 2**32), ("gauge", rises + 1e7 * (rises == 0))):
+        rows = (f"{iso(START + at * HOUR)},{value:.0f}\n" for at, value in enumerate(values))
+        (tmp_path / f"{name}.csv").write_text("time,octets\n" + "".join(rows))
+    _, found = kpiloop("detect", "total.csv", "gauge.csv", "--format", "csv").splitlines()
+    assert found.startswith(f"total,octets,{iso(START + 400 * HOUR)},{iso(START + 403 * HOUR)}")
+    assert "running totals, judged by their increase in each step: octets" in kpiloop.errors
+
+
+@pytest.mark.parametrize(("settings", "last"), [("", 2), ("counter: false", 58), ("alert_above: 90", 58)])
+def test_a_limit_or_the_config_keeps_a_growing_field_as_it_is(configured, settings, last):
+    rows = "".join(f"{iso(START + at * HOUR)},a,{2 * at}\n" for at in range(30))
+    _, grid = configured("time,cell,disk\n" + rows, f"variables: {{disk: {{{settings}}}}}")
+    assert grid.values[0, -1, 0] == last

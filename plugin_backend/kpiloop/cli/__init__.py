@@ -60,5 +60,7 @@ def main() -> None:
         app(prog_name="kpiloop")
     except KpiloopError as error:
         sys.exit(f"kpiloop: {error}")
+    except MemoryError:
+        sys.exit("kpiloop: out of memory; take fewer entities or variables, or a longer step")
     except OSError as error:
         sys.exit(f"kpiloop: {error.filename or 'cannot write'}: {error.strerror}")

@@ -18,6 +18,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration
 from kpiloop.domain.words import counted
+from kpiloop.sources import counters
 from kpiloop.sources.files import FileOptions, Sheet, Table, fields_of, grids, read
 from kpiloop.sources.variables import Variables
 
@@ -62,7 +63,8 @@ def read_monitors(
         raise InvalidInput("--monitor names a monitor in a config; pass --config too")
     sheets = read_sheets(paths, options)
     by_shape: dict[tuple[int, tuple[str, ...]], list[Table]] = {}
-    for table in grids(sheets, align):
+    kpis = scoring.kind != "telemetry" and not scoring.nominal_runs
+    for table in _saying_counters(grids(sheets, align, kpis=kpis)):
         by_shape.setdefault((table.grid.step, table.grid.variables), []).append(table)
     monitors = []
     for number, ((step, _), tables) in enumerate(by_shape.items(), 1):
@@ -84,7 +86,13 @@ def _read_configured(
         remark(f"{monitor.name}: {problem}")
     if not variables.names:
         raise InvalidInput(f"{monitor.name}: no variable is left to score; check `variables` and `exclude`")
-    return monitor, grids(sheets, align, monitor)
+    return monitor, _saying_counters(grids(sheets, align, monitor))
+
+
+def _saying_counters(tables: list[Table]) -> list[Table]:
+    if names := {name for table in tables for name in table.counters}:
+        remark(counters.told(names))
+    return tables
 
 
 def _adjusted(

@@ -36,6 +36,7 @@ class Variable(Settings):
     unit: str = ""
     formula: str | None = None
     aggregate: Aggregate | None = None  # if absent, the mean of one series; a ratio's fields are summed
+    counter: bool | None = None  # its fields are running totals; if absent, their history tells
     numerator: str | None = None
     denominator: str | None = None
     min_volume: float = Field(20, ge=0)  # a ratio with a smaller denominator is missing

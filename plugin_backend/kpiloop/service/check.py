@@ -19,8 +19,9 @@ from kpiloop.domain.words import some
 from kpiloop.grafana import check as grafana
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.grafana.provisioning import Level, Results
+from kpiloop.loop.detect import memory
 from kpiloop.service.wiring import feed_of, open_cluster
-from kpiloop.sources import open_source
+from kpiloop.sources import counters, open_source
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.parts import is_divisible
 from kpiloop.sources.influxdb.source import InfluxSource
@@ -136,12 +137,14 @@ def _recent(config: Config, source: InfluxSource, closed: int) -> Grid:
 
 def _monitor(config: Config, monitor: Monitor) -> Results:
     source = open_source(monitor, config.influxdb)
-    detector = detectors.build(monitor, source.variables())
+    detector = detectors.with_harm(monitor, source.variables())
     closed = source.floor(now())
     recent = _recent(config, source, closed)
     yield from (("problem", text) for text in source.problems())
     if left_out := source.left_out():
         yield "ok", f"fields that are not monitored: {some(left_out, 200)}; to add one, name it in variables"
+    if source.plan.totals:
+        yield "ok", counters.told(source.plan.totals)
     if not recent.entities:
         silence = f"no sample in the last {format_duration(monitor.gap)}"
         if monitor.runs:
@@ -151,6 +154,8 @@ def _monitor(config: Config, monitor: Monitor) -> Results:
         return
     size = f"{len(recent.entities):,} x {len(recent.variables):,} series"
     yield "ok", f"{size}, with samples up to {iso(recent.times[recent.reported][-1])}"
+    if not config.cluster:
+        memory.require(detector, len(recent.entities), detector.memory // monitor.step)
     if monitor.runs:
         return
     past = source.read(source.floor(closed - detector.training) - monitor.gap, closed, recent.entities[0])

@@ -86,7 +86,13 @@ def open_cluster(config: Config) -> "Cluster | None":
 
 
 def feed_of(source: InfluxSource, cluster: "Cluster | None") -> Feed:
-    feed = Feed(source, problems=source.problems, period_start=source.floor, received=lambda: source.received)
+    feed = Feed(
+        source,
+        problems=source.problems,
+        period_start=source.floor,
+        totals=lambda: sorted(source.plan.totals),
+        received=lambda: source.received,
+    )
     if cluster is None or not is_divisible(source.monitor):
         return feed
     from kpiloop.loop.detect.remote import RemoteShards

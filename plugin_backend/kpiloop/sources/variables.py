@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class _Input(NamedTuple):
 
 class Variables:
     def __init__(self, monitor: Monitor, fields: Fields, unreadable: Collection[str] = ()) -> None:
-        """The fields in `unreadable` have points that the source skips."""
+        """The fields in `unreadable` have points that the source skips, so none is no sign of a zero."""
         self._unreadable = unreadable
         self.monitor, self._known = monitor, fields
         listed = [name for key in monitor.variables or ["*"] for name in self._expanded(key)]
@@ -74,6 +75,24 @@ class Variables:
             for one in formula.fields
         }
         self.has_totals = any(self._is_total(name) for name in self.names)
+
+    @cached_property
+    def counters(self) -> dict[str, bool | None]:
+        """Whether the config calls each numeric field a running total; None if its history is to tell."""
+        said: dict[str, bool | None] = {}
+        for name, inputs in self._inputs.items():
+            one = self.monitor.variable(name)
+            limited = one.alert_below is not None or one.alert_above is not None
+            # A limit on a field that only grows, such as a disk's use, is a limit on the field itself.
+            as_it_is = (
+                self.monitor.kind != "kpi" or one.aggregate == "count" or (limited and not one.expression)
+            )
+            for key in [*inputs, *([self._volumes[name].name] if name in self._volumes else [])]:
+                if key in inputs and one.counter is not None:
+                    said[key] = one.counter
+                elif said.get(key) is None:
+                    said[key] = False if as_it_is and key in inputs else None
+        return {key: one for key, one in said.items() if self._known.get(key, ()) is None}
 
     def _expanded(self, key: str) -> list[str]:
         variable = self.monitor.variable(key)

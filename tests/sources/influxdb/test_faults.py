@@ -58,7 +58,8 @@ class StandIn(ThreadingHTTPServer):
 
     def read(self, *replies, flux=False, hours=1, **settings):
         self.replies = list(replies)
-        monitor = Monitor(name="m", step="1h", measurement="kpi", entity="cell", variables=["x"], flux=flux)
+        plain = {"x": {"counter": False}}  # so that nothing but the read is asked
+        monitor = Monitor(name="m", step="1h", measurement="kpi", entity="cell", variables=plain, flux=flux)
         source = open_source(monitor, self.settings(**settings))
         source.client.field_keys, source.client.tag_keys = lambda _: [("x", "float")], lambda _: ["cell"]
         if flux:

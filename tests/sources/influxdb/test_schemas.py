@@ -158,3 +158,33 @@ def test_spans_give_each_entitys_first_and_last_period(network):
     )
     spans = {entity.name: span for entity, span in network.source().spans(START, END).items()}
     assert spans == {"a": (START, START + 2 * HOUR), "b": (START + HOUR, START + HOUR)}
+
+
+def test_running_totals_are_read_as_their_increases_however_the_time_is_cut(network):
+    first = now() // HOUR * HOUR - 30 * HOUR
+
+    def total(port, hour):
+        return 10**15 + 7 * hour if port == "1" else 5 * (hour - 27 * (hour >= 27))  # which is reset
+
+    network.write(
+        *(
+            (
+                {**A, "port": port},
+                first - START + hour * HOUR,
+                {"octets": total(port, hour), "users": hour % 3},
+            )
+            for port in "12"
+            for hour in range(30)
+        )
+    )
+
+    def read(**keys):
+        source = network.source(**keys)
+        return [
+            source.read(at, at + HOUR).values[0, 0].tolist() for at in (first + 26 * HOUR, first + 27 * HOUR)
+        ]
+
+    assert_array_equal(read(where={"port": "2"}), [[5, 2], [nan, 0]])
+    assert read(variables={"*": {"aggregate": "sum"}})[0] == [12, 4]
+    assert read(where={"port": "2"}, variables={"octets": {"counter": False}}) == [[130], [0]]
+    assert read(where={"port": "1"}, variables={"users": {"counter": True}, "octets": {}})[0] == [1, 7]

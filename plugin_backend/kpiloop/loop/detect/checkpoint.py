@@ -73,7 +73,7 @@ def _fingerprint(scorer: Scorer) -> str:
     state = [(name, array.shape, array.dtype.str) for name, array in detector.fresh(0).items()]
     code = version("kpiloop"), FORMAT, state, detector.signals
     origins = [feed.floor(monitor, 0) for feed in scorer.feeds.values()]
-    return digest(code, scorer.store.identity, settings, detector.variables, origins)
+    return digest(code, scorer.store.identity, settings, detector.variables, scorer.totals, origins)
 
 
 def _save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:

@@ -32,6 +32,7 @@ class Feed:
     offset: int = 0  # the data's time less the loop's, which a replay sets apart
     problems: Callable[[], list[str]] = list  # what the source leaves out, and why
     period_start: Callable[[int], int] | None = None  # of a live source that follows its stamps
+    totals: Callable[[], list[str]] = list  # the fields that it reads as running totals
     received: Callable[[], int] = int  # a count of values that rises while a long read is under way
     shards: Callable[[], Shards] = Shards  # makes a place for those of a new stream
     workers: Callable[[], list[Worker]] = list  # of the cluster on which that place is

@@ -1,5 +1,6 @@
 """What a monitor keeps between cycles: its feeds, its detector, and the detector's state."""
 
+import logging
 from collections.abc import Sequence
 from threading import Event, Lock
 
@@ -12,8 +13,11 @@ from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.nominal import Nominal
 from kpiloop.loop.detect.stream import Listener, Stream
 from kpiloop.loop.models import Models
+from kpiloop.sources import counters
 from kpiloop.store import monitors
 from kpiloop.store.database import Store
+
+log = logging.getLogger(__name__)
 
 
 class Scorer:
@@ -35,6 +39,7 @@ class Scorer:
         self.checkpoint = store.data_dir / f"{self.name}.checkpoint"
         self.cycling, self._preparing = Lock(), Lock()
         self._nominal: Nominal | None = None
+        self.totals: list[str] = []
         with store.write() as db:
             monitors.note(db, self.name, progress=None)
 
@@ -52,7 +57,15 @@ class Scorer:
         if not variables:
             raise Unavailable(f"the source of {self.name} has no numeric field yet; check its measurement")
         with self._preparing:
-            if self._nominal is None or self._nominal.detector.variables != variables:
+            totals = [name for feed in self.feeds.values() for name in feed.totals()]
+            if (
+                self._nominal is None
+                or self._nominal.detector.variables != variables
+                or totals != self.totals
+            ):
+                self.totals = totals
+                if totals:
+                    log.info("%s: %s", self.name, counters.told(totals))
                 detector = detectors.with_harm(self.monitor, variables)
                 self.models.start(detector)
                 self.streams.clear()

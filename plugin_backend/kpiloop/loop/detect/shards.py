@@ -10,6 +10,7 @@ from joblib import cpu_count
 from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Floats
 from kpiloop.domain.grid import Entity, Grid, Source
+from kpiloop.loop.detect import memory
 from kpiloop.loop.detect.shard import EMPTY, Begin, Scored, Scoring, Shard, score_shard
 
 CORES = cpu_count()  # within the container's limit
@@ -58,6 +59,9 @@ class Shards:
 
         `use` is given each result as it comes, and returns what is still needed of it.
         """
+        held = sum(len(one.names) for one in self._shards)
+        if len(grid.entities) > held:
+            memory.require(scoring.detector, len(grid.entities) - held, grid.length)
         firsts = [0, *accumulate(self._sizes(grid.entities, len(grid.variables)))]
 
         def score(number: int) -> T:

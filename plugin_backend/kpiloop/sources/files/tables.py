@@ -1,7 +1,7 @@
 """Sheets gathered into as few grids as hold them without waste."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars.selectors as cs
 from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
+from kpiloop.sources.counters import Readings
 from kpiloop.sources.files import spacing
 from kpiloop.sources.files.entities import tags_of
 from kpiloop.sources.files.sheet import KEYS, NAME, NAMELESS, SERIES, Sheet
@@ -25,6 +26,7 @@ MAX_PADDING = 4  # a grid's size, over the time that its entities cover
 class Table:
     grid: Grid
     labels: Flags | None  # entities x time
+    counters: Sequence[str] = ()  # the fields that are running totals, of which it holds the rates
 
 
 @dataclass(frozen=True, order=True)
@@ -69,18 +71,46 @@ class _GridPlan:
         self.segments.append(segment)
 
 
-def grids(sheets: Sequence[Sheet], align: bool = False, monitor: Monitor | None = None) -> list[Table]:
+def grids(
+    sheets: Sequence[Sheet], align: bool = False, monitor: Monitor | None = None, kpis: bool = False
+) -> list[Table]:
     """Entities of one step that overlap in time share a grid; with `align`, only if they start together.
 
-    The variables are the monitor's, if there is one, and else the columns as they are.
+    The variables are the monitor's, if there is one, and else the columns. If those are `kpis`, running
+    totals are looked for among them.
     """
     tables = []
     variables = Variables(monitor, fields_of(sheets)) if monitor else None
     for group in [list(sheets)] if monitor else [one.sheets for one in _sheet_groups(sheets)]:
         frame = _joined(group, monitor)
+        columns = frame.drop(*KEYS, PERIOD, strict=False).columns if kpis else []
+        said = variables.counters if variables else dict.fromkeys(columns)
+        frame, totals = _with_rates(frame, said, group[0].step)
+        if monitor and totals:
+            variables = Variables(monitor, fields_of(sheets), totals)
+        frame = frame.with_columns(cs.float().cast(pl.Float32))
         plans = _plans(sorted(_segments(frame, group[0].step)), align)
-        tables += [_table(frame, plan, group[0], variables) for plan in plans]
+        tables += [replace(_table(frame, plan, group[0], variables), counters=totals) for plan in plans]
     return tables
+
+
+def _with_rates(
+    frame: pl.DataFrame, said: Mapping[str, bool | None], step: int
+) -> tuple[pl.DataFrame, list[str]]:
+    """With rates in place of the running totals, and the names of those."""
+    if all(one is False for one in said.values()):
+        return frame, []
+    keys = (
+        frame.select("entity", SERIES).to_struct().rank("dense")
+        if SERIES in frame
+        else frame["entity"].rle_id()
+    )
+    readings, rates = Readings(keys.to_numpy(), frame["time"].to_numpy()), []
+    for name, one in said.items():
+        found = readings.are_totals(frame[name]) if one is None else None
+        if one or (found is not None and found.any()):
+            rates.append(readings.rates(frame[name], frame[PERIOD].to_numpy(), step, found))
+    return frame.with_columns(rates), [one.name for one in rates]
 
 
 def fields_of(sheets: Sequence[Sheet]) -> Fields:
@@ -113,10 +143,7 @@ def _sheet_groups(sheets: Sequence[Sheet]) -> list[_SheetGroup]:
 def _joined(sheets: list[Sheet], monitor: Monitor | None) -> pl.DataFrame:
     """One frame with each entity's rows together and in order. Where sheets overlap, the later one wins."""
     frames = [
-        sheet.frame.with_columns(
-            cs.float().cast(pl.Float32), pl.Series(PERIOD, spacing.periods(sheet, monitor))
-        )
-        for sheet in sheets
+        sheet.frame.with_columns(pl.Series(PERIOD, spacing.periods(sheet, monitor))) for sheet in sheets
     ]
     frame = pl.concat(frames, how="diagonal_relaxed")
     if len(frames) > 1 and frame["entity"].n_unique() < sum(one["entity"].n_unique() for one in frames):

@@ -58,7 +58,7 @@ class FluxSource(InfluxSource):
             query += '\n|> drop(columns: ["_start", "_stop", "_measurement"])'
         kinds = ("string",) if request.text else NUMERIC
         parts = [
-            table.filter(pl.col("_field").is_in(fields)).with_columns(_value=_converted(kind))
+            table.filter(pl.col("_field").is_in(fields)).with_columns(_value=_converted(kind, request))
             for kind, table in self._long_tables(query)
             if kind in kinds
         ]
@@ -144,8 +144,10 @@ class FluxSource(InfluxSource):
                     yield kind, table[index].with_columns(_field=pl.lit(name), _value=table[name])
 
 
-def _converted(kind: str) -> pl.Expr:
+def _converted(kind: str, request: Request) -> pl.Expr:
     value = pl.col("_value")
     if kind == "string":
         return value
-    return (value == "true" if kind == "boolean" else value.cast(pl.Float64, strict=False)).cast(pl.Float32)
+    return (value == "true" if kind == "boolean" else value.cast(pl.Float64, strict=False)).cast(
+        request.number
+    )

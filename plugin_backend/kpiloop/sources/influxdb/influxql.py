@@ -70,7 +70,7 @@ class InfluxQLSource(InfluxSource):
                 runs["tags"].struct.unnest(),
                 np.repeat(np.arange(len(runs), dtype=np.int32), lengths),
                 times.cast(pl.Int64).to_numpy(),
-                pl.DataFrame([one if request.text else one.cast(pl.Float32) for one in fields]),
+                pl.DataFrame([one if request.text else one.cast(request.number) for one in fields]),
             )
         except (pl.exceptions.PolarsError, ValueError):
             raise self.client.transport.failure("sent a reply that cannot be read", retry_after=0) from None

@@ -16,10 +16,12 @@ from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, now
 from kpiloop.domain.words import some
+from kpiloop.sources import counters
 from kpiloop.sources.grid import check_size
 from kpiloop.sources.influxdb.client import InfluxClient, in_slices
 from kpiloop.sources.influxdb.line_protocol import ESCAPE, restored
 from kpiloop.sources.influxdb.schema import Catalog, Location, Schema
+from kpiloop.sources.influxdb.totals import Totals, with_rates
 from kpiloop.sources.points import Gridder, Points
 from kpiloop.sources.variables import Variables
 
@@ -37,11 +39,17 @@ class Request(NamedTuple):
     where: Where
     mixed: Collection[str]  # the fields that have several types
     edge: Edge | None = None  # only this point of each series is needed
+    exact: bool = False  # a running total's increase can be less than float32 resolves
+
+    @property
+    def number(self) -> type[pl.DataType]:
+        return pl.Float64 if self.exact else pl.Float32
 
 
 class Plan(NamedTuple):
     schema: Schema
     variables: Variables
+    totals: frozenset[str] = frozenset()  # the fields that are running totals
 
 
 class InfluxSource(ABC):
@@ -62,6 +70,10 @@ class InfluxSource(ABC):
     def catalog(self) -> Catalog:
         return Catalog(self.monitor, self.client)
 
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals(self.monitor, self.catalog)
+
     def variables(self) -> tuple[str, ...]:
         """Each call looks for new fields, which the reads after it include."""
         return self._new_plan().variables.names
@@ -75,15 +87,21 @@ class InfluxSource(ABC):
         plan = Plan(schema, Variables(self.monitor, schema.states, schema.partly_text))
         if not plan.variables.names:
             left = f"no variable is left to monitor among the fields {some([*schema.states])}"
-            raise Unavailable(next(self._mismatches(*plan), f"{left}; check variables and exclude"))
+            raise Unavailable(next(self._mismatches(plan), f"{left}; check variables and exclude"))
+        said = plan.variables.counters
+        if totals := self._totals.among(said, partial(self._raw, plan._replace(totals=frozenset(said)))):
+            plan = Plan(
+                schema, Variables(self.monitor, schema.states, {*schema.partly_text, *totals}), totals
+            )
         self._plan = plan
         return plan
 
     def problems(self) -> list[str]:
         """What the config asks for and is not scored, as of the latest read."""
-        return [*self._mismatches(*self.plan), *filter(None, [self.gridder.problem])]
+        return [*self._mismatches(self.plan), *filter(None, [self.gridder.problem])]
 
-    def _mismatches(self, schema: Schema, variables: Variables) -> Iterator[str]:
+    def _mismatches(self, plan: Plan) -> Iterator[str]:
+        schema, variables, _ = plan
         monitor, database = self.monitor, self.client.settings.database
         for name in schema.empty:
             yield f"found no points in {name or 'the Flux query'} of {database}; check both names"
@@ -98,7 +116,7 @@ class InfluxSource(ABC):
 
     def left_out(self) -> list[str]:
         """The fields that no variable uses."""
-        schema, variables = self.plan
+        schema, variables, _ = self.plan
         return [name + " (text)" * (schema.states[name] is not None) for name in variables.left_out]
 
     @cached_property
@@ -134,8 +152,12 @@ class InfluxSource(ABC):
     def read_where(self, plan: Plan, tags: Where, start: int, end: int, entity: Entity | None = None) -> Grid:
         length = max(end - start, 0) // self.monitor.step
         check_size(1, length, len(plan.variables.fields))
-        requests = self._requests(plan, tags) if length and all(tags.values()) else ()
-        tables = self._points(plan, requests, start, start + length * self.monitor.step)
+        step, end = self.monitor.step, start + length * self.monitor.step
+        lead = (2 * counters.reach(step) // step + 2) * step if plan.totals else 0
+        tables = self._raw(plan, tags, start - lead, end) if length else []
+        if lead:
+            rates = (with_rates(one, plan.totals, start, step).between(start, end) for one in tables)
+            tables = [one for one in rates if len(one.times)]
         with self.lock:
             return self.gridder.grid(plan.variables, tables, start, length, entity)
 
@@ -146,6 +168,9 @@ class InfluxSource(ABC):
         tables = self._points(plan, edges, start, end)
         with self.lock:
             return self.gridder.spans(tables, start)
+
+    def _raw(self, plan: Plan, tags: Where, start: int, end: int) -> list[Points]:
+        return self._points(plan, self._requests(plan, tags) if all(tags.values()) else (), start, end)
 
     def _points(self, plan: Plan, requests: Iterable[Request], start: int, end: int) -> list[Points]:
         tables: list[Points] = []
@@ -163,7 +188,7 @@ class InfluxSource(ABC):
 
     def _requests(self, plan: Plan, own: Where) -> Iterator[Request]:
         """One for the numbers of each measurement, and one for its strings."""
-        (schema, variables), tag = plan, self.monitor.variable_tag
+        (schema, variables, totals), tag = plan, self.monitor.variable_tag
         wanted = defaultdict(list)
         for name in filter(schema.locations.__contains__, variables.fields):
             wanted[schema.locations[name].measurement, schema.states[name] is not None].append(name)
@@ -171,12 +196,13 @@ class InfluxSource(ABC):
             keys = list(dict.fromkeys(schema.locations[name].key for name in names))
             kpis = list(dict.fromkeys(schema.locations[name].kpi for name in names))
             # A tag may have a value for each event, so others are fetched only if they must not be merged.
-            others = schema.tags[measurement] if variables.unmergeable.intersection(names) else []
+            exact = not totals.isdisjoint(names)
+            others = schema.tags[measurement] if exact or variables.unmergeable.intersection(names) else []
             tags = list(dict.fromkeys([*self.gridder.entities.keys, *filter(None, [tag]), *others]))
             chosen = {tag: kpis} if tag and len(kpis) <= MOST_FILTERED else {}
             where = {**chosen, **{key: [value] for key, value in self.monitor.where.items()}, **own}
             mixed = {schema.locations[name].key for name in schema.mixed.intersection(names)}
-            yield Request(measurement, keys, text, tags or ["none"], where, mixed)
+            yield Request(measurement, keys, text, tags or ["none"], where, mixed, exact=exact)
 
     def _named(self, plan: Plan, request: Request, points: Points) -> Iterator[Points]:
         """The points of each KPI, under the monitor's names for their tags and fields."""

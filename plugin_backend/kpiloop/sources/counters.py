@@ -1,0 +1,92 @@
+"""Running totals, such as an interface's octets: telling them from their history, and taking their rates."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.time import DAY, MINUTE
+from kpiloop.domain.words import some
+
+WRAP = 2.0**32
+LEAST_CHANGES = 12
+RISES_A_RESET, RISES_A_DIP = 8, 50  # at least; a reset loses over half of the value, and a dip less
+
+
+def told(names: Collection[str]) -> str:
+    return f"running totals, judged by their increase in each step: {some(sorted(names))}"
+
+
+def reach(step: int) -> int:
+    """Two readings that lie further apart give no rate: it would be the mean of other times of day."""
+    return max(3 * step // 2, 10 * MINUTE)
+
+
+class Readings:
+    """Points in any order, each with its time and the number of its series, counted from zero."""
+
+    def __init__(self, series: Ints, times: Ints) -> None:
+        self.series, self.times = series.astype(np.int64), times
+
+    @cached_property
+    def _order(self) -> Ints | slice:
+        steps = np.diff(self.series)
+        in_order = ((steps > 0) | ((steps == 0) & (np.diff(self.times) >= 0))).all()
+        return slice(None) if in_order else np.lexsort((self.times, self.series))
+
+    def _known(self, values: Floats) -> Ints | slice:
+        """The points that have a value, in order."""
+        finite = np.isfinite(values)
+        return self._order if finite.all() else np.arange(len(values))[self._order][finite[self._order]]
+
+    def are_totals(self, field: pl.Series) -> Flags | None:
+        """For each series; or None if it is too early to say. One that shows too little goes with most."""
+        values = _numbers(field)
+        at, count = self._known(values), self.series.max(initial=0) + 1
+        values, series, times = values[at], self.series[at], self.times[at]
+        edges = np.searchsorted(series, np.arange(count + 1))
+        before, after, same = values[:-1], values[1:], series[:-1] == series[1:]
+
+        def total(flags: Flags) -> Ints:
+            return np.diff(np.searchsorted(np.flatnonzero(flags & same), edges))
+
+        rises, falls = total(after > before), total(after < before)
+        shown = rises + falls >= LEAST_CHANGES
+        # Within less than a day, traffic may do nothing but rise.
+        shown[shown] = times[edges[1:][shown] - 1] - times[edges[:-1][shown]] >= DAY
+        found = shown & (2 * falls <= rises)
+        if found.any():
+            fell = (after < before) & ~_may_wrap(before, after)
+            resets, dips = total(fell & (after < before / 2)), total(fell & (after >= before / 2))
+            found &= (
+                (RISES_A_RESET * resets <= rises) & (RISES_A_DIP * dips <= rises) & (total(after < 0) == 0)
+            )
+        return np.where(shown, found, 2 * found.sum() > shown.sum()) if shown.any() else None
+
+    def rates(self, field: pl.Series, periods: Ints, step: int, only: Flags | None = None) -> pl.Series:
+        """The increase in a step, at each series' last point in each period; or `only` for some series.
+
+        It is missing after a reset, since nobody knows how far the count had come.
+        """
+        values = _numbers(field)
+        at = np.arange(len(values))[self._known(values)]
+        at = at[(np.diff(self.series[at], append=-1) != 0) | (np.diff(periods[at], append=-1) != 0)]
+        before, after, elapsed = values[at[:-1]], values[at[1:]], np.diff(self.times[at])
+        wraps, near = _may_wrap(before, after), (np.diff(self.series[at]) == 0) & (elapsed <= reach(step))
+        rate = np.where(near, (after - before + WRAP * wraps) * (step / elapsed.clip(1)), np.nan)
+        # A reset looks like a wrap, but would make a burst.
+        burst = ~(rate <= 3 * np.append(np.nan, rate)[:-1])
+        result = np.full(len(values), np.nan) if only is None else np.where(only[self.series], np.nan, values)
+        taken = (rate >= 0) & ~(wraps & burst) & (True if only is None else only[self.series[at[1:]]])
+        result[at[1:][taken]] = rate[taken]
+        return pl.Series(field.name, result, nan_to_null=True)
+
+
+def _may_wrap(before: Floats, after: Floats) -> Flags:
+    return (after < WRAP / 2) & (before >= WRAP / 2) & (before < WRAP)
+
+
+def _numbers(field: pl.Series) -> Floats:
+    return field.cast(pl.Float64).to_numpy()
