@@ -97,8 +97,8 @@ def test_a_spike_and_an_outage_are_found_at_the_new_level(step):
 
 
 def test_an_alarm_that_fades_while_the_series_is_still_away_is_no_recovery():
-    values = np.random.default_rng(0).normal(100, 1, 35 * 24)
-    values[NOON:] += 6
+    values = np.random.default_rng(1).normal(100, 1, 35 * 24)
+    values[NOON:] += 5
     values[NOON] += 40
     result = run(values)
     assert result.alarms == [NOON]

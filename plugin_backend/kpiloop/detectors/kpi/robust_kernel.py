@@ -182,15 +182,22 @@ def _is_back(s: Record, now: Record, f: Forecast, x: float) -> bool:
 
 
 @inlined
+def _is_frozen(s: Record, now: Record, k: Tuning) -> bool:
+    """Whether a long run of one value is unusual. That is decided once for the run."""
+    usual = s.repeats > s.flat * k.scale + k.seldom or s.recurring >> now.hour & 1 or now.tick < s.trained
+    if usual and s.flat == k.frozen:
+        s.flat = EXCUSED
+    return bool(s.flat > 0)
+
+
+@inlined
 def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: float, k: Tuning) -> Any:
     """The score, less what the calendar explains, and whether the sample is a recurring deviation."""
     error, outage = x - f.expected, 0 <= x < k.nothing * f.lowest
     s.low = s.low + (s.level != ALARM or not s.low) if 0 <= x < k.low * f.lowest else 0
     s.back = s.back + 1 if s.change and _is_back(s, now, f, x) else 0
     s.flat, s.last = s.flat + 1 if x == s.last else 0, x
-    if s.flat == k.frozen and (s.repeats > s.flat * k.scale + k.seldom or now.tick < s.trained):
-        s.flat = EXCUSED
-    if s.flat >= k.frozen:
+    if s.flat >= k.frozen and _is_frozen(s, now, k):
         return max(_score(s, now, f, x, k), line), False
     if abs(error) <= NEAR * f.unit and not s.low:  # most samples, and far below any alert line
         s.holiday = 0
