@@ -6,6 +6,7 @@ python -m benchmarks.formats [ELEMENTS]
 import sys
 import time
 from collections.abc import Iterator
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,14 +77,19 @@ def written(frame: pl.DataFrame, folder: Path) -> Iterator[tuple[str, Path]]:
     yield f"3GPP, {len(frame) // CELLS:,} files", path
 
 
+def measured(path: Path) -> tuple[float, float, int]:
+    """CPU time, peak memory and the number of values."""
+    began = time.process_time()
+    (table,) = grids(read([path], FileOptions(entity_column=None if path.is_dir() else "cell")))
+    return time.process_time() - began, peak_memory(), table.grid.values.size
+
+
 if __name__ == "__main__":
     frame = simulated(int(sys.argv[1]) if sys.argv[1:] else 1000)
     with TemporaryDirectory() as folder:
         for name, path in written(frame, Path(folder)):
             size = sum(one.stat().st_size for one in (path.iterdir() if path.is_dir() else [path])) / 1e6
-            began = time.process_time()
-            (table,) = grids(read([path], FileOptions(entity_column=None if path.is_dir() else "cell")))
-            took = time.process_time() - began
-            assert table.grid.values.size == len(frame) * len(COUNTERS)
-            report(name, f"{size:.0f} MB in {took:.1f} s, {size / took:.0f} MB/s")
-    report("Peak memory", f"{peak_memory():.1f} GB")
+            with get_context("spawn").Pool(1) as fresh:  # so that the peak is this format's own
+                took, memory, values = fresh.apply(measured, [path])
+            assert values == len(frame) * len(COUNTERS)
+            report(name, f"{size:.0f} MB in {took:.1f} s, {size / took:.0f} MB/s, {memory:.1f} GB")

@@ -266,6 +266,11 @@ ONE_CELL = {
     "clocks": "".join(f"m,cell=a users={n},hour={n}i,sent={at + 9}i {at}\n" for n, at in HOURS),
     "saved as CSV": "".join(f'"m,cell=a users={n},mode=""a,b"" {at}",,\r\n' for n, at in HOURS),
     "a pivoted state": PIVOTED + "".join(f",,0,{iso(at)},a,{n},{n % 2}\n" for n, at in HOURS),
+    "moved columns": "".join(
+        ",".join(line.split(",")[::-1]) + "\n"
+        for n, at in HOURS
+        for line in ["#datatype,dateTime,string,long", ",_time,_field,_value", f",{iso(at)},users,{n}"]
+    ),
     "no result column": "_time,_field,_value,cell\n" + "".join(f"{iso(at)},users,{n},a\n" for n, at in HOURS),
 }
 
@@ -281,6 +286,13 @@ def test_a_bad_row_of_a_later_table_is_named_by_its_line(sheets):
     assert (
         "from line 15" in sheets(f"{PIVOTED}{''.join(rows)}\n{PIVOTED}{rows[0]},,0,1 o'clock,a,1,\n")[0].note
     )
+
+
+def test_a_file_for_each_measurement_gives_a_variable_for_each(tmp_path):
+    for name, value in (("rx", 1), ("tx", 2)):
+        (tmp_path / f"{name}.lp").write_text("".join(f"{name},cell=a mean={value} {at}\n" for _, at in HOURS))
+    grid = grids(read([tmp_path], FileOptions()))[0].grid
+    assert (grid.variables, grid.values[0, 0].tolist()) == (("rx", "tx"), [1, 2])
 
 
 def test_amounts_of_money_are_numbers(sheets):
@@ -309,9 +321,10 @@ def test_labels_as_other_tools_write_them(sheets, heading, normal, marked):
     assert (sheet.variables, sheet.frame["label"].arg_true().to_list()) == (("x",), [4])
 
 
-def test_seconds_since_boot_are_not_excel_days(sheets):
+@pytest.mark.parametrize(("first", "gap"), [(35_000, 0.1), (900_000_000, 500)])
+def test_a_clock_since_boot_is_no_excel_day_and_no_date_in_1998(sheets, first, gap):
     with pytest.raises(InvalidInput, match="--time-unit"):
-        sheets("time,x\n" + "".join(f"{35_000 + n / 10},1\n" for n in range(30)))
+        sheets("time,x\n" + "".join(f"{first + n * gap},1\n" for n in range(30)))
 
 
 @pytest.mark.parametrize(("heading", "names", "jitter"), [("sensor", "123", 0), ("where", "abc", 150)])

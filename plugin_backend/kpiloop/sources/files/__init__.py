@@ -42,6 +42,14 @@ def read(
         if progress:
             progress(len(opened), len(files))
 
+    # A variable has one name in all files, whichever measurements each of them holds.
+    held = [{x for sheet in one.sheets if sheet.schema for x in sheet.schema.measurements} for one in opened]
+    if len(every := set().union(*held)) > 1 and not (options.monitor and options.monitor.measurements):
+        options = replace(options, measurements=sorted(every))
+        opened = [
+            _open(x.file, x.name, options) if len(own) == 1 else x
+            for x, own in zip(opened, held, strict=True)
+        ]
     # An export of one file a day shows its date order only from the 13th on.
     orders = {sheet.date_order for one in opened for sheet in one.sheets} - {None}
     tags = points.shared_entity([sheet for one in opened for sheet in one.sheets], options.group_column)

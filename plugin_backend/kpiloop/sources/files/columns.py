@@ -47,7 +47,7 @@ CLOCK = re.compile(
     r"time|stamp|epoch|clock|elapsed|boot|unix|\b(?:t|ts|i?tow|gms|utc|millis|micros|ticks?|secs?|seconds)\b"
 )
 ROW_NUMBER = re.compile(
-    r"(?:.* )?(?:row|line|record|sample|frame|serial|seq|sequence|iteration|step)"
+    r"(?:.* )?(?:row|line|record|sample|frame|serial|seq|sequence|iteration|step|sr|sl|obs)"
     r" ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
 )
 LABEL = re.compile(
@@ -61,7 +61,9 @@ VARIABLE = re.compile(
 )
 VALUE_NAME = re.compile(r"(?:(?:kpi|metric|counter) )?(?:value|val|reading)")
 SECONDARY_TIME = re.compile(r"\b(?:end|stop|export|creat|updat|load|insert)")
-PLAIN_TIME = re.compile(r"(?:(?:date|up|elapsed|boot|flight) ?)?time(?: ?stamp)?|date|t|ts|elapsed|clock")
+PLAIN_TIME = re.compile(
+    r"(?:(?:date|up|elapsed|boot|flight) ?)?time(?: ?stamp)?|date|t|ts|stamp|elapsed|clock"
+)
 HOURS, MINUTES = ("hour", "hr", "hh", "hour id", "time"), ("minute", "min")
 MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|")

@@ -9,7 +9,8 @@ from kpiloop.domain.words import counted
 from kpiloop.sources.files.sheet import Mark, quoted
 
 MISSING = (
-    r"(?i)^(?:nil|null|none|nan|n/?a|n\.a\.?|\\n|/0|#.*|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
+    r"(?i)^(?:nil|null|none|undefined|nan|n/?a|n\.a\.?|\\n|/0|#.*"
+    r"|[-–—?/*.]*|missing|no ?data|-?inf(?:inity)?|<na>)$"  # noqa: RUF001
 )
 FORMATTING = r"""['\u2019\p{Sc}]|%$|^="|"$"""
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and something, or one and something

@@ -31,7 +31,7 @@ FIELD, VALUE, TEXT = "_field", "_value", NAMELESS + "text"  # of InfluxDB's poin
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What cannot always be told from a file. Each but `monitor` is the command-line option of that name."""
+    """What cannot always be told from a file. All but the last two are command-line options."""
 
     time_column: str | None = None
     entity_column: str | None = None  # or several, with commas between
@@ -46,6 +46,7 @@ class FileOptions:
     time_unit: TimeUnit | None = None
     exclude: Sequence[str] = ()  # patterns of columns
     monitor: Monitor | None = None  # whose source the files stand in for
+    measurements: Sequence[str] = ()  # of all the files that are read together
 
     @property
     def zone(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND
+from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND, now
 from kpiloop.domain.words import words
 from kpiloop.sources.files.sheet import DateOrder, FileOptions, TimeUnit, quoted
 from kpiloop.sources.files.spacing import USUAL_STEPS
@@ -37,6 +37,7 @@ UNIT_WORDS: dict[TimeUnit, str] = {
     "ns": "nanoseconds|ns|nsecs?|nanos(?:econd)?",
 }
 EARLIEST, FURTHEST = 631_152_000_000, 4_102_444_800_000  # 1990 and 2100: other numbers are taken for no date
+RECENT = 1_262_304_000_000  # 2010
 EXCEL_1970 = 25_569
 
 
@@ -122,8 +123,11 @@ def _from_numbers(cells: pl.Series, options: FileOptions) -> Times:
 
 def _are_dates(first: float, last: float, gap: float, steady: bool) -> bool:
     """Half an hour after boot, microseconds look like epoch seconds: years of them, at a strange step."""
+    recent = first > RECENT and last < now() + 366 * DAY
     brief = last - first < 90 * DAY and not (steady and gap % (15 * MINUTE))
-    return first > EARLIEST and last < FURTHEST and (_is_usual(gap) or brief or gap < 10 * MINUTE)
+    return (
+        first > EARLIEST and last < FURTHEST and (_is_usual(gap) or (recent and (brief or gap < 10 * MINUTE)))
+    )
 
 
 def _is_usual(gap: float) -> bool:

@@ -12,14 +12,14 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import entities
 from kpiloop.sources.files.formats import points
 from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, Cells, check_limit, column_names
-from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, NotATable, quoted
+from kpiloop.sources.files.sheet import FIELD, NAMELESS, TEXT, VALUE, FileOptions, NotATable, quoted
 
 # A header, which a spreadsheet may have given quotes and another separator, and a script fewer columns.
 SIGNATURE = re.compile(
     r'(?m)^(?:.{0,4}result["\s]*[,;\t|]["\s]*table\b|(?=.*\b_time\b)(?=.*\b_field\b).*\b_value\b)'
 )
 SEPARATOR = re.compile(r"[,;\t|]")
-ANNOTATION = re.compile(r'"?#(group|datatype|default)\b')
+ANNOTATION = re.compile(r"#(group|datatype|default)\b")
 ERROR = re.compile(r'\n[,;\t|]"?error\W+reference\W+(.*)')
 NUMBER = r"^\s*[-+(]?[\d.,][\d.,\s'eE+)%-]*$"
 NOT_TAGS = ("table", "_start", "_stop", "result", points.TIME, points.MEASUREMENT, FIELD, VALUE)
@@ -44,7 +44,10 @@ def load(text: str, options: FileOptions) -> Cells:
     if separator == "," and options.decimal != "," and numbers.count() == frame[VALUE].count():
         frame = frame.with_columns(numbers)
     else:  # with no annotations, only all the values of a field tell its type
-        frame, value = frame.with_columns(pl.col(VALUE).replace(points.BOOLEANS)), pl.col(VALUE)
+        frame, value = (
+            frame.with_columns(pl.col(VALUE).str.strip_chars().replace(points.BOOLEANS)),
+            pl.col(VALUE),
+        )
         is_text = ~value.str.contains(NUMBER).any().over(FIELD)
         frame = frame.with_columns(
             pl.when(~is_text).then(value), pl.col(TEXT).fill_null(pl.when(is_text).then(value))
@@ -70,7 +73,7 @@ def _split(text: str) -> Iterator[tuple[Heading, Body]]:
     before, line = text[:first], text.count("\n", 0, first) + 1
     for start, end in zip([first, *others], [*others, len(text)], strict=True):
         below = text.find("\n", start) + 1
-        heading = *filter(ANNOTATION.match, before.rsplit("\n", 4)[-4:]), text[start : below - 1]
+        heading = *filter(ANNOTATION.search, before.rsplit("\n", 4)[-4:]), text[start : below - 1]
         before = text[below:end]
         lines = range(line + 1, line := line + 1 + before.count("\n"))
         yield heading, (before, lines)
@@ -80,7 +83,10 @@ def _table(heading: Heading, bodies: list[Body], separator: str) -> pl.DataFrame
     """A row for each value."""
     *above, header = csv.reader(heading, delimiter=separator, skipinitialspace=True)
     names = column_names(header)
-    annotations = {row[0]: dict(zip(names[1:], row[1:], strict=False)) for row in above}
+    # The annotations are named in the column with no heading, which is the first unless it has been moved.
+    marks = next((name for name in names if name.startswith(NAMELESS)), names[0])
+    rows = [dict(zip(names, row, strict=False)) for row in above]
+    annotations = {row.pop(marks, ""): row for row in rows}
     frame = pl.read_csv(
         "".join(body for body, _ in bodies).encode(),
         has_header=False,
@@ -92,9 +98,9 @@ def _table(heading: Heading, bodies: list[Body], separator: str) -> pl.DataFrame
         raise_if_empty=False,
     )
     lines = np.concatenate([np.arange(one.start, one.stop, dtype=np.uint32) for _, one in bodies])
-    is_row = pl.any_horizontal(pl.col(names).str.len_bytes() > 0) & ~pl.first().fill_null("").str.starts_with(
-        "#"
-    )
+    is_row = pl.any_horizontal(pl.col(names).str.len_bytes() > 0) & ~pl.col(marks).fill_null(
+        ""
+    ).str.starts_with("#")
     if len(frame) == len(lines):  # else a value holds a line break
         frame = frame.with_columns(pl.Series(LINE, lines))
     frame = frame.filter(is_row).drop(name for name, x in zip(names, header, strict=True) if not x.strip())
@@ -103,6 +109,8 @@ def _table(heading: Heading, bodies: list[Body], separator: str) -> pl.DataFrame
     if points.TIME not in frame:
         raise InvalidInput(f"the table {quoted(heading[-1])} has no _time column; keep it in the query")
     is_text = pl.lit(types.get(VALUE) == "string")
+    if VALUE not in frame and FIELD in frame:
+        raise InvalidInput(f"the table {quoted(heading[-1])} has no _value column; keep it in the query")
     if VALUE not in frame:
         fields = _pivoted(frame.drop(*NOT_TAGS, LINE, strict=False), types, annotations.get("#group", {}))
         rest = [name for name in frame.columns if name not in fields]

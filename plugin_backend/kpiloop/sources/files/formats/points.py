@@ -25,6 +25,7 @@ def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | 
             raise Unrelated(f"has no measurement {listed(wanted)}; it has {listed(found)}")
         frame = frame.filter(pl.col(MEASUREMENT).is_in(wanted))
     tags = [name for name in frame.columns if name not in (TIME, MEASUREMENT, FIELD, VALUE, TEXT, LINE)]
+    frame = frame.filter(pl.col(FIELD).is_not_null()) if frame[FIELD].has_nulls() else frame
     series = frame.group_by(pl.exclude(TIME, VALUE, TEXT, LINE)).agg(pl.col(VALUE).count())
 
     given = columns.with_variable_tag(frame, options).variable_column
@@ -32,7 +33,7 @@ def cells(frame: pl.DataFrame, how: str, options: FileOptions, separator: str | 
     usual = [tag for tag in tags if columns.VARIABLE.fullmatch(words(tag))]
     prefixes = [columns.find(frame, given, "--variable-column")] if given else usual[:1]
     only_value = not (wanted or prefixes) and set(series[FIELD]) == {"value"}
-    if found and (len(wanted or found) > 1 or only_value):
+    if found and (len(wanted or options.measurements or found) > 1 or only_value):
         prefixes.insert(0, MEASUREMENT)
     if prefixes:
         frame, series = _renamed(series, prefixes, frame), _renamed(series, prefixes, series)
