@@ -3,6 +3,7 @@
 python -m benchmarks.commands [DATA]
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -17,9 +18,10 @@ from kpiloop.domain.grid import Grid
 from kpiloop.simulation.network import simulate_network
 
 
-def kpiloop(*arguments: object, runs: int = 1) -> float:
+def kpiloop(*arguments: object, runs: int = 1, **variables: str) -> float:
     command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), runs)
+    environment = os.environ | variables
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), runs)
 
 
 def write_export(grid: Grid, path: Path) -> None:
@@ -45,6 +47,8 @@ if __name__ == "__main__":
             write_export(grid, path)
             ours = kpiloop("detect", path, "--entity-column", "cell", "--format", "csv", runs=3)
             report(f"kpiloop detect, {grid.values.size:,} simulated values", f"{ours:.2f} s")
+        first = kpiloop("detect", path, "--entity-column", "cell", "--format", "csv", NUMBA_CACHE_DIR=folder)
+        report("  the first run's wait for the compiler", f"{first - ours:.1f} s", "2 s", first - ours < 2)
         river = river_seconds(grid)
         report(
             "  River's scoring loop alone",

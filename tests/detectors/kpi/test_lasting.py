@@ -60,9 +60,9 @@ def test_an_outage_longer_than_the_history_that_is_scored_again_stays_in_alarm()
     assert run(values, state=run(values).state, since=42 * 24).alarms == list(range(42 * 24, 63 * 24))
 
 
-@pytest.mark.parametrize("hours", [3, 6 * 24])
-def test_a_new_cell_that_falls_to_zero_on_its_first_day_is_in_alarm_until_it_is_back(step, hours):
-    values, outage = traffic(14, step), span(step, 11, hours)
+@pytest.mark.parametrize(("start", "hours"), [(11, 3), (11, 6 * 24), (23, 70)])
+def test_a_new_cell_that_falls_to_zero_on_its_first_day_is_in_alarm_until_it_is_back(step, start, hours):
+    values, outage = traffic(14, step), span(step, start, hours)
     values[outage] = 0
     result = run(values, step)
     assert result.alarms == list(outage)

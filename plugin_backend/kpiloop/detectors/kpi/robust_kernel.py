@@ -43,7 +43,7 @@ def _median(a: float, b: float, c: float) -> float:
 
 
 @inlined
-def _widen(hours: int, by: int) -> int:
+def _widen(hours: Any, by: Any) -> Any:
     for _ in range(by):
         hours = (hours | hours << 1 | hours >> 1 | hours << 23 | hours >> 23) & ALL_HOURS
     return hours
@@ -152,7 +152,7 @@ def _score(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> float:
 
 
 @inlined
-def _peak(s: Record, now: Record, side: int) -> Any:
+def _peak(s: Record, now: Record, side: Any) -> Any:
     return max(s.peaks[side, now.before], s.peaks[side, now.period], s.peaks[side, now.after])
 
 
@@ -197,7 +197,8 @@ def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: fl
     s.low = s.low + (s.level != ALARM or not s.low) if 0 <= x < k.low * f.lowest else 0
     s.back = s.back + 1 if s.change and _is_back(s, now, f, x) else 0
     s.flat, s.last = s.flat + 1 if x == s.last else 0, x
-    if s.flat >= k.frozen and _is_frozen(s, now, k):
+    # With no profile yet, the units are too wide for even a zero to reach the line.
+    if (outage and not x and s.visits == UNSEEN) or (s.flat >= k.frozen and _is_frozen(s, now, k)):
         return max(_score(s, now, f, x, k), line), False
     if abs(error) <= NEAR * f.unit and not s.low:  # most samples, and far below any alert line
         s.holiday = 0
@@ -347,12 +348,12 @@ def advance(
         for t in range(values.shape[1]):
             now = times[t]
             for v in range(values.shape[2]):
-                x, s, learn = np.float64(values[e, t, v]), series[e, v], not marks[e, t, v] & EXCLUDE
+                value, s, learn = np.float64(values[e, t, v]), series[e, v], not marks[e, t, v] & EXCLUDE
                 if marks[e, t, v] & RESET:
                     s.reset = s.seen > 0  # it waits for the next sample, if this one is missing
-                if not isfinite(x) or not (learn or s.seen):
+                if not isfinite(value) or not (learn or s.seen):
                     continue
-                x, line, was = _clip(x, HUGE), np.float64(lines[e, v]), s.level
+                x, line, was = _clip(value, HUGE), np.float64(lines[e, v]), s.level
                 s.fractional = s.fractional or x != np.floor(x)
                 if not s.seen or (s.seen == 1 and 0 < abs(x) * MAX_SCORE < abs(s.recent)):  # began absurdly
                     _begin(s, now, x, k)
@@ -379,7 +380,7 @@ def advance(
                     changed[e, t, v] = s.accepted or _fades_away(s, f, x, k)
 
                 if learn:
-                    _remember(s, now, f, x, score >= line, recurs, k)
+                    _remember(s, now, f, x, bool(score >= line), recurs, k)
                 if s.reset or lasting:
                     _accept(s, profile[e, v], now, f, x, k)
                 elif s.back >= FEW:

@@ -26,7 +26,7 @@ def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Int
         blocks += [array[at] for array in (values, scores.expected, scores.spread, scores.evidence)]
     elif scores.shares is not None:
         blocks += [array[entity, time] for array in (values, scores.expected, scores.spread, scores.shares)]
-    blocks.append(np.zeros(len(time)) if scores.level_changed is None else scores.level_changed[at])
+    blocks.append(np.zeros(len(time)) if scores.level_changed is None else 1.0 * scores.level_changed[at])
     return np.concatenate(
         [block[:, None] if block.ndim == 1 else block for block in blocks], 1, dtype=np.float32
     )
