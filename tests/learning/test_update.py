@@ -74,3 +74,10 @@ def test_additions_that_the_detector_never_saw_lower_the_threshold_a_little_and_
     model = learnt_from([replace(verdict("added", unseen, hours=(0, 1)), at=day * DAY) for day in range(50)])
     assert model.low("traffic") == pytest.approx(9.05, abs=0.01)
     assert alerts(model, anomaly(8)) == [False]
+
+
+def test_without_a_classifier_all_thresholds_move_once_several_kpis_agree():
+    noise = [verdict("dismissed", anomaly(10.5, variable=name)) for name in "abc"]
+    assert learnt_from(noise[:2], classifier="none").low("users") == 10
+    assert learnt_from(noise, classifier="none").low("users") > 10
+    assert learnt_from(noise).low("users") == 10

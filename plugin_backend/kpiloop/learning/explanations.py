@@ -11,7 +11,7 @@ from kpiloop.learning.classifier.features import Features, Pattern
 from kpiloop.learning.classifier.rules import Rule, suppressed
 from kpiloop.learning.model import Judgement, Model, VariableModel
 from kpiloop.learning.rationales.cues import Cue, shown
-from kpiloop.learning.thresholds import STEP
+from kpiloop.learning.thresholds import STEP, Shift
 
 NOTICEABLE = 0.4  # in log odds: about a tenth of the threshold
 
@@ -70,17 +70,14 @@ def _because(model: Model, features: Features, judgement: Judgement) -> str:
 def learnt(model: Model) -> list[Learnt]:
     """The latest first."""
     found = [one for variable, own in model.variables.items() for one in _of_variable(variable, own)]
+    found += _of_shift(model.shift, "")
     return sorted(found, key=lambda one: -max(one.verdicts))
 
 
 def _of_variable(variable: str, own: VariableModel) -> Iterator[Learnt]:
     yield from map(_of_rule, own.rules)
     of = f" of {variable}" if variable else ""
-    factor, verdicts = own.shift
-    if abs(factor - 1) >= STEP / 2 and verdicts:
-        change = f"{abs(factor - 1):.0%} {'higher' if factor > 1 else 'lower'}"
-        after = counted(len(verdicts), "false alarm" if factor > 1 else "missed incident")
-        yield Learnt(f"The thresholds{of} are {change}, after {after}.", "", variable, verdicts)
+    yield from _of_shift(own.shift, variable)
     for entity, end in own.ends.items():
         text = (
             f"Alerts{of} at {entity} end once under {end.share:.0%} of the "
@@ -98,6 +95,15 @@ def _of_variable(variable: str, own: VariableModel) -> Iterator[Learnt]:
                     cue.clauses[0].variable,
                     cue.verdicts,
                 )
+
+
+def _of_shift(shift: Shift, variable: str) -> Iterator[Learnt]:
+    factor, verdicts = shift
+    if abs(factor - 1) >= STEP / 2 and verdicts:
+        which = f"The thresholds of {variable}" if variable else "All thresholds"
+        change = f"{abs(factor - 1):.0%} {'higher' if factor > 1 else 'lower'}"
+        after = counted(len(verdicts), "false alarm" if factor > 1 else "missed incident")
+        yield Learnt(f"{which} are {change}, after {after}.", "", variable, verdicts)
 
 
 def _of_rule(rule: Rule) -> Learnt:

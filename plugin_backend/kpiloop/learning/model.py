@@ -52,7 +52,7 @@ class VariableModel(BaseModel, frozen=True, extra="forbid"):
 class Model(BaseModel, frozen=True, extra="forbid"):
     format: Literal[2] = 2  # raise it when a stored number comes to mean something else
     thresholds: Thresholds  # the detector's own
-    factor: float = 1  # on those of every variable, by the LTE paper's printed rule
+    shift: Shift = Shift()  # of those of every variable, where there is no classifier
     variables: dict[str, VariableModel] = {}
     # Verdicts after the first id, up to the second, that a rollback took out of learning.
     set_aside: tuple[tuple[int, int], ...] = ()
@@ -79,22 +79,24 @@ class Model(BaseModel, frozen=True, extra="forbid"):
 
     def low(self, variable: str) -> float:
         """The alert threshold."""
-        return self.thresholds.low * self.factor * self.of(variable).shift.factor
+        return self.thresholds.low * self.shift.factor * self.of(variable).shift.factor
 
     def thresholds_for(self, entities: Sequence[str], variables: Sequence[str]) -> Floats:
         """float32, entities x variables x (low, medium, high)."""
-        own = np.outer([self.factor * self.of(name).shift.factor for name in variables], self.thresholds)
+        own = np.outer(
+            [self.shift.factor * self.of(name).shift.factor for name in variables], self.thresholds
+        )
         return np.tile(own.astype(np.float32), (len(entities), 1, 1))
 
     def typical(self, variables: Sequence[str]) -> Thresholds:
         """The thresholds of the median variable."""
-        factor = self.factor * median(self.of(name).shift.factor for name in variables)
+        factor = self.shift.factor * median(self.of(name).shift.factor for name in variables)
         return Thresholds(*(one * factor for one in self.thresholds))
 
     def judge(self, traces: Traces) -> Judgement:
         """What was learnt decides, except on limits and on what is too small. It ends no known harm."""
         features = Features(traces)
-        odds, alert = prior(features, self.thresholds.low * self.factor), features.alarm.copy()
+        odds, alert = prior(features, self.thresholds.low * self.shift.factor), features.alarm.copy()
         numbers = {name: at for at, name in enumerate(self.variables)}
         variable = np.array([numbers.get(series.variable, -1) for series in traces.series], int)[traces.owner]
         for at, own in enumerate(self.variables.values()):

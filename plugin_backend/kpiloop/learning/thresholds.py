@@ -18,6 +18,7 @@ from kpiloop.domain.verdicts import Example
 STEP = 0.05  # for each mistake. A day's verdicts move it two steps at most.
 FARTHEST = log(2)
 EDGE = 0.25  # the weight of an alarm that a modified verdict cuts off, against a whole false alarm
+SEVERAL_VARIABLES = 3
 
 
 def printed_factor(examples: Sequence[Example]) -> float:
@@ -44,8 +45,8 @@ class Shift(NamedTuple):
 
 
 def bounded_shift(examples: Sequence[Example], low: float, farthest: float = FARTHEST) -> Shift:
-    """For one variable's thresholds: a step up for each false alarm that would remain, and a step down for
-    each miss. It depends on the verdicts alone, so none is applied twice and an undone one leaves nothing."""
+    """For one variable's thresholds: each false alarm allows a step up, and each miss a step down. Within
+    those, the shift that agrees with most verdicts. So none counts twice, and an undone one not at all."""
     votes = [
         (*vote, one.at // DAY, one.verdict)
         for one in examples
@@ -55,15 +56,24 @@ def bounded_shift(examples: Sequence[Example], low: float, farthest: float = FAR
         return Shift()
     trigger, weight, day, verdict = map(np.array, zip(*votes, strict=True))
     ratio = np.log(trigger / low)
-    pull = weight * np.exp(-np.abs(ratio))  # a step can do little about a mistake that lies far away
     mistaken = (ratio > 0) == (weight > 0)
-    days = len(np.unique(day[mistaken]))
-    shifts = np.linspace(-1, 1, 101) * min(2 * STEP * days, farthest)
-    wrong = (ratio > shifts[:, None]) == (weight > 0)
-    shift = shifts[np.abs(shifts - STEP * (wrong @ pull)).argmin()]
+    pull = mistaken * weight * np.exp(-np.abs(ratio))  # a step can do little about a mistake far away
+    most = min(2 * STEP * len(np.unique(day[mistaken])), farthest)
+    ends = np.clip([STEP * pull[pull < 0].sum(), STEP * pull[pull > 0].sum()], -most, most)
+    shifts = np.linspace(0, ends, 101).ravel()  # the nearest first, so that it wins a tie
+    beyond = (ratio - shifts[:, None]) * np.sign(weight)
+    # Of shifts with as many mistakes, the one that comes nearest to mending them.
+    shift = shifts[((beyond > 0) * (1 + STEP * beyond) @ np.abs(weight)).argmin()]
     return Shift(
         round(float(np.exp(shift)), 4), tuple(np.unique(verdict[mistaken & (weight * shift > 0)]).tolist())
     )
+
+
+def common_shift(variables: Sequence[Sequence[Example]], low: float) -> Shift:
+    """For every variable, from the examples of each. Only if several of them, and most, move the same way."""
+    pooled = bounded_shift([one for own in variables for one in own], low)
+    agree = sum((bounded_shift(own, low).factor - 1) * (pooled.factor - 1) > 0 for own in variables)
+    return pooled if agree >= SEVERAL_VARIABLES and 2 * agree > len(variables) else Shift()
 
 
 def _votes(example: Example) -> list[tuple[float, float]]:

@@ -20,7 +20,7 @@ from kpiloop.learning.classifier.rules import rules
 from kpiloop.learning.classifier.training import TrainingSet, by_variable
 from kpiloop.learning.guard import WINDOW, Comparison
 from kpiloop.learning.model import UNTRAINED, Model, VariableModel
-from kpiloop.learning.thresholds import bounded_shift, printed_factor, triggers
+from kpiloop.learning.thresholds import Shift, bounded_shift, common_shift, printed_factor, triggers
 
 REMEMBERED = 5000  # the latest verdicts, which a model is fitted to
 FOLDS = 4
@@ -37,15 +37,19 @@ def update(current: Model, examples: Sequence[Example], settings: Learning) -> P
     """Examples come oldest first."""
     examples = [example for example in examples if current.takes(example.verdict)]
     if settings.update == "paper":
-        model = current.model_copy(update={"factor": printed_factor(examples), "variables": {}})
+        model = current.model_copy(update={"shift": Shift(printed_factor(examples)), "variables": {}})
         why = "The LTE paper's printed rule was applied, with no test."
         return Proposal(model, "unchanged" if model == current else "unproven", why)
     # A dismissal with a reason is of a real change: the detector was not wrong.
     examples = [example for example in examples if not example.reason]
     variables, objections = {}, []
     tested: dict[int, Flags] = {}  # by verdict, a row of the comparison: any of its variables may alert it
-    for variable, own in sorted(by_variable(examples).items()):
-        training, low = TrainingSet(own), current.thresholds.low
+    apart, low = by_variable(examples), current.thresholds.low
+    # With no classifier it is the LTE paper's loop, whose thresholds are the whole monitor's.
+    common = common_shift(list(apart.values()), low) if settings.classifier == "none" else Shift()
+    low *= common.factor
+    for variable, own in sorted(apart.items()):
+        training = TrainingSet(own)
         comparison = _cross_validated(training, low, settings)
         if comparison.objection:
             objections.append(f"Not used{f' for {variable}' if variable else ''}: {comparison.objection}.")
@@ -59,7 +63,7 @@ def update(current: Model, examples: Sequence[Example], settings: Learning) -> P
             learnt = learnt.model_copy(update={"rules": rules(training.observations), "ends": ends(training)})
         if learnt != UNTRAINED:
             variables[variable] = learnt
-    model = current.model_copy(update={"factor": 1, "variables": variables})
+    model = current.model_copy(update={"shift": common, "variables": variables})
     if model == current:
         return Proposal(
             model,
