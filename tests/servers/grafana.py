@@ -151,9 +151,13 @@ class GrafanaServer:
         return login
 
     def dashboard(self):
-        """The UID of an empty one, which every Editor may edit."""
-        board = {"uid": "empty", "title": "Empty", "panels": []}
-        return self.api("POST", "/dashboards/db", {"dashboard": board, "overwrite": True})["uid"]
+        """The UID of a new one. The Editor account makes it, or its rights would take a minute to apply."""
+        reply = self._session.post(
+            f"{self.url}/api/dashboards/db",
+            json={"dashboard": {"title": secrets.token_hex(6), "panels": []}},
+            headers={"Authorization": f"Bearer {self.token()}"},
+        )
+        return reply.raise_for_status().json()["uid"]
 
     def log_in(self, context, role="Editor"):
         """Sign a Playwright browser context in."""

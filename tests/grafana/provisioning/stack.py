@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -27,7 +28,10 @@ from tests.servers.grafana import GrafanaServer
 from tests.servers.influxdb import InfluxServer, find_influxd, free_port
 
 ROOT = Path(__file__).parents[3]
-SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+COMPOSE = re.sub(
+    r"\$\{\w+:-(.*?)\}", r"'\1'", (ROOT / "docker-compose.yml").read_text()
+)  # with no variable set
+SERVICES = yaml.safe_load(COMPOSE)["services"]
 
 
 class Webhook(ThreadingHTTPServer):
