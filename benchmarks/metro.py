@@ -1,6 +1,7 @@
 """A metropolitan network in a real InfluxDB: the first start, a restart and live cycles.
 
-python -m benchmarks.metro [--cells N ...] [--step 15m] [--days N] [--workers N ...] [--keep FOLDER]
+python -m benchmarks.metro [--cells N ...] [--kpis N] [--step 15m] [--days N] [--workers N ...]
+    [--keep FOLDER]
 """
 
 import argparse
@@ -124,6 +125,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
             return db.scalar(select(func.count()).select_from(tables.anomalies))
 
     with closing(Store(config.data_dir)) as store:
+        report("  memory at the start", f"{peak_memory():.2f} GB")
         bare, loop = cost(download, config, END - days * DAY, monitor.floor(clock.now)), start()
         compare("first start", cost(turn, loop), bare)
         report("    stored", f"{anomalies():,} anomalies")
@@ -157,14 +159,16 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
             cluster.close()
 
 
-def load(server: InfluxServer, cells: int, days: int, step: int = HOUR) -> tuple[Monitor, str]:
-    database = f"cells_{cells}_{days}_{step}"
+def load(
+    server: InfluxServer, cells: int, days: int, step: int = HOUR, kpis: int = KPIS
+) -> tuple[Monitor, str]:
+    database = f"cells_{cells}_{kpis}_{days}_{step}"
     client, loaded = (
         InfluxClient(server.settings(database, timeout="5m")),
         server.folder / f"{database}.loaded",
     )
     if not loaded.exists():
-        network = simulate_network(5, days, cells, step, END, KPIS)
+        network = simulate_network(5, days, cells, step, END, kpis)
         client.ensure_database(database)
         write_grid(client, network.monitor.measurement or "", network.grid)
         loaded.write_text(
@@ -198,6 +202,7 @@ def run(server: InfluxServer, monitor: Monitor, database: str, days: int, worker
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, nargs="+", default=[2472, 24_725])
+    parser.add_argument("--kpis", type=int, default=KPIS)
     parser.add_argument("--step", type=parse_duration, default="15m")
     parser.add_argument("--days", type=int, default=8)
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2], help="of Dask; 0 is one machine")
@@ -205,10 +210,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with TemporaryDirectory() as scratch, InfluxServer(given.keep or scratch) as server:
         for cells in given.cells:
-            monitor, database = load(server, cells, given.days, given.step)
+            monitor, database = load(server, cells, given.days, given.step, given.kpis)
             for workers in given.workers:
-                size = (
-                    f"{cells * KPIS:,} simulated series, {given.days} days at {format_duration(given.step)}"
-                )
+                size = f"{cells * given.kpis:,} simulated series"
+                size += f", {given.days} days at {format_duration(given.step)}"
                 print(f"{size}, {workers or 'no'} workers", flush=True)
                 run(server, monitor, database, given.days, workers)

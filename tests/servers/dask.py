@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import sys
 from pathlib import Path
 
 from tests.servers.influxdb import free_port
@@ -32,7 +33,7 @@ class DaskCluster:
         self.scheduler = self._run("scheduler", {"port": self.port})
 
     def add_worker(self, **versions):
-        """It claims to have these versions."""
+        """It claims to have these versions. With `kpiloop=None`, it cannot import kpiloop."""
         options = {"scheduler_ip": self.address, "nthreads": 1, "local_directory": str(self.folder)}
         self.workers.append(self._run("worker", options, versions))
         return self.workers[-1]
@@ -65,6 +66,8 @@ def _member(role, options, tls, versions, log, started):
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     VERSIONS.update(versions)
+    if VERSIONS["kpiloop"] is None:
+        sys.modules["kpiloop.loop.detect.cluster"] = None
     if tls:
         files = dict(zip(("tls_ca_file", f"tls_{role}_cert", f"tls_{role}_key"), map(str, tls), strict=True))
         options |= {"protocol": "tls", "security": Security(require_encryption=True, **files)}

@@ -12,7 +12,7 @@ import pytest
 from pydantic import ValidationError
 
 from kpiloop.api.metrics import Metrics
-from kpiloop.config import Config
+from kpiloop.config import Config, InfluxDB
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.time import DAY, HOUR, MINUTE, now
 from kpiloop.domain.verdicts import Opinion
@@ -159,19 +159,26 @@ def read_both_ways(influxdb, cluster, **keys):
         yield [entity.name for entity in grid.entities], bool(source.problems())
 
 
-def test_workers_name_entities_as_one_machine_does_and_log_no_secret(influxdb, dask):
+@pytest.mark.parametrize(
+    ("server", "flux"),
+    [("influxdb", False), ("influxdb_v2", False), ("influxdb_v2", True), ("influxdb_v3", False)],
+)
+def test_workers_name_entities_as_one_machine_does_and_log_no_secret(request, server, flux):
+    influxdb, dask = request.getfixturevalue(server), request.getfixturevalue("dask")
     tags = [{"site": site, "cell": cell} for site in ("n", "s") for cell in ("1", "it's", "a\\", "x|y")]
-    tags += [{"site": "e", "cell": "9", "carrier": one} for one in "12"] + [{"site": "w"}]
+    tags += [{"site": "e", "cell": "9", "carrier": one} for one in "12"] + [{"site": "w"}, {"cell": "lone"}]
+    tags += [{"site": "m", "cell": f"m{number}"} for number in range(600)]
     InfluxClient(influxdb).write(line("lte", one, {"x": 1.0}, END) for one in tags)
     dask.add_worker()
     with closing(
         wiring.open_cluster(Config(influxdb=influxdb, monitors=[CELLS], cluster=dask.address))
     ) as one:
         for keys in ({}, {"entity": ["site", "cell"]}, {"where": {"cell": "1"}}, {"where": {"cell": "none"}}):
-            alone, spread = read_both_ways(influxdb, one, **keys)
+            alone, spread = read_both_ways(influxdb, one, flux=flux, **keys)
             assert spread == alone
 
-        settings = type(influxdb)(url=influxdb.url, database=influxdb.database, token="a-secret-token")
+        secret = influxdb.token.get_secret_value() if influxdb.token else "a-secret-token"
+        settings = InfluxDB(url=influxdb.url, database=influxdb.database, token=secret)
         source = open_source(Config(influxdb=settings, monitors=[CELLS]).monitors[0], settings)
         source._plan = source.plan._replace(schema=replace(source.plan.schema, tags={"lte": []}))
         with pytest.raises(InvalidInput, match="no series has the tag cell"):  # raised on the worker
@@ -179,7 +186,7 @@ def test_workers_name_entities_as_one_machine_does_and_log_no_secret(influxdb, d
         with one.client() as client:
             shown = client.get_scheduler_logs(), client.get_worker_logs(), client.get_events()
         assert "Compute Failed" in dask.log
-        assert "a-secret-token" not in dask.log + repr(shown)
+        assert secret not in dask.log + repr(shown)
 
 
 def test_check_reads_through_a_tls_cluster_and_names_a_worker_of_another_version(tmp_path, influxdb):
@@ -199,7 +206,10 @@ def test_check_reads_through_a_tls_cluster_and_names_a_worker_of_another_version
         dask.add_worker()
         assert "ok 2 x 1 series" in findings(secured)
         assert "problem cluster: a tls:// address needs ca_file" in findings(dask.address)
-        dask.add_worker(kpiloop="0.0.9")
+        older = dask.add_worker(kpiloop="0.0.9")
         assert "has kpiloop 0.0.9, and this service kpiloop" in findings(secured)
+        older.kill()
+        dask.add_worker(kpiloop=None)
+        assert "has no kpiloop[cluster]" in findings(secured)
     with pytest.raises(ValidationError, match="not encrypted"):
         findings(secured | {"address": "tcp://127.0.0.1:8786"})

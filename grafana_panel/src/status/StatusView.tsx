@@ -4,7 +4,7 @@ import { useQuery } from '@tanstack/react-query';
 import { statusQuery } from '../api/queries';
 import type { MonitorStatus } from '../api/types';
 import { useApp } from '../app/context';
-import { count, formatDuration, formatMoment, formatShare, formatCount } from '../common/format';
+import { count, formatDuration, formatMoment, formatShare, formatCount, formatValue } from '../common/format';
 import { Body, Hint, Section } from '../common/layout';
 import { Failure, Waiting } from '../common/states';
 import { Table } from '../common/Table';
@@ -23,6 +23,8 @@ export function StatusView() {
   }
   const { deliveries, warnings } = query.data;
   const monitors = query.data.monitors.filter(({ name }) => shown.some((monitor) => monitor.name === name));
+  // All monitors share one cluster.
+  const workers = [...new Map(monitors.flatMap((one) => one.workers).map((one) => [one.name, one])).values()];
   return (
     <Body>
       <Failure title="This status is out of date" error={query.error} />
@@ -56,6 +58,20 @@ export function StatusView() {
           ),
         )}
       </Section>
+      {workers.length > 0 && (
+        <Section title="Workers">
+          <Table
+            label="Workers"
+            rows={workers}
+            columns={[
+              { header: 'Worker', cell: ({ name }) => name },
+              { header: 'Threads', kind: 'number', cell: ({ threads }) => formatCount(threads) },
+              { header: 'Memory', kind: 'number', cell: ({ memory }) => formatValue(memory, 'B') },
+              { header: 'Limit', kind: 'number', cell: ({ memory_limit }) => formatValue(memory_limit, 'B') },
+            ]}
+          />
+        </Section>
+      )}
       {deliveries.length > 0 && (
         <Section title="Deliveries">
           <Table

@@ -151,7 +151,7 @@ def _widen(waiting: Sequence[Incident], monitor: Monitor, groups: Mapping[str, s
             until = min(first.end, first.start + TOGETHER)
             later = (found[at] for at in range(index, len(found)))
             wave = [x for x in takewhile(lambda x: x.start <= until, later) if x.members]  # noqa: B023
-            if len(wave) < 2:
+            if len(wave) < (2 if any(x.group == FEED for x in wave) else least):
                 continue
             spanned = {groups.get(x.entity) for one in wave for x in one.core}
             if len(spanned) >= least:

@@ -35,6 +35,12 @@ def format_duration(duration: int) -> str:
     )
 
 
+def roughly(duration: int) -> str:
+    """An estimate of the time left, which is never none."""
+    unit = MINUTE if duration > 90 * SECOND else SECOND
+    return format_duration(max(round(duration / unit), 1) * unit)
+
+
 def to_datetime(moment: int) -> datetime:
     return EPOCH + timedelta(milliseconds=int(moment))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from kpiloop.domain.time import DAY, SECOND, iso
+from kpiloop.domain.time import DAY, SECOND, iso, roughly
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
@@ -86,7 +86,8 @@ def _judge(loop: Loop, name: str, state: Row[Any], stale: bool) -> tuple[State, 
     if state.error:
         return "failing", state.error
     if state.progress is not None or state.cycled is None:
-        return "starting", "It is reading its history, and scores no new samples until that is done."
+        left = "" if state.progress is None else f", in about {roughly((state.ready or 0) - loop.clock())}"
+        return "starting", f"It is reading its history, and scores no new samples until that is done{left}."
     if live and loop.clock() - state.cycled > monitor.cycle_timeout + (state.seconds or 0) * SECOND:
         return "failing", f"No cycle has ended since {iso(state.cycled)}. See kpiloop's log."
     if stale and monitor.runs:

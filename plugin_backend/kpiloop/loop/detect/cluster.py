@@ -2,6 +2,7 @@
 
 import logging
 import platform
+import re
 import ssl
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -13,6 +14,7 @@ from typing import Any
 from zlib import crc32
 
 from distributed import Client, Future, KilledWorker, Security
+from distributed.client import ClosedClientError
 from distributed.comm.core import FatalCommClosedError
 
 import kpiloop
@@ -68,7 +70,7 @@ class Cluster:
                 f"a shard has ended several Dask workers, the last {error.last_worker.address}; "
                 "see its log, and give the workers more memory"
             ) from None
-        except CancelledError:
+        except (CancelledError, ClosedClientError):
             raise Unavailable(f"{self.name} has lost a worker, or its connection. {LOST}") from None
         except (OSError, FatalCommClosedError) as error:
             self.workers = []
@@ -97,7 +99,7 @@ class Cluster:
             with suppress(OSError):
                 client.close(TIMEOUT)
 
-    def check(self) -> list[Worker]:
+    def check(self, only_new: bool = False) -> list[Worker]:
         """The workers, if there are any and all run what this process does."""
         with self.client() as client:
             found = self._workers(client)
@@ -108,7 +110,7 @@ class Cluster:
                 for _, one in sorted(found.items())
             ]
             for address in (self.settings.address, *found):
-                if address not in self._checked:
+                if not (only_new and address in self._checked):
                     self._compare(client, address)
             self._checked &= {self.settings.address, *found}
         if not found:
@@ -132,12 +134,14 @@ class Cluster:
                 if is_scheduler
                 else client.run(versions, workers=[address])[address]
             )
-        except (ImportError, AttributeError):
-            theirs = {}
         except OSError:
             if is_scheduler:
                 raise
             raise CancelledError from None
+        except Exception as error:  # Dask gives only the text of a failure to unpickle
+            if not re.search("ModuleNotFoundError|ImportError|AttributeError", repr(error)):
+                raise
+            theirs = {}
         for name, ours in VERSIONS.items():
             if theirs.get(name) != ours:
                 has = f"{name} {theirs[name]}" if name in theirs else "no kpiloop[cluster], or an older one"
@@ -154,8 +158,8 @@ class Cluster:
                 future.add_done_callback(lambda _: done.release())
             for _ in futures:
                 while not done.acquire(timeout=1):
-                    self.check()
-            self.check()
+                    self.check(only_new=True)
+            self.check(only_new=True)
             return list(client.gather(futures))
 
     def holds(self, futures: Sequence[Future[Any]]) -> bool:

@@ -17,6 +17,7 @@ from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
+WORTH_A_SLICE = 2_000_000  # values
 CLUSTER_STEPS = 64  # in a slice of more series than one machine takes
 # How far back a cycle looks for the newest sample: from an hour to a week.
 AWAITED_STEPS = 2000
@@ -138,7 +139,10 @@ class Reader:
         """
 
         def after(first: int) -> int:
-            last = first + self._span()
+            last, left = first + self._span(), (end - first) // self.monitor.step
+            if tell and left * self.series > WORTH_A_SLICE:
+                # Nothing is read while the last slice is scored, so they get shorter towards the end.
+                last = min(last, first + max(left * 3 // 5, 1) * self.monitor.step)
             return min([end if last + whole >= end else last, *(at for at in stops if at > first)])
 
         def read(first: int, last: int) -> Grid:

@@ -3,7 +3,7 @@
 import logging
 from time import monotonic
 
-from kpiloop.domain.time import MINUTE, SECOND, format_duration
+from kpiloop.domain.time import SECOND, roughly
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.store import monitors
 
@@ -25,12 +25,9 @@ class Progress:
             return
         scorer, self.reached = self.scorer, reached
         done = min((reached - self.start) / (self.end - self.start), 0.99)
-        seconds = (monotonic() - self._began) * (1 - done) / done
-        left = round(seconds / 60) * MINUTE if seconds > 90 else max(round(seconds), 1) * SECOND
+        left = int((monotonic() - self._began) * (1 - done) / done * SECOND)
         with scorer.store.write(durable=False) as db:
             monitors.note(db, scorer.name, progress=done, ready=scorer.clock() + left, error="")
         if int(done * 10) > self._logged:
             self._logged = int(done * 10)
-            log.info(
-                "%s: %d%% of history read, about %s left", scorer.name, done * 100, format_duration(left)
-            )
+            log.info("%s: %d%% of history read, about %s left", scorer.name, done * 100, roughly(left))

@@ -116,7 +116,7 @@ class RemoteShards(Shards):
 
     def state_of(self, entity: Entity) -> State | None:
         """For a chart, which would rather do without than wait for busy workers."""
-        if entity.name in self._known and (held := self._held):
+        if entity.name in self._known and (held := self._held) and not self.lost:
             with suppress(Unavailable, TimeoutError, KeyError), self.cluster.client() as client:
                 own = held[self.parts.number(entity, len(held))]
                 task = client.submit(

@@ -140,8 +140,10 @@ class InfluxClient:
 
     def _checked(self, block: bytes, last: bool) -> bytes:
         """One document a line, none of them an error, and the last not promising more."""
-        block = block.strip().replace(b"}" + DOCUMENT, b"}\n" + DOCUMENT)  # InfluxDB 3 sends no newlines
-        block = block.replace(b']}{"error":', b']}\n{"error":')
+        if b"\n" not in (block := block.strip()):  # InfluxDB 3 sends none
+            block = block.replace(b"}" + DOCUMENT, b"}\n" + DOCUMENT).replace(
+                b']}{"error":', b']}\n{"error":'
+            )
         if not block.startswith(b"{"):
             raise self.transport.failure(WEB_PAGE)
         if b'"error":' in block:

@@ -32,7 +32,8 @@ def string(text: str) -> str:
 
 def _filter(column: str, values: Iterable[str]) -> str:
     """Tests for equality, which the storage engine runs itself; contains() it does not."""
-    tests = [f"r[{string(column)}] == {string(one)}" for one in values]
+    cell = f"r[{string(column)}]"
+    tests = [f"{cell} == {string(one)}" if one else f"not exists {cell}" for one in values]
     return f"\n|> filter(fn: (r) => {either(tests, 'or')})"
 
 
