@@ -109,6 +109,7 @@ def _follow(
                     level[at, column], frozen[at, column] = latest.third, latest.frozen
                 continue
             value = min(max(value, -HUGE), HUGE)
+            habit.longest *= 1 - learning[at] / spans.archive  # so that one old freeze is forgotten
             frozen[at, column] = latest.frozen = _frozen(value, habit, latest, learning[at], trained, rules)
             gap = _resume(value, latest)
             jump = value - latest.third
@@ -160,7 +161,7 @@ def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool
     latest.repeats += 1
     if not trained:
         habit.longest = max(habit.longest, latest.repeats)
-    restless = habit.moves > habit.longest and not _is_command(habit, rules)
+    restless = habit.moves > rules.restless * habit.longest and not _is_command(habit, rules)
     return bool(restless and latest.repeats > rules.frozen * habit.longest + rules.window)
 
 

@@ -13,7 +13,8 @@ class Rules(NamedTuple):
     # Values that hold still
     window: float = 15  # samples: how long is still, and how long a commanded step is followed
     command: float = 0.8  # the share of a commanded value's moves that come after holding still
-    frozen: float = 3  # times its longest run of repeats
+    frozen: float = 3  # times its longest run of repeats,
+    restless: float = 10  # if it has moved this many times as often as that run is long
     # Lasting residuals
     smoothing: float = 15  # samples, or minutes if those are fewer
     ridge: float = 0.2
