@@ -122,6 +122,13 @@ def test_steps_in_a_commanded_value_are_no_fault_but_failing_to_follow_them_is()
     assert alarms(on_rig(values))[FAULT].any()
 
 
+def test_one_commanded_step_in_training_is_enough_to_know_the_next():
+    values = server(21)
+    values[:, REQUESTS] = np.repeat([10, 20, 10, 25, 15, 20], 4 * DAY)[: len(values)]
+    values[:, MEMORY] += values[:, REQUESTS]
+    assert not alarms(run(build(), values)).any()
+
+
 def test_a_job_that_comes_each_night_is_no_fault_but_the_same_at_noon_is():
     values = server(12)
     values[70::DAY, MEMORY] += 100
@@ -188,6 +195,16 @@ def test_a_sentinel_in_training_does_not_blind_its_variable():
     values[[300, 301, 600], MEMORY] = -9999
     values[FAULT, MEMORY] += 10
     assert_found(on_rig(values), FAULT, [MEMORY], delay=5)
+
+
+def test_the_noise_of_many_variables_neither_hides_a_fault_nor_holds_its_alarm():
+    names = tuple(map(str, range(200)))
+    monitor = Monitor(
+        name="m", kind="telemetry", step="1s", detector={"name": "residual", "training": "900s"}
+    )
+    values = np.random.default_rng(0).normal(10, 1, (1800, len(names))).astype(np.float32)
+    values[FAULT, 7] += 10
+    assert_found(run(detectors.build(monitor, names), values), FAULT, [7], delay=10, tail=10)
 
 
 def test_units_do_not_matter_and_a_weight_of_zero_ignores_a_variable():

@@ -44,6 +44,7 @@ class Changes(NamedTuple):
     sudden: Floats  # the change from that, in units
     frozen: Floats  # 1 if it has repeated itself for too long, else 0
     apart: Flags  # a long gap or a huge jump parts it from the values before
+    stepping: Flags  # by time alone: a commanded step is being followed
 
 
 def blank_model(variables: int, daily: bool) -> State:
@@ -67,7 +68,9 @@ def habits_of(own: State) -> Records:
 def follow(own: State, values: Floats, days: Floats, learning: Flags, rules: Rules, spans: Spans) -> Changes:
     """`days` are local days since 1970, with the time of day as their fraction, or NaN if unknown."""
     level, reference, sudden, frozen = np.full((4, *values.shape), np.nan, np.float32)
-    found = Changes(level, reference, sudden, frozen, np.zeros(values.shape, bool))
+    found = Changes(
+        level, reference, sudden, frozen, np.zeros(values.shape, bool), np.zeros(len(values), bool)
+    )
     state = habits_of(own), own["latest"].view(LATEST)[:, 0], own["peaks"], own["today"], own["settling"]
     _follow(values, days, learning, bool(own["fits"]), rules, spans, state, found)
     return found
@@ -84,7 +87,8 @@ def _follow(
     state: Any,
     out: Changes,
 ) -> None:
-    (habits, latests, peaks, today, settling), (level, reference, sudden, frozen, apart) = state, out
+    habits, latests, peaks, today, settling = state
+    level, reference, sudden, frozen, apart, stepping = out
     routine, known = np.zeros(len(habits), np.float32), (-1, -1)
     for at in range(len(values)):
         day = slot = -1
@@ -95,11 +99,14 @@ def _follow(
                 known = day, slot
 
         settling[0] = max(settling[0] - 1, 0)
-        for column in range(len(habits)):
+        for column in range(0 if settling[0] else len(habits)):
             latest, value = latests[column], values[at, column]
             stepped = latest.repeats >= rules.window and np.isfinite(value) and value != latest.third
-            if stepped and _is_command(habits[column], rules):
-                settling[0] = rules.window
+            # In training, a value's first move is taken for a step, so that one is enough to learn from.
+            if stepped and (_is_command(habits[column], rules) or not (trained or habits[column].moves)):
+                settling[0] = 2 * rules.window
+        # However many values step, half of the samples at least are judged in full.
+        stepping[at] = settling[0] > rules.window
 
         for column in range(len(habits)):
             habit, latest, value = habits[column], latests[column], np.float64(values[at, column])
@@ -114,8 +121,8 @@ def _follow(
             gap = _resume(value, latest)
             jump = value - latest.third
             change = _change(value, habit, latest)
-            unit = _unit(value, rules.routine * routine[column], settling[0] > 0, habit, latest, rules)
-            _learn(change**2, unit, settling[0] > 0, habit, latest, learning[at], rules, spans)
+            unit = _unit(value, rules.routine * routine[column], stepping[at], habit, latest, rules)
+            _learn(change**2, unit, stepping[at], habit, latest, learning[at], rules, spans)
             square = _away(value, change, unit, latest, rules, spans)
             ready = habit.count > 2 * rules.window  # else too few changes say what is usual
             sudden[at, column] = np.sqrt(square / (unit + square / rules.most**2)) if ready else 0

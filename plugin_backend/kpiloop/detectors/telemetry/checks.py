@@ -37,15 +37,16 @@ class Model(NamedTuple):
     relations: Floats  # variables x variables: from deviations to what the others leave unexplained
     doubt: Floats  # 0 to 1: how little a variable's relations are trusted beyond its usual range
     units: Floats  # OFFSET and RELATION x variables
-    edges: Floats  # for each check
+    usual: Floats  # for each check: the median norm,
+    edges: Floats  # and how far beyond it the edge lies
     spread: Floats
     greatest: Floats  # sudden change of each period
     learnt: Floats  # how many samples those have seen
 
 
 def blank_model(variables: int, slots: int) -> State:
-    row, square = (variables,), (variables, variables)
-    shapes = (slots, variables), row, row, square, row, (2, variables), (len(CHECKS),), row, (PERIODS,)
+    row, square, checks = (variables,), (variables, variables), (len(CHECKS),)
+    shapes = (slots, variables), row, row, square, row, (2, variables), checks, checks, row, (PERIODS,)
     arrays: list[Floats] = [*(np.zeros(shape, np.float32) for shape in shapes), np.zeros(1)]
     return dict(zip(Model._fields, arrays, strict=True))
 
@@ -128,8 +129,8 @@ def _judge(
         for check in range(SUDDEN):
             _less_slack(residuals[check], slack[check], alarm.accept > 0, rules, spans, sizes[check])
         _in_units(smooth, centre, means, weights, model, rules, spans, units, sizes)
-        offset = _norm(sizes[OFFSET]) / model.edges[OFFSET]
-        relation = _norm(sizes[RELATION]) / model.edges[RELATION]
+        offset = _height(_norm(sizes[OFFSET]), OFFSET, model)
+        relation = _height(_norm(sizes[RELATION]), RELATION, model)
 
         back, lasting = False, OFFSET if offset > relation else RELATION
         if max(offset, relation) > rules.hold * line:
@@ -141,9 +142,10 @@ def _judge(
         heights = signals[at, 0]
         # One spike lifts a mean too, but it is the sudden check's to judge.
         heights[OFFSET] = offset if alarm.length else 0 if back else min(offset, alarm.offset)
-        heights[RELATION] = relation if alarm.length else 0 if back else min(relation, alarm.relation)
+        early = back or changes.stepping[at]  # what follows a command lags behind it
+        heights[RELATION] = relation if alarm.length else 0 if early else min(relation, alarm.relation)
         heights[FROZEN] = min(_norm(sizes[FROZEN]), 1) / model.edges[FROZEN]
-        heights[SUDDEN] = sudden / model.edges[SUDDEN]
+        heights[SUDDEN] = _height(sudden, SUDDEN, model)
         alarm.offset, alarm.relation, lead = offset, relation, SUDDEN
         for check in range(SUDDEN):
             lead = check if heights[check] > heights[lead] else lead
@@ -175,6 +177,12 @@ def _norm(sizes: Floats) -> float:
     for size in sizes:
         total += size * size
     return float(np.sqrt(total))
+
+
+@kernel
+def _height(norm: float, check: int, model: Model) -> float:
+    """Without the usual norm, or the noise of many variables would always lie near the edge."""
+    return float(np.sqrt(max(norm**2 - model.usual[check] ** 2, 0)) / model.edges[check])
 
 
 @kernel

@@ -14,6 +14,7 @@ from kpiloop.domain.arrays import Flags, Floats
 FOLDS = 4
 EXCEEDED = 3  # smoothings: for how long training may lie above an edge
 FROZEN_HEIGHT = 2
+LEAST_EDGE = 1.3  # times the median norm, since units are only estimates
 
 
 class Scaled(NamedTuple):
@@ -61,7 +62,7 @@ class Fit(NamedTuple):
         # Noise that variables share reaches further than noise of their own.
         median, high = np.quantile(norms, [0.5, 0.9])
         noise = max(self._noise(habits_of(own)["square"] > 0), median + rules.noise * (high - median))
-        own["edges"][SUDDEN] = max(rules.typical * typical, rules.calm * calm, noise)
+        self._set_edge(SUDDEN, median, max(rules.typical * typical, rules.calm * calm, noise))
         own["edges"][FROZEN] = 1 / FROZEN_HEIGHT
 
     def _scaled(self, residuals: Floats, finest: Floats | float) -> Scaled:
@@ -78,8 +79,12 @@ class Fit(NamedTuple):
         unit, sizes = unit * wider, sizes / wider
         self.own["units"][check] = unit * (1 + moving * np.maximum(self._wandering(sizes), wandering))
         share = min(EXCEEDED * self.spans.smoothing / self.stride / len(sizes), 0.5)
-        reached = np.quantile(np.sqrt(sizes**2 @ self.weights**2), 1 - share)
-        self.own["edges"][check] = max(margin * reached, self._noise(moving))
+        median, reached = np.quantile(np.sqrt(sizes**2 @ self.weights**2), [0.5, 1 - share])
+        self._set_edge(check, median, max(margin * reached, self._noise(moving)))
+
+    def _set_edge(self, check: int, median: float, edge: float) -> None:
+        self.own["usual"][check] = median
+        self.own["edges"][check] = np.sqrt(max(edge, LEAST_EDGE * median) ** 2 - median**2)
 
     def _noise(self, moving: Flags) -> float:
         """A norm that plain noise hardly ever reaches."""

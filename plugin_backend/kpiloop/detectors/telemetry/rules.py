@@ -20,7 +20,7 @@ class Rules(NamedTuple):
     ridge: float = 0.2
     wander: float = 9  # a unit doubles if training saw only so many independent values
     offset: float = 1.5  # the edges, as multiples of a height that training seldom reached
-    relation: float = 0.95
+    relation: float = 0.9
     # Every check
     most: float = 30  # units that one variable can count
     noise: float = 4  # units: no edge is nearer than this to the norm of plain noise
