@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from kpiloop.domain.anomalies import Anomaly, Incident
 
 MEDIUM, HIGH = 0.3, 3.0  # the impact from which an anomaly has each severity
-FAILURES = "failures beyond the usual"
+BEYOND = "beyond the usual"
+FAILURES = f"failures {BEYOND}"
 HOURS = "hours "  # a measure that starts so is a time
 WORSE_DAILY = "worse than similar ones"
 LIMIT = "the limit of"

@@ -31,6 +31,7 @@ class Traces:
       peers           the share of the other entities that had an anomaly of this variable at that time
       siblings        the share of this entity's other variables that had one
       level_changed   1 if the anomaly has not recovered, should it end with this sample
+      folded          how many more samples the row stands for, in the middle of a very long trace
       kpi:            observed, expected, spread
                       harm: HARMLESS, HARMFUL, BREACH or 0; failures: those beyond the usual, if counted
                       cost: the share of its service that is lost; size: that service, in typical ones

@@ -79,7 +79,7 @@ def test_one_failure_in_twenty_is_noise_and_300_in_6000_is_not(rate, step):
     (found,) = [one for one in cells.found(rate=rate) if one.variable == "set_ups"]
     assert (found.entity, hours(found)[0]) == ("c1", NOON)
     assert 250 < found.loss < 380
-    assert impact_text(found).endswith(" failures beyond the usual")
+    assert impact_text(found).endswith(" failed set-ups beyond the usual")
 
 
 def test_a_period_with_more_successes_than_attempts_does_not_blind_a_rate():
@@ -195,6 +195,17 @@ def test_declared_harm_stays_open_and_any_other_shift_ends_as_a_change_of_level(
     (harm,), (change, *_) = cells.found(), cells.found(users={})
     assert (harm.open, hours(harm)) == (True, [NOON, 28 * 24 - 1])
     assert (change.ending, hours(change)[1] < NOON + 48) == ("level_changed", True)
+
+
+def test_harm_that_stays_open_keeps_its_whole_impact_in_a_trace_of_bounded_length(network):
+    variables = {"users": {"bad": "down", "alert_below": 20}}
+    net = network(step="5m", kpis=("users",), variables=variables, cells=1, days=30, hour=15 * 24).run()
+    net.scale(0.3, 0, range(10 * 24))
+    (live,) = net.run(10 * 24, each=24).alerts()
+    (whole,) = detect(net.monitor, [net.read(net.start, net.at(net.hour))]).incidents
+    assert (live.open, live.start, live.end) == (True, whole.start, whole.end)
+    assert (live.impact, live.loss, live.peak) == pytest.approx((whole.impact, whole.loss, whole.peak), 1e-4)
+    assert len(net.scorer.streams["live"].carried.times) <= 1000
 
 
 def test_a_limit_alerts_from_the_first_sample_however_long_or_often_it_is_breached():

@@ -14,7 +14,7 @@ Direction = Literal["falls", "rises", "falls to zero"]
 ALMOST_ZERO = 0.1  # of the expected value
 # Values in a series' own units do not compare between series, and `siblings` depends on the other KPIs.
 NOT_SIGNALS = (
-    *("score", "level", "level_changed", "siblings"),
+    *("score", "level", "level_changed", "folded", "siblings"),
     *("observed", "expected", "spread", "harm", "cost", "size", "failures"),
 )
 

@@ -12,21 +12,28 @@ PEERS, SIBLINGS = 2, 3
 
 def names(detector: Detector) -> tuple[str, ...]:
     shared = ("score", "level", "peers", "siblings", *detector.signals)
+    last = "level_changed", "folded"
     if detector.kind == "kpi":
-        return (*shared, "observed", "expected", "spread", *EVIDENCE.names, "level_changed")
+        return (*shared, "observed", "expected", "spread", *EVIDENCE.names, *last)
     parts = ("observed", "expected", "spread", "share")
-    return (*shared, *(f"{part}:{name}" for part in parts for name in detector.variables), "level_changed")
+    return (*shared, *(f"{part}:{name}" for part in parts for name in detector.variables), *last)
 
 
 def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Ints) -> Floats:
     """The rows of these samples. Peers and siblings are left at zero until the shards join."""
     at = entity, time, series
-    blocks = [scores.score[at], scores.level[at], np.zeros((len(time), 2)), scores.signals[at]]
+    blocks = [
+        scores.score[at],
+        scores.level[at],
+        np.zeros((len(time), 2)),
+        scores.signals[at],
+    ]
     if isinstance(scores, Assessed):
         blocks += [array[at] for array in (values, scores.expected, scores.spread, scores.evidence)]
     elif scores.shares is not None:
         blocks += [array[entity, time] for array in (values, scores.expected, scores.spread, scores.shares)]
     blocks.append(np.zeros(len(time)) if scores.level_changed is None else 1.0 * scores.level_changed[at])
+    blocks.append(np.zeros(len(time)))
     return np.concatenate(
         [block[:, None] if block.ndim == 1 else block for block in blocks], 1, dtype=np.float32
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Floats
-from kpiloop.domain.impact import FAILURES, HIGH, HOURS, LIMIT, MEDIUM, UNUSUAL, severity_of
+from kpiloop.domain.impact import BEYOND, FAILURES, HIGH, HOURS, LIMIT, MEDIUM, UNUSUAL, severity_of
 from kpiloop.domain.kpi_names import is_rate, kind_of
 from kpiloop.domain.monitor import Monitor, Variable
 from kpiloop.domain.time import HOUR
@@ -19,6 +19,12 @@ DOWN = HOURS + "unavailable"
 # What is present rather than passing adds up over time.
 PRESENT = {"user-hours lost": r"\b(users?|ues?|subscribers)\b", "Erlang-hours lost": r"\berl(angs?)?\b"}
 
+FAILED = {
+    "drops": r"drop\w*|dcr|cdr|dr|abnorm\w*|retainability",
+    "failed handovers": r"ho|hosr|handovers?",
+    "failed set-ups": r"set ?ups?|stp|estab\w*|rrc|e ?rab|cssr|access\w*",
+}
+
 
 class Costs(NamedTuple):
     impact: list[float]
@@ -28,10 +34,10 @@ class Costs(NamedTuple):
 
 def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -> Costs:
     """Of each trace's samples that lie `inside` its anomaly."""
-    hours = monitor.step / HOUR
+    hours, samples = monitor.step / HOUR, inside * (1 + traces.column("folded"))
 
     def total(values: Floats | Flags | float) -> Floats:
-        return np.add.reduceat(np.nan_to_num(np.where(inside, values, 0)), traces.first, dtype=np.float64)
+        return np.add.reduceat(np.nan_to_num(samples * values), traces.first, dtype=np.float64)
 
     if monitor.kind == "telemetry":
         impact = _graded(np.nan_to_num(traces.peak(traces.column("score"))), thresholds)
@@ -39,9 +45,7 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
 
     harm, failures = traces.column("harm"), traces.column("failures")
     observed, expected = traces.column("observed"), traces.column("expected")
-    cost = np.nan_to_num(traces.column("cost") * traces.column("size")) * (harm != HARMLESS)
-    # Whoever set a limit said that it matters, on a quiet cell too.
-    impact = hours * total(np.where(harm == BREACH, np.maximum(cost, MEDIUM), cost))
+    impact = hours * total(hourly_impact(traces.column("cost"), traces.column("size"), harm))
     past, lost = hours * total(harm == BREACH), total(expected - observed)
     counted, full = total(np.isfinite(failures)) > 0, np.where(traces.peak(expected) > 2, 100, 1)
     below = total((harm == BREACH) * (expected - observed)) > 0
@@ -52,6 +56,12 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
         losses.append(lasted if measure == UNUSUAL else loss)
         measures.append(measure)
     return Costs(impact.round(6).tolist(), losses, measures)
+
+
+def hourly_impact(cost: Floats, size: Floats, harm: Floats) -> Floats:
+    """Whoever set a limit said that it matters, on a quiet cell too."""
+    impact = np.nan_to_num(cost * size) * (harm != HARMLESS)
+    return np.where(harm == BREACH, np.maximum(impact, MEDIUM), impact)
 
 
 def _graded(peak: Floats, thresholds: Floats) -> Floats:
@@ -78,7 +88,7 @@ def _measured(
         side, limit = ("below", variable.alert_below) if below else ("above", variable.alert_above)
         return past, f"{HOURS}{side} {LIMIT} {figure(limit or 0)} {variable.unit}".strip()
     if counted and failures >= 0.5:
-        return failures, FAILURES
+        return failures, failures_of(name)
     return amount(name, variable, lost, hours, full)
 
 
@@ -86,7 +96,7 @@ def amount(name: str, variable: Variable, lost: float, hours: float, full: float
     """From the sum of what each sample lacked, where the variable's name or unit says what that is."""
     measure = _measure(name, variable.unit, bool(variable.expression and variable.expression.is_ratio))
     if measure == FAILURES:
-        lost = -lost
+        lost, measure = -lost, failures_of(name)
     elif measure == DOWN:
         lost *= hours / full
     elif measure in PRESENT:
@@ -95,9 +105,16 @@ def amount(name: str, variable: Variable, lost: float, hours: float, full: float
 
 
 @cache
+def failures_of(name: str) -> str:
+    plain = words(name)
+    found = (what for what, pattern in FAILED.items() if re.search(rf"\b({pattern})\b", plain))
+    return f"{next(found, 'failures')} {BEYOND}"
+
+
+@cache
 def _measure(name: str, unit: str, ratio: bool) -> str:
     kind, plain = kind_of(name), words(f"{name} {unit}")
-    if kind == "availability":
+    if kind == "availability" and (ratio or unit == "%" or is_rate(name)):
         return DOWN
     if ratio or is_rate(name) or re.search(r"[%/]|bps", unit.lower()):
         return UNUSUAL

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiloop.detectors.kpi.harm.kernel import FAILURES as LEAST_FAILURES
-from kpiloop.detectors.kpi.harm.kernel import UNSURE
+from kpiloop.detectors.kpi.harm.kernel import FAILURES, UNSURE
 from kpiloop.detectors.kpi.harm.trends import times_worse
 from kpiloop.domain.anomalies import Anomaly, Cause
-from kpiloop.domain.arrays import Flags, Floats, Records
+from kpiloop.domain.arrays import Flags, Floats, Records, runs_of
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.grid import Grid
-from kpiloop.domain.impact import FAILURES, HIGH, UNUSUAL, WORSE_DAILY, severity_of
+from kpiloop.domain.impact import HIGH, UNUSUAL, WORSE_DAILY, severity_of
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY
+from kpiloop.domain.time import DAY, HOUR
 from kpiloop.loop.detect.findings import Finding
 from kpiloop.loop.detect.fleet import Fleet
-from kpiloop.loop.detect.impact import amount
+from kpiloop.loop.detect.impact import amount, failures_of
 
 # A cell is chronic from so many times worse than the median one, until it is under so many.
 CHRONIC, MENDED = 3.0, 2.0
@@ -56,9 +55,9 @@ class Days:
             cost = float(trend["cost"]) * self._size(last, row, column)
             found.impact = cost if sure else _never_high(UNSURE * cost)
             if trend["counted"]:
-                found.loss, found.measure = float(trend["loss"]), FAILURES
+                found.loss, found.measure = float(trend["loss"]), failures_of(name)
             else:
-                hours = step / DAY * 24
+                hours = step / HOUR
                 lost = float(trend["loss"]) / hours * -float(trend["side"])
                 found.loss, found.measure = amount(name, variable, lost, hours, float(trend["full"]) or 1)
             if found.measure == UNUSUAL:
@@ -79,7 +78,7 @@ class Days:
         with np.errstate(all="ignore"):
             failures = np.where(trends["counted"], change / trends["full"] * trends["size"], np.nan)
         failures *= DAY / self.grid.step
-        times[failures < LEAST_FAILURES] = 1
+        times[failures < FAILURES] = 1
         times[change < [self.monitor.variable(name).min_change for name in self.grid.variables]] = 1
         for first, last, row, column in _runs(times >= MENDED):
             at, usual = (last, row, column), typical[last, column]
@@ -118,6 +117,6 @@ def _never_high(cost: float) -> float:
 
 def _runs(flags: Flags) -> Iterator[tuple[int, int, int, int]]:
     """The first and last day, the entity and the variable of each run of days."""
-    edges = np.diff(np.moveaxis(flags, 0, 2).astype(np.int8), prepend=0, append=0)
-    (rows, columns, firsts), afters = np.nonzero(edges > 0), np.nonzero(edges < 0)[2]
+    series, firsts, afters = runs_of(flags.reshape(len(flags), -1).T)
+    rows, columns = np.divmod(series, flags.shape[2])
     return zip(firsts.tolist(), (afters - 1).tolist(), rows.tolist(), columns.tolist(), strict=True)

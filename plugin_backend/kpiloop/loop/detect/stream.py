@@ -20,6 +20,7 @@ from kpiloop.loop.detect.endings import endings
 from kpiloop.loop.detect.feedback import Feedback
 from kpiloop.loop.detect.findings import Scan
 from kpiloop.loop.detect.fleet import Fleet
+from kpiloop.loop.detect.folding import folded
 from kpiloop.loop.detect.impact import cost_missing
 from kpiloop.loop.detect.lasting import Days
 from kpiloop.loop.detect.shard import ACTIVE, SCORED, SEEN, Begin, Rows, Scored, Scoring
@@ -273,4 +274,4 @@ class Stream:
             & (last <= traces.times[traces.last])
             & (settle - last <= self.gap)
         )
-        self.carried = traces.keep(running[traces.owner] & (traces.times < settle))
+        self.carried = folded(traces.keep(running[traces.owner] & (traces.times < settle)))

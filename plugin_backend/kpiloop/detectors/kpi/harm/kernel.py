@@ -131,15 +131,14 @@ def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> 
         return float(fading * lost * UNSURE * (UNSURE if rule.side or r.full else lost**3))
     if r.full and (rule.service or r.counted):  # the root, so that one failure in 25 weighs a fifth
         return float(rule.weight * sqrt(lost))
-    if rule.declared or (rule.service and x <= 0):
+    if rule.declared:
         return lost
+    known = min(s.seen / MEAN_HOURS, 1.0)  # a young baseline has not seen all that is usual
     if rule.service:  # traffic that never came, unlike traffic that went, may be a holiday
-        went = min(s.fell, lost) ** 2
-        return float(went + (lost - went) * UNSURE * fading)
+        went = lost if x <= 0 else min(s.fell, lost) ** 2
+        return float(known * (went + (lost - went) * UNSURE * fading))
     trust = max(1 / (1 + (s.doubt / (STEADY_SHARE if r.full else STEADY)) ** 2), UNSURE)
-    if r.full or rule.side:
-        return float(trust * (lost if r.full else lost**4))
-    return float(fading * max(trust * lost**16, UNSURE * lost**4))  # only a fall to nothing is believed
+    return float(known * trust * (lost if r.full else lost**4 if rule.side else fading * lost**8))
 
 
 @inlined

@@ -103,8 +103,9 @@ def _close(s: Record, references: Record, week: Floats, rule: Record, day: Recor
     if reference.days >= LASTING and (rule.side or declared):
         line = max(log(WORSE if day.full or day.side > 0 else FALL), NOISE * reference.noise)
         suspect = worse > line / 2 and abs(mean - reference.usual) >= rule.min_change
-        # A day that is in alarm has its anomaly already. A quiet day off does not end a slide.
-        if suspect and worse > line and not alarmed:
+        # A day in alarm has its anomaly already, and one bad hour spoils a whole day's share.
+        # A quiet day off does not end a slide.
+        if suspect and worse > line and not (day.alarmed if day.full else alarmed):
             s.lasted += 1
         elif not off:
             s.lasted = 0
