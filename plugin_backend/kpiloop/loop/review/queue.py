@@ -1,6 +1,6 @@
 """The lists. The queue has medium and high alerts, then disputes and questions, then low alerts.
 
-Alerts come by impact. Among the severe ones and among the rest, those that are firing come first.
+Alerts come by impact. Within each severity, those that are firing come first.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.verdicts import Question
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item, tag_keys
@@ -17,7 +18,8 @@ from kpiloop.store.filters import Filter, Sort
 from kpiloop.store.incidents import with_members
 from kpiloop.store.listing import Listing
 
-URGENT, SEVERE, FIRING, ASKED, REST = range(5)
+SEVERE, FIRING, ASKED, REST = range(4)
+STILL_OPEN = (SEVERE, -len(SEVERITIES) + 1, False, inf)  # just after the high alerts that are firing
 USUAL_SORTS: dict[str, Sort] = {"open": "impact", "all": "time"}
 
 
@@ -73,16 +75,17 @@ def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], want
     usual: Sort = "impact" if wanted.view == "queue" else "time"
 
     def place(one: Incident, rank: tuple[float, ...]) -> tuple[float, ...]:
-        return (SEVERE, *_rank(one, usual)) if one.view == "queue" and one.severity else rank
+        severe = one.view == "queue" and one.severity
+        return (SEVERE, -one.severity, not one.firing, *_rank(one, usual)) if severe else rank
 
     if wanted.view == "queue":
         for one in listing.firing(most):
-            add(one, (URGENT if one.severity else FIRING, *_rank(one, usual)), "Its alert is firing now.")
+            add(one, place(one, (FIRING, *_rank(one, usual))), "Its alert is firing now.")
         ranks = {question.incident: (rank, question.why) for rank, question in enumerate(asked)}
         for one in listing.among(list(ranks)):
             if one.view != "gone":
                 rank, why = ranks[one.id]
-                add(one, (URGENT, inf, rank) if one.view == "reviewed" else place(one, (ASKED, rank)), why)
+                add(one, (*STILL_OPEN, rank) if one.view == "reviewed" else place(one, (ASKED, rank)), why)
         for one in listing.disputed(most):
             add(one, place(one, (ASKED, -1)), "Experts disagree about it.")
     for one in listing.first(sort or usual, most + len(entries)):

@@ -55,9 +55,8 @@ class Harm(Detector):
 
     def score(self, state: State, samples: Samples, thresholds: Floats) -> Assessed:
         clock, values, volumes, rules = samples.clock, samples.values, samples.volumes, self.rules
-        if volumes is not None and (few := volumes < rules["min_volume"]).any():
-            enough = np.where(few, np.float32(np.nan), values)
-            samples = replace(samples, values=enough)
+        if volumes is not None and rules["min_volume"].any():
+            samples = replace(samples, values=kernel.with_enough(values, volumes, rules))
         inner = _inner(state)
         scores = self.inner.score(inner, samples, thresholds)
         state |= inner  # a detector may have replaced an array

@@ -197,6 +197,11 @@ def _accumulate(s: Record, now: Sample, worse: float, step: float, held: bool) -
 
 
 @inlined
+def _pace(now: Sample, seen: float) -> float:
+    return now.hours / seen if seen < MEAN_HOURS else now.hours * (1 / MEAN_HOURS)
+
+
+@inlined
 def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: float, taught: float) -> None:
     """An alarm's first day teaches the noise, so that a cell which sleeps every night stops alarming."""
     if isnan(slot.usual):
@@ -205,12 +210,11 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
     days = PROFILE_DAYS if taught >= 24 * PROFILE_DAYS else taught // 24 + 1
     pace = min(now.hours, 1.0) / days
     limit = max(log(WORSE), NOISE * slot.noise) if taught >= 72 else np.inf
+    error = min(abs(worse), limit)
     if taught >= 24:
-        slot.noise += pace * (min(abs(worse), limit) - slot.noise)
+        slot.noise += pace * (error - slot.noise)
     if taught >= 24 and not s.age:
-        s.noise += min(now.hours / min(max(s.seen - 23, 1), MEAN_HOURS), 1.0) * (
-            min(abs(worse), limit) - s.noise
-        )
+        s.noise += min(_pace(now, max(s.seen - 23, 1)), 1.0) * (error - s.noise)
     if not s.age:
         slot.usual = _worsened(r, slot.usual, pace * max(-limit, min(limit, worse)))
 
@@ -218,7 +222,7 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
 @inlined
 def _learn_means(rule: Record, s: Record, now: Sample) -> None:
     s.seen += now.hours
-    pace = now.hours / min(s.seen, MEAN_HOURS)
+    pace = _pace(now, s.seen)
     if not rule.service:
         guess = s.before if isnan(now.expected) else now.expected
         error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
@@ -243,6 +247,17 @@ def _close_day(rule: Record, s: Record, day: Record) -> None:
 def _reset(s: Record) -> None:
     s.seen = s.workdays = s.days_off = s.sum = s.age = s.depth = s.running = s.excess = 0
     s.reset = 1
+
+
+@kernel
+def with_enough(values: Floats, volumes: Floats, rules: Record) -> Floats:
+    """What the detector is shown: a sample under `min_volume` is missing."""
+    shown = np.empty_like(values)
+    for e in range(values.shape[0]):
+        for t in range(values.shape[1]):
+            for v in range(values.shape[2]):
+                shown[e, t, v] = np.nan if volumes[e, t, v] < rules[v].min_volume else values[e, t, v]
+    return shown
 
 
 @kernel
