@@ -37,7 +37,9 @@ def queue(loop: Loop, wanted: Filter) -> Queue:
         for monitor in (loop.monitors[name] for name in dict.fromkeys(wanted.monitor or loop.monitors)):
             listing = Listing(db, monitor, wanted, tag_keys(db, monitor) if wanted.tag else ())
             count, (asked, budget) = listing.count(), loop.questions[monitor.name].today(db)
-            some = _entries(listing, monitor, asked, wanted)
+            feeds = loop.scorers[monitor.name].feeds.values()
+            over = all(feed.extent and loop.clock() + feed.offset >= feed.extent[1] for feed in feeds)
+            some = _entries(listing, monitor, asked, wanted, over)
             others = sum(x.incident.view != "queue" for x in some) if wanted.view == "queue" else 0
             entries += some
             total, left, more = (
@@ -63,7 +65,10 @@ def _rank(incident: Incident, sort: Sort) -> tuple[float, ...]:
     return tuple(-x for x in (*first, incident.start, incident.end, incident.severity, incident.id))
 
 
-def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], wanted: Filter) -> list[Entry]:
+def _entries(
+    listing: Listing, monitor: Monitor, asked: Sequence[Question], wanted: Filter, over: bool
+) -> list[Entry]:
+    """In a recording that is `over`, what was firing at its end is no more urgent than the rest."""
     most, sort = wanted.offset + wanted.limit, _sort(wanted)
     if wanted.view == "reviewed" and not sort:
         return [Entry((-(one.verdict or 0),), monitor, one) for one in listing.last_reviewed(most)]
@@ -76,7 +81,7 @@ def _entries(listing: Listing, monitor: Monitor, asked: Sequence[Question], want
 
     def place(one: Incident, rank: tuple[float, ...]) -> tuple[float, ...]:
         severe = one.view == "queue" and one.severity
-        return (SEVERE, -one.severity, not one.firing, *_rank(one, usual)) if severe else rank
+        return (SEVERE, -one.severity, over or not one.firing, *_rank(one, usual)) if severe else rank
 
     if wanted.view == "queue":
         for one in listing.firing(most):
