@@ -61,7 +61,7 @@ def against_river(name: str, tables: list[Grid], **variables: Variable) -> None:
         f"River's GaussianScorer on {name}",
         f"{count:,} samples in {river:.2f} s, {count / river / 1e6:.2f} M/s",
     )
-    for detector, harm, target in (("robust", False, 10), ("robust", True, 10), ("paper", False, 100)):
+    for detector, harm, target in (("robust", False, 20), ("robust", True, 20), ("paper", False, 100)):
         ours = sum(our_seconds(x, harm=harm, detector=detector, variables=variables) for x in tables)
         measured = f"{ours:.3f} s, {count / ours / 1e6:.0f} M/s, {river / ours:.0f}x River"
         report(f"  {detector}{' with impact' * harm}", measured, f"{target}x", river / ours >= target)
