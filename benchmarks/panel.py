@@ -1,7 +1,7 @@
 """The review page under load: python -m benchmarks.panel
 
 On simulated cells with over 10,000 incidents queued, it times a verdict's keystroke until the next
-incident is painted with its chart. Then it charts 100,000 samples, and looks for two one-sample spikes.
+incident is painted with its chart and two neighbours'. Then it charts 100,000 samples, and looks for two one-sample spikes.
 It needs the built UI, and Chromium on PATH.
 """
 
@@ -23,16 +23,16 @@ from kpiloop.store.database import Store
 from kpiloop.store.filters import Filter
 from tests.browser.driver import TOKEN, Reviewer, chromium, serving
 
-CELLS, DAYS, SURGES = 2600, 20, 4
+CELLS, DAYS, SURGES = 3000, 20, 4
 SAMPLES, SPIKES = 100_000, {31_337: 900.0, 77_777: -700.0}
 END = now() // DAY * DAY
 
-# Milliseconds from the next keystroke to the end of the first frame with another incident and its chart.
+# Milliseconds from the next keystroke to the end of the first frame with another incident and its charts.
 STOPWATCH = """() => {
   const plot = () => document.querySelector('.uplot');
   const before = plot();
   window.shown = new Promise((resolve) => addEventListener('keydown', ({ timeStamp }) => {
-    const check = () => plot() !== before && plot()
+    const check = () => plot() !== before && document.querySelectorAll('.uplot').length === 3
       ? setTimeout(() => resolve(performance.now() - timeStamp))
       : requestAnimationFrame(check);
     requestAnimationFrame(check);
@@ -41,10 +41,13 @@ STOPWATCH = """() => {
 
 
 def simulated(name: str, step: int, entities: int, length: int) -> tuple[Monitor, Grid]:
-    monitor = Monitor.model_validate({"name": name, "step": f"{step}ms", "entity": "cell"})
+    monitor = Monitor.model_validate({"name": name, "step": f"{step}ms", "entity": "cell", "group": "site"})
     usual = 100 - 50 * np.cos(np.arange(length) * step * 2 * np.pi / DAY)
     values = usual[:, None] * np.random.default_rng(0).uniform(0.96, 1.04, (entities, length, 1))
-    cells = [monitor.entity_of({"cell": f"{name}-{number}"}) for number in range(entities)]
+    cells = [
+        monitor.entity_of({"cell": f"{name}-{number}", "site": f"s{number // 3}"})
+        for number in range(entities)
+    ]
     return monitor, Grid(cells, ("traffic",), END - length * step, step, values.astype(np.float32))
 
 
@@ -70,7 +73,7 @@ def next_item(reviewer: Reviewer, verdicts: int, pause: int) -> None:
         return 1000 * next(float(one["value"]) for one in metrics if one["name"] == "ThreadTime")
 
     for number in range(verdicts):
-        expect(page.locator(".uplot")).to_have_count(1)
+        expect(page.locator(".uplot")).to_have_count(3)
         page.wait_for_timeout(pause)
         page.evaluate(STOPWATCH)
         before = cpu()
@@ -113,7 +116,7 @@ def main() -> None:
         print(f"Queued: {queue(sandbox.loop, Filter()).total:,} incidents, on simulated cells")
         with serving(sandbox.loop, sandbox) as url, chromium() as browser:
             reviewer = Reviewer(browser.new_page(viewport={"width": 1440, "height": 900}, timezone_id="UTC"))
-            reviewer.page.goto(f"{url}/?view=queue#token={TOKEN}")
+            reviewer.page.goto(f"{url}/?view=queue&monitor=many#token={TOKEN}")
             next_item(reviewer, given.verdicts, given.pause)
             long_chart(reviewer)
 

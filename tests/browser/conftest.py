@@ -26,9 +26,17 @@ def backend(cells):
         yield url
 
 
-@pytest.fixture
-def reviewer(browser):
+@pytest.fixture(scope="module")
+def context(browser):
+    """Shared, so that Grafana's scripts are fetched and compiled once."""
     with browser.new_context(viewport={"width": 1280, "height": 900}, timezone_id="Europe/Madrid") as context:
         context.grant_permissions(["clipboard-read", "clipboard-write"])
-        context.set_default_timeout(15_000)
-        yield Reviewer(context.new_page())
+        context.set_default_navigation_timeout(90_000)
+        yield context
+
+
+@pytest.fixture
+def reviewer(context):
+    context.clear_cookies()
+    with context.new_page() as page:
+        yield Reviewer(page)

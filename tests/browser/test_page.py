@@ -139,7 +139,7 @@ def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, re
     reviewer.view.get_by_role("button", name="History and details").click()
     reviewer.view.get_by_role("row", name="c1 traffic").locator("label").click()
     reviewer.button("Modify").click()
-    expect(reviewer.field("Start")).to_have_value("2026-06-22 13:00:00")
+    expect(reviewer.field("Start")).to_have_value("2026-06-22 13:00")
     reviewer.field("Start").fill("2026-06-22 1")
     expect(reviewer.button("Save times")).to_be_disabled()
     reviewer.field("Start").fill("2026-06-22 12:00")

@@ -35,7 +35,7 @@ DASHBOARD = {
 QUARTER = DASHBOARD | {
     "uid": "quarter",
     "title": "Quarter",
-    "panels": [{"id": 1, "type": PANEL, "gridPos": {"x": 0, "y": 0, "w": 12, "h": 9}}],
+    "panels": [{"id": 1, "type": PANEL, "title": "Review", "gridPos": {"x": 0, "y": 0, "w": 12, "h": 9}}],
     "templating": {"list": [{"type": "textbox", "name": name} for name in ("Cell", "KPI")]},
 }
 

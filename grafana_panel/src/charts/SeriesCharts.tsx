@@ -30,9 +30,9 @@ export function SeriesCharts({ series, zoom, history, marked, marking, children 
   const { low } = useRoom();
   const stacked = size.height >= 700;
   const roomy = size.width > (stacked ? 480 : 1100);
-  const height = stacked
-    ? clamp(size.height - 580, 180, 340)
-    : clamp(size.height - (low ? 175 : 300), 100, 260);
+  // What the bars and the text take up. Below 540 pixels, the verdict's bar needs a second line.
+  const around = !low ? 300 : size.width < 540 && !marking ? 210 : 175;
+  const height = stacked ? clamp(size.height - 580, 180, 340) : clamp(size.height - around, 80, 260);
   const beside = !stacked && !low && !children;
 
   const past = history && (

@@ -1,16 +1,24 @@
-import { Combobox, Stack } from '@grafana/ui';
+import { css } from '@emotion/css';
+import { Combobox } from '@grafana/ui';
 import { useCallback } from 'react';
 
 import type { Monitor, Series } from '../api/types';
 import { useApp, useMonitor } from '../app/context';
 
-export function MonitorPicker({ value, onChange }: { value: string; onChange: (name: string) => void }) {
+interface MonitorProps {
+  value: string;
+  /** With 0, it fills its place. */
+  width?: number;
+  onChange: (name: string) => void;
+}
+
+export function MonitorPicker({ value, width = 18, onChange }: MonitorProps) {
   const { monitors } = useApp();
   return (
     monitors.length > 1 && (
       <Combobox
         placeholder="Monitor"
-        width={18}
+        width={width}
         options={monitors.map(({ name }) => ({ value: name }))}
         value={value}
         onChange={({ value }) => onChange(value)}
@@ -27,29 +35,37 @@ export function SeriesPicker({ series, onChange }: { series: Series; onChange: (
     [api, monitor.name],
   );
   return (
-    <Stack wrap="wrap">
+    <div className={row}>
       <MonitorPicker
         value={monitor.name}
+        width={0}
         onChange={(name) => onChange({ monitor: name, entity: '', variable: '' })}
       />
       <Combobox
         key={monitor.name}
         placeholder="Entity"
-        width={22}
         options={search}
         value={series.entity || null}
         onChange={({ value }) => onChange({ ...series, entity: value })}
       />
       <Combobox
         placeholder={monitor.kind === 'kpi' ? 'KPI' : 'Variable'}
-        width={28}
         options={monitor.variables.map(({ name }) => ({ value: name }))}
         value={series.variable || null}
         onChange={({ value }) => onChange({ ...series, variable: value })}
       />
-    </Stack>
+    </div>
   );
 }
+
+// The pickers shrink, and do not wrap: a small panel needs its height for the chart.
+const row = css({
+  display: 'flex',
+  gap: 8,
+  flex: '1 1 300px',
+  maxWidth: 600,
+  '& > *': { flex: 1, minWidth: 0, maxWidth: '100%' },
+});
 
 /** On telemetry the variable only chooses the chart: the anomaly is the entity's. */
 export function addition({ monitor, entity, variable }: Series, { kind }: Monitor) {

@@ -1,11 +1,10 @@
 import { dateTimeFormat, dateTimeParse } from '@grafana/data';
-import { Input, Stack } from '@grafana/ui';
+import { Box, Input, Stack } from '@grafana/ui';
 import { useState } from 'react';
 
 import type { Span } from '../api/types';
 import { useApp } from '../app/context';
-import { zoneAt } from './format';
-import { SECOND } from './time';
+import { clockFormat, zoneAt } from './format';
 
 const COMPLETE = /^\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d(\.\d{1,3})?)?$/;
 
@@ -17,7 +16,7 @@ export function isValid(span: Span | undefined): span is Span {
 export function SpanFields({ span, onChange }: { span?: Span; onChange: (span: Span) => void }) {
   const { start, end } = span ?? { start: NaN, end: NaN };
   return (
-    <Stack wrap="wrap">
+    <Stack wrap="wrap" grow={1}>
       <TimeField label="Start" time={start} onChange={(start) => onChange({ start, end })} />
       <TimeField label="End" time={end} invalid={end < start} onChange={(end) => onChange({ start, end })} />
     </Stack>
@@ -34,7 +33,7 @@ interface Props {
 function TimeField({ label, time, invalid, onChange }: Props) {
   const { session, timeZone } = useApp();
   const [typed, setTyped] = useState({ text: '', time: NaN });
-  const format = time % SECOND ? 'YYYY-MM-DD HH:mm:ss.SSS' : 'YYYY-MM-DD HH:mm:ss';
+  const format = `YYYY-MM-DD ${clockFormat(time)}`;
   const unread = Number.isNaN(time);
 
   function type(text: string) {
@@ -46,15 +45,16 @@ function TimeField({ label, time, invalid, onChange }: Props) {
   }
 
   return (
-    <Input
-      aria-label={label}
-      prefix={label}
-      suffix={zoneAt(unread ? session.now : time, timeZone)}
-      width={33}
-      placeholder="YYYY-MM-DD HH:mm"
-      value={unread || typed.time === time ? typed.text : dateTimeFormat(time, { timeZone, format })}
-      invalid={invalid || (unread && typed.text !== '')}
-      onChange={(event) => type(event.currentTarget.value)}
-    />
+    <Box flex="1 1 228px" maxWidth={36}>
+      <Input
+        aria-label={label}
+        prefix={label}
+        suffix={zoneAt(unread ? session.now : time, timeZone)}
+        placeholder="YYYY-MM-DD HH:mm"
+        value={unread || typed.time === time ? typed.text : dateTimeFormat(time, { timeZone, format })}
+        invalid={invalid || (unread && typed.text !== '')}
+        onChange={(event) => type(event.currentTarget.value)}
+      />
+    </Box>
   );
 }

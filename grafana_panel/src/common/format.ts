@@ -70,11 +70,15 @@ export function count(number: number, noun: string, plural = `${noun}s`): string
   return `${whole.format(number)} ${number === 1 ? noun : plural}`;
 }
 
-/** As short as the time allows: with seconds only if it has them, and the year only if it is far off. */
+/** With seconds only if the time has them. */
+export function clockFormat(time: number): string {
+  return time % SECOND ? 'HH:mm:ss.SSS' : time % MINUTE ? 'HH:mm:ss' : 'HH:mm';
+}
+
+/** With the year only if it is far off. */
 export function formatTime(time: number, timeZone: string): string {
-  const clock = time % SECOND ? 'HH:mm:ss.SSS' : time % MINUTE ? 'HH:mm:ss' : 'HH:mm';
   const day = Math.abs(Date.now() - time) > 300 * DAY ? 'MMM D YYYY' : 'MMM D';
-  return dateTimeFormat(time, { timeZone, format: `${day}, ${clock}` });
+  return dateTimeFormat(time, { timeZone, format: `${day}, ${clockFormat(time)}` });
 }
 
 export function formatDuration(duration: number): string {

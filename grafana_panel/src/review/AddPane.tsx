@@ -5,7 +5,7 @@ import { useState } from 'react';
 import { chartQuery, entitiesQuery } from '../api/queries';
 import type { Series, Span } from '../api/types';
 import { useAddress } from '../app/address';
-import { useApp, useMonitor } from '../app/context';
+import { useApp, useMonitor, useRoom } from '../app/context';
 import { SeriesCharts } from '../charts/SeriesCharts';
 import { extent } from '../charts/spans';
 import { type Marking, useZoom } from '../charts/useZoom';
@@ -49,6 +49,7 @@ function useFirstSeries(from: Origin): Series {
 
 export function AddPane({ from, review, onClose }: Props) {
   const { range } = useApp();
+  const { narrow } = useRoom();
   const [picked, setSeries] = useState<Series>();
   const first = useFirstSeries(from);
   const series = picked ?? first;
@@ -67,7 +68,7 @@ export function AddPane({ from, review, onClose }: Props) {
       <Body>
         <Stack wrap="wrap" alignItems="center" justifyContent="space-between">
           <Text element="h2" variant="h5" weight="medium">
-            Add an anomaly
+            {narrow ? 'Add' : 'Add an anomaly'}
           </Text>
           <SeriesPicker series={series} onChange={setSeries} />
         </Stack>

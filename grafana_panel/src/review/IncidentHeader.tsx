@@ -71,9 +71,11 @@ export function IncidentHeader({ detail, member, asked, onForm }: Props) {
           )}
         </Stack>
       </Stack>
-      <Hint>{facts.filter(Boolean).join(' · ')}</Hint>
+      <Text element="p" variant="bodySmall" color="secondary" truncate={low}>
+        {facts.filter(Boolean).join(' · ')}
+      </Text>
       {/* The space keeps the line's height while it loads, so that the charts do not jump. */}
-      <Text element="p" variant={low ? 'bodySmall' : 'body'}>
+      <Text element="p" variant={low ? 'bodySmall' : 'body'} truncate={low}>
         {sentence || '\u00a0'}
       </Text>
       {asked && (item.verdict || !item.firing) && <Hint>{asked}</Hint>}

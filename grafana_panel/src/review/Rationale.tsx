@@ -2,7 +2,7 @@ import { Badge, Box, IconButton, Input, Stack } from '@grafana/ui';
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { type PropsWithChildren, useState } from 'react';
 
-import { useApp } from '../app/context';
+import { useApp, useRoom } from '../app/context';
 import { Hint } from '../common/layout';
 import { useDebounced } from '../common/useDebounced';
 import { ClausePicker } from './ClausePicker';
@@ -28,6 +28,7 @@ export function Rationale({
   children,
 }: PropsWithChildren<Props>) {
   const { root } = useApp();
+  const { low } = useRoom();
   const [picking, setPicking] = useState(false);
   const text = review.rationales.of(incident);
   const onChange = (text: string) => review.rationales.set(incident, text);
@@ -45,9 +46,9 @@ export function Rationale({
     <>
       {picking && <ClausePicker monitor={monitor} onPick={append} onMark={onMark} />}
       {text.trim() && <Understood monitor={monitor} text={text} />}
-      <Stack wrap="wrap">
+      <Stack wrap="wrap" gap={low ? 0.5 : 1}>
         {children}
-        <Box flex="1 1 140px">
+        <Box flex={`1 1 ${low ? 70 : 140}px`} minWidth={0}>
           <Input
             aria-label="Rationale"
             placeholder="Why? (optional)"

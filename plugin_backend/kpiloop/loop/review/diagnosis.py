@@ -145,7 +145,9 @@ def _summary(
         some = "all" if len(alike) == len(theirs) else f"{len(alike) + 1} of the"
         return f"{what} {some} {counted(len(theirs) + 1, noun)}{checked} {'at' if partly else 'of'} {group}"
     # Of the neighbours, a change says more than none.
-    known = Counter(one for one in theirs if one not in ("", NORMAL, SILENT)) or Counter(filter(None, theirs))
+    known = Counter(one for one in theirs if one not in ("", NORMAL, SILENT)) or Counter(
+        x for x in theirs if x
+    )
     if not known:
         return f"{what} {member.entity}"
     neighbours = f"{'the' if partly else 'its'} {len(theirs)} neighbours{checked}"
