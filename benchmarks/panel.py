@@ -1,8 +1,8 @@
 """The review page under load: python -m benchmarks.panel
 
 On simulated cells with over 10,000 incidents queued, it times a verdict's keystroke until the next
-incident is painted with its chart and two neighbours'. Then it charts 100,000 samples, and looks for two one-sample spikes.
-It needs the built UI, and Chromium on PATH.
+incident is painted with its chart and two neighbours'. Then it charts 100,000 samples, and looks for two
+one-sample spikes. It needs the built UI, and Chromium on PATH.
 """
 
 import argparse

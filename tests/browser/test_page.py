@@ -187,7 +187,10 @@ def test_what_was_learnt_is_taken_back_and_restored_and_works_are_planned(page, 
     reviewer.go("Works and mutes")
     reviewer.button("Plan works or mute").click()
     expect(reviewer.button("Save works")).to_be_disabled()
-    reviewer.view.get_by_label("site", exact=True).fill("s1")  # typed, and not picked
+    site = reviewer.view.get_by_label("site", exact=True)
+    site.fill("S1")
+    expect(reviewer.view).to_contain_text("no match")
+    site.fill("s1")  # typed, and not picked
     reviewer.button("Save works").click()
     expect(reviewer.view.get_by_role("row", name="site s1")).to_contain_text("In progress")
     reviewer.button("Cancel works").click()

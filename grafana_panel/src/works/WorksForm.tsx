@@ -97,6 +97,9 @@ export function WorksForm({ monitor, mute, onClose }: Props) {
   );
 }
 
+/** The most entities that one search gives. */
+const LISTED = 100;
+
 interface TagProps {
   monitor: string;
   tag: string;
@@ -108,14 +111,20 @@ interface TagProps {
 function TagField({ monitor, tag, value, onChange }: TagProps) {
   const { api } = useApp();
   const [list, search] = [useId(), useDebounced(value)];
-  const { data = [] } = useQuery({
+  const { data = [], isFetching } = useQuery({
     ...entitiesQuery(api, monitor, search),
     placeholderData: keepPreviousData,
   });
+  const known = [...new Set(data.flatMap(({ tags }) => tags[tag] ?? []))];
+  // A misspelt name would mute nothing. It may be a site that is still to come, so it is not refused.
+  const unknown =
+    value && value === search && !isFetching && data.length < LISTED && !known.includes(value.trim());
   return (
     <>
       <Input
         aria-label={tag}
+        suffix={unknown ? 'no match' : undefined}
+        invalid={Boolean(unknown)}
         prefix={tag}
         placeholder="any"
         width={26}
@@ -124,7 +133,7 @@ function TagField({ monitor, tag, value, onChange }: TagProps) {
         onChange={(event) => onChange(event.currentTarget.value)}
       />
       <datalist id={list}>
-        {[...new Set(data.flatMap(({ tags }) => tags[tag] ?? []))].map((one) => (
+        {known.map((one) => (
           <option key={one} value={one} />
         ))}
       </datalist>
