@@ -92,6 +92,31 @@ def test_a_period_with_more_successes_than_attempts_does_not_blind_a_rate():
     assert (hours(found)[0], found.severity, found.loss > 800) == (NOON, MEDIUM, True)
 
 
+@pytest.mark.parametrize("settings", [{}, {"bad": "up"}])
+@pytest.mark.parametrize(("name", "one", "many"), [("drops", 1, 400), ("drop_rate", 0.05, 0.1)])
+def test_one_failure_is_low_even_with_no_counts(name, one, many, settings):
+    cells = Cells(0, 0)
+    cells.users[0, NOON], cells.users[1, NOON : NOON + 3] = one, many
+    assert [x.entity for x in cells.found(users=settings, name=name) if x.severity] == ["c1"]
+
+
+def test_an_absurd_sample_neither_starts_a_slide_nor_hides_an_outage():
+    cells = Cells(1)
+    cells.users[0, NOON - 50], cells.users[0, NOON : NOON + 3] = 3e38, 0
+    (outage,) = cells.found()
+    assert (hours(outage), outage.severity) == ([NOON, NOON + 2], HIGH)
+
+
+@pytest.mark.parametrize(("bad", "change"), [("down", -15), ("up", 15)])
+def test_harm_in_a_negative_series_stays_open_until_it_recovers(bad, change):
+    cells = Cells(1)
+    cells.users = cells.users / 50 - 105
+    cells.users[0, NOON : NOON + 100] += change
+    (found,) = cells.found(users={"bad": bad}, name="power")
+    assert (hours(found), found.ending) == (pytest.approx([NOON, NOON + 99], abs=2), "recovered")
+    assert found.expected == pytest.approx(-103, abs=1)
+
+
 def test_a_fault_under_min_volume_is_found_once_enough_attempts_have_gathered():
     cells = Cells(0.001)
     assert cells.attempts.max() < 20

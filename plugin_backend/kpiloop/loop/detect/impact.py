@@ -61,7 +61,7 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
 def hourly_impact(cost: Floats, size: Floats, harm: Floats) -> Floats:
     """Whoever set a limit said that it matters, on a quiet cell too."""
     impact = np.nan_to_num(cost * size) * (harm != HARMLESS)
-    return np.where(harm == BREACH, np.maximum(impact, MEDIUM), impact)
+    return np.asarray(np.where(harm == BREACH, np.maximum(impact, MEDIUM), impact))
 
 
 def _graded(peak: Floats, thresholds: Floats) -> Floats:
@@ -87,7 +87,7 @@ def _measured(
     if past:
         side, limit = ("below", variable.alert_below) if below else ("above", variable.alert_above)
         return past, f"{HOURS}{side} {LIMIT} {figure(limit or 0)} {variable.unit}".strip()
-    if counted and failures >= 0.5:
+    if counted and failures >= 1.5:
         return failures, failures_of(name)
     return amount(name, variable, lost, hours, full)
 
@@ -96,7 +96,7 @@ def amount(name: str, variable: Variable, lost: float, hours: float, full: float
     """From the sum of what each sample lacked, where the variable's name or unit says what that is."""
     measure = _measure(name, variable.unit, bool(variable.expression and variable.expression.is_ratio))
     if measure == FAILURES:
-        lost, measure = -lost, failures_of(name)
+        lost, measure = -lost if lost < -1.5 else 0, failures_of(name)
     elif measure == DOWN:
         lost *= hours / full
     elif measure in PRESENT:

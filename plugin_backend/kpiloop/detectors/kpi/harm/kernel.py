@@ -22,6 +22,7 @@ TOTALS = (
 SERIES = record_type(
     *("top", "fractional"),  # the greatest value; whether a volume had a fraction, and so is no count
     *("before", "doubt", "fell"),  # the value and `unsteady` before an anomaly; its fall in the first hour
+    "mixed",  # it usually has both signs, so no value is twice as bad as another
     *("seen", "mean", "volume"),  # hours learnt, and the means of the value and of its volume
     *("noise", "unsteady"),  # mean errors: of the profile, in logarithms, and of the detector, as a share
     *("workdays", "days_off"),  # hours learnt into each half of the profile
@@ -39,6 +40,8 @@ WORSE = 2.0  # a value up to this many times worse than usual is tolerated
 NOISE = 3.5  # and so is one within this many mean errors of the profile
 FAILING, FLOOR = 0.005, 0.05  # differences below these say nothing: a share of attempts, and of the mean
 FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mean for so many hours
+ATTEMPTS = 2500.0  # an hour: what a bare count of failures is taken to be out of
+GLITCH = 10.0  # times the mean: no more than this is learnt from one sample
 HELD = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
 PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
 POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
@@ -51,6 +54,7 @@ class Reading(NamedTuple):
     full: float  # 1 or 100 for a share of attempts or of time, else 0
     counted: bool  # it is a share, and its volume counts the attempts
     floor: float
+    sign: float  # a negative series, such as a power in dBm, is read by its magnitude
 
 
 class Sample(NamedTuple):
@@ -73,15 +77,16 @@ def _reading(rule: Record, s: Record) -> Reading:
     failing = s.mean if side > 0 else full - s.mean
     # Without counts or a unit, a small value may be anything. And a share is mostly near its best.
     doubtful = side > 0 and isnan(rule.full) and not s.volume > 0
-    if doubtful or top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
-        return Reading(side, 0.0, False, FLOOR * abs(s.mean) + 1e-30)
-    return Reading(side, full, full > 0 and s.volume > 0 and not s.fractional, FAILING if full else 1e-30)
+    if doubtful or not full or top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
+        floor = max(FLOOR * abs(s.mean), FAILURES / 5 if rule.failures and rule.amount else 1e-30)
+        return Reading(side, 0.0, False, floor, -1.0 if s.mean < 0 else 1.0)
+    return Reading(side, full, s.volume > 0 and not s.fractional, FAILING, 1.0)
 
 
 @inlined
 def _part(r: Reading, x: float) -> float:
     """A share is read by the part of it that fails, and any other value as it is."""
-    share = x * 0.01 if r.full > 1 else x
+    share = x * (0.01 if r.full > 1 else r.sign)
     return max(1 - share if r.full and r.side < 0 else share, 0.0)
 
 
@@ -91,15 +96,15 @@ def _worsening(r: Reading, x: float, usual: float) -> float:
     new, old = _part(r, x) + r.floor, _part(r, usual) + r.floor
     z = (new - old) / (new + old)  # most samples are near the usual, where this is much quicker
     worse = z * (30 - 8 * z * z) / (15 - 9 * z * z) if abs(z) < 0.6 else log(new / old)
-    return worse if r.full else worse * r.side
+    return worse if r.full else worse * r.side * r.sign
 
 
 @inlined
 def _worsened(r: Reading, usual: float, worsening: float) -> float:
-    y = worsening if r.full else worsening * r.side
+    y = worsening if r.full else worsening * r.side * r.sign
     times = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24)))) if abs(y) < 0.5 else exp(y)
     part = max((_part(r, usual) + r.floor) * times - r.floor, 0.0)
-    return part if not r.full else r.full * (part if r.side > 0 else 1 - part)
+    return r.sign * part if not r.full else r.full * (part if r.side > 0 else 1 - part)
 
 
 @inlined
@@ -131,14 +136,18 @@ def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> 
         return float(fading * lost * UNSURE * (UNSURE if rule.side or r.full else lost**3))
     if r.full and (rule.service or r.counted):  # the root, so that one failure in 25 weighs a fifth
         return float(rule.weight * sqrt(lost))
+    most = 1.0
+    if rule.failures and not r.full:  # one failure is many times the usual none, and still only one
+        out_of = ATTEMPTS * now.hours if rule.amount else 1.0 if s.top <= 1 else 100.0
+        most = sqrt(abs(x - expected) / out_of)
     if rule.declared:
-        return lost
+        return min(lost, most)
     known = min(s.seen / MEAN_HOURS, 1.0)  # a young baseline has not seen all that is usual
     if rule.service:  # traffic that never came, unlike traffic that went, may be a holiday
         went = lost if x <= 0 else min(s.fell, lost) ** 2
         return float(known * (went + (lost - went) * UNSURE * fading))
     trust = max(1 / (1 + (s.doubt / (STEADY_SHARE if r.full else STEADY)) ** 2), UNSURE)
-    return float(known * trust * (lost if r.full else lost**4 if rule.side else fading * lost**8))
+    return float(min(known * trust * (lost if r.full else lost**4 if rule.side else fading * lost**8), most))
 
 
 @inlined
@@ -209,7 +218,7 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
         return
     days = PROFILE_DAYS if taught >= 24 * PROFILE_DAYS else taught // 24 + 1
     pace = min(now.hours, 1.0) / days
-    limit = max(log(WORSE), NOISE * slot.noise) if taught >= 72 else np.inf
+    limit = max(log(WORSE), NOISE * slot.noise) if taught >= 72 else log(GLITCH)
     error = min(abs(worse), limit)
     if taught >= 24:
         slot.noise += pace * (error - slot.noise)
@@ -217,6 +226,13 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
         s.noise += min(_pace(now, max(s.seen - 23, 1)), 1.0) * (error - s.noise)
     if not s.age:
         slot.usual = _worsened(r, slot.usual, pace * max(-limit, min(limit, worse)))
+
+
+@inlined
+def _plausible(rule: Record, s: Record, x: float) -> float:
+    """Failures are rare, and may well be many times their mean."""
+    most = GLITCH * abs(s.mean)
+    return max(-most, min(most, x)) if most and rule.side <= 0 else x
 
 
 @inlined
@@ -228,9 +244,11 @@ def _learn_means(rule: Record, s: Record, now: Sample) -> None:
         error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
         s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
     if now.volume > 0:
-        s.volume += pace * (now.volume - s.volume)
-        pace *= now.volume / s.volume
-    s.mean += pace * (now.x - s.mean)
+        volume = min(now.volume, GLITCH * s.volume) if s.seen > 24 and s.volume else now.volume
+        s.volume += pace * (volume - s.volume)
+        pace *= volume / s.volume
+    s.mixed = s.mixed or now.x * s.mean < 0
+    s.mean += pace * (_plausible(rule, s, now.x) - s.mean)
 
 
 @inlined
@@ -246,7 +264,7 @@ def _close_day(rule: Record, s: Record, day: Record) -> None:
 @inlined
 def _reset(s: Record) -> None:
     s.seen = s.workdays = s.days_off = s.sum = s.age = s.depth = s.running = s.excess = 0
-    s.reset = 1
+    s.mean, s.mixed, s.reset = 0, 0, 1
 
 
 @kernel
@@ -291,7 +309,11 @@ def advance(
                 now, learn = Sample(x, volume, hours, expected[e, t, v]), not marks[e, t, v] & EXCLUDE
                 s.top, s.fractional = max(s.top, abs(x)), s.fractional or volume > np.floor(volume)
                 weight = volume if volume >= 0 else hours
-                s.total, s.weight, s.hours = s.total + x * weight, s.weight + weight, s.hours + hours
+                s.total, s.weight, s.hours = (
+                    s.total + _plausible(rule, s, x) * weight,
+                    s.weight + weight,
+                    s.hours + hours,
+                )
                 s.excluded = s.excluded or not learn
                 level, limit = levels[e, t, v], _breached(rule, s, now)
                 if level == NORMAL and isnan(limit) and not (rule.declared or s.volume):
@@ -310,7 +332,7 @@ def advance(
                 if profiled:
                     slot = profiles[e, int(rule.profile), 24 * off + hour]
                     usual, noise = slot.usual, slot.noise
-                    ready = taught >= 48 and not isnan(usual)
+                    ready = taught >= 48 and not (isnan(usual) or s.mixed)
                     noise = max(noise, POOLED_NOISE * s.noise) if ready else 0.0
                 elif r.counted and volume >= 0:
                     ready = s.seen >= 24

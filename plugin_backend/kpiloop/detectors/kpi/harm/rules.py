@@ -15,6 +15,7 @@ RULE = record_type(
     "full",  # what a share is out of, 0 if it is no share, or NaN if its values must tell
     "amount",  # it grows with the traffic, as users and bytes do and a throughput does not
     "service",  # it measures the service itself, so its loss needs no counts to be believed
+    "failures",  # it counts failures, or is their rate
     "weight",  # of what it loses
     "compared",  # entities can be compared by it, whatever their size
     *("below", "above", "min_change", "min_volume"),
@@ -51,6 +52,7 @@ def _rule(name: str, variable: Variable) -> tuple[float, ...]:
         full,
         not rate and kind not in (*LEVELS, "resources"),
         declared or kind in ("traffic", "availability"),
+        kind == "failures",
         DOWNTIME if uptime else 1,
         kind in ("throughput", "delay") or (rate and (declared or ratio or kind is not None)),
         below,
