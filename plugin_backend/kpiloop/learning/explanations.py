@@ -116,7 +116,7 @@ def _of_rule(rule: Rule) -> Learnt:
 
 def _of_classifier(classifier: Classifier, ruled: set[Pattern]) -> Iterator[Learnt]:
     """Each pattern whose terms move it noticeably, with the verdicts that corrected the detector that way.
-    The SVM has no such terms, and may hold back any pattern that was dismissed."""
+    The SVM has no such terms, and holds back what resembles the dismissed."""
     for pattern, missed, _, verdicts in classifier.corrections:
         groups = groups_of(pattern) if pattern.entity else groups_of(pattern)[:1]
         shift = -inf if classifier.svm else sum(classifier.linear.effects.get(name, 0) for name in groups)

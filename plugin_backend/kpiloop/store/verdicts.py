@@ -64,7 +64,7 @@ LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
 BY_ID = LOG.where(verdicts.c.id == bindparam("id"))
 IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
 STANDING = (
-    select(verdicts.c.id, (evidence.c.layout == bindparam("layout")) & evidence.c.around.is_not(None))
+    select(verdicts.c.id, evidence.c.layout)
     .select_from(verdicts.join(incidents, IS_STANDING).join(evidence, evidence.c.verdict == verdicts.c.id))
     .where(verdicts.c.monitor == bindparam("monitor"))
     .order_by(verdicts.c.at.desc(), verdicts.c.id.desc())
@@ -132,9 +132,9 @@ def latest(db: Connection) -> int:
     return counter(db, verdicts.name)
 
 
-def standing(db: Connection, monitor: str, layout: str, most: int) -> Sequence[Row[Any, bool]]:
-    """The latest standing verdicts, oldest first, and whether each has traces around it of this layout."""
-    return db.execute(STANDING, {"monitor": monitor, "layout": layout, "most": most}).all()[::-1]
+def standing(db: Connection, monitor: str, most: int) -> dict[int, str]:
+    """The latest standing verdicts, oldest first, each with the layout of its evidence."""
+    return dict(map(tuple, reversed(db.execute(STANDING, {"monitor": monitor, "most": most}).all())))
 
 
 def with_traces(db: Connection, ids: Sequence[int]) -> Iterator[tuple[Verdict, bytes | None, bytes | None]]:

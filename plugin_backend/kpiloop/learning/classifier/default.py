@@ -8,20 +8,21 @@ import numpy as np
 from pydantic import BaseModel
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.learning.classifier.features import Features, Pattern, signals, squashed
+from kpiloop.learning.classifier.features import Features, Pattern, running_peak, signals, squashed
 from kpiloop.learning.classifier.linear import Groups, Linear
 from kpiloop.learning.classifier.rules import ALIKE, Correction, corrections
 from kpiloop.learning.classifier.training import TrainingSet
 from kpiloop.learning.rationales.cues import Cue, cues, shown
 
 SLOPE = 4.0  # the detector's log odds, for each unit of log(score / threshold)
+CERTAIN = 4.0  # and at most, so that verdicts can outweigh it
 DOUBT = -0.5  # the log odds below which an alarm is held back: a miss costs more than a false alarm
-SCEPTICISM = 30.0  # how much more firmly a signal's weight is drawn to zero than a cue's, which was named
+SCEPTICISM = 15.0  # how much more firmly a signal's weight is drawn to zero than the score's or a cue's
 
 
 def prior(features: Features, low: float) -> Floats:
     """The detector's log odds. It may raise an alarm at a low score, or want more than one high one."""
-    odds = SLOPE * np.log(features.score / low)
+    odds = np.clip(SLOPE * np.log(features.score / low), -CERTAIN, CERTAIN)
     return np.asarray(np.where(features.alarm, np.maximum(odds, 0), np.minimum(odds, 0)))
 
 
@@ -46,12 +47,12 @@ class Classifier(BaseModel, frozen=True):
         rows, truth, weights = training.peaks[used], training.significant[used], training.weights[used]
         if not wrong or (svm and truth.all() == truth.any()):
             return None
-        # What a rationale describes may come after the peak, and the verdict was on the whole.
+        # What tells may come after the peak, and the verdict was on the whole.
         columns = _columns(features, said := cues(examples), rows, features.traces.last[used])
         if svm:
             linear = Linear.svm(columns, truth, weights)
         else:
-            firmness = np.array([1 if name.startswith("cue:") else SCEPTICISM for name in columns])
+            firmness = np.array([1 if name.startswith(("cue:", "score")) else SCEPTICISM for name in columns])
             odds = prior(features, low)[rows]
             linear = Linear.logistic(columns, _groups(features, rows), odds, truth, weights, firmness)
         return cls.model_construct(svm=svm, cues=said, corrections=wrong, linear=linear)
@@ -64,27 +65,25 @@ class Classifier(BaseModel, frozen=True):
     def raises(self, features: Features, odds: Floats) -> Flags:
         """It overrules the detector only near where an expert has: dismissed rises never silence a fall,
         and confirmed alerts alone never lower the threshold."""
+        if self.svm:  # as in the NASA paper, it decides on every alarm and on nothing else
+            return features.alarm & (odds >= DOUBT)
         patterns, position = features.patterns
         missed = {one.pattern: one.score for one in self.corrections if one.missed}
         false = {one.pattern: one.score for one in self.corrections if not one.missed}
         lowest = np.array([min(missed.get(one, inf), missed.get(one.widest, inf)) for one in patterns])
         highest = np.array([max(false.get(one, 0), false.get(one.widest, 0)) for one in patterns])
-        if not features.traces.series[0].variable:  # one fault of a machine leads with many variables
-            lowest[:] = min(missed.values(), default=inf)
         holds = (odds < DOUBT) & (features.score <= highest[position] * ALIKE)
-        # As in the NASA paper, the SVM only holds alarms back.
-        lifts = (odds > 0) & (features.score >= lowest[position] / ALIKE) & (not self.svm)
+        lifts = (odds > 0) & (features.score >= lowest[position] / ALIKE)
         return np.asarray(np.where(features.alarm, ~holds, lifts))
 
 
 def _columns(features: Features, said: tuple[Cue, ...], rows: Ints, until: Ints) -> dict[str, Floats]:
+    """Signals and cues count by the most that the trace has shown `until` then."""
     traces, (patterns, position) = features.traces, features.patterns
     rises = np.array([one.direction == "rises" for one in patterns], float)
     columns = {"score": np.log(features.score[rows]), "rises": rises[position[rows]]}
     for name in signals(traces):
-        # A share lies between 0 and 1, and its small values matter.
-        scale = 5 if name.startswith(("share:", "peers")) else 1
-        columns[f"signal:{name}"] = scale * squashed(traces.column(name)[rows])
+        columns[f"signal:{name}"] = running_peak(traces, squashed(traces.column(name)))[until]
     return columns | {f"cue:{cue}": one[until] for cue, one in zip(said, shown(said, traces).T, strict=True)}
 
 

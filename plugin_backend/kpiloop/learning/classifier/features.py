@@ -111,5 +111,5 @@ def running_peak(traces: Traces, values: Floats | Flags | Ints) -> Floats:
 def _running_peak(peaks: Floats, offsets: Ints) -> Floats:
     for trace in range(len(offsets) - 1):
         for row in range(offsets[trace] + 1, offsets[trace + 1]):
-            peaks[row] = max(peaks[row], peaks[row - 1])
+            peaks[row] = np.fmax(peaks[row], peaks[row - 1])
     return peaks

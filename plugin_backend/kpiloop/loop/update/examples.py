@@ -47,20 +47,19 @@ class Examples:
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         # Learning caches its work on each example, so the latest are kept as the same objects.
-        self._cache: dict[tuple[int, bool, str], Example | None] = {}
+        self._cache: dict[tuple[int, str], Example | None] = {}
 
     def standing(self, db: Connection, layout: str, most: int = EVERY) -> list[Example]:
         """From the standing verdicts, oldest first."""
-        known, rows = self._cache, verdicts.standing(db, self.monitor.name, layout, most)
-        keys = [(number, gathered, layout) for number, gathered in rows]
-        if missing := {key[0]: key for key in keys if key not in known}:
+        known, gathered = self._cache, verdicts.standing(db, self.monitor.name, most)
+        if missing := [number for number in gathered if (number, layout) not in known]:
             known = known.copy()  # other threads read it
-            for verdict, traces, around in verdicts.with_traces(db, list(missing)):
-                key = missing[verdict.id]
+            for verdict, traces, around in verdicts.with_traces(db, missing):
                 frozen = traces if verdict.layout == layout else None
-                known[key] = _example(_with_rationale(db, verdict), frozen, around if key[1] else None)
+                if frozen or gathered[verdict.id] == layout:  # else its evidence is yet to come
+                    known[verdict.id, layout] = _example(_with_rationale(db, verdict), frozen, around)
             self._cache = known if len(known) <= CACHED else {x: known[x] for x in sorted(known)[-CACHED:]}
-        return self._outside_works(db, [example for key in keys if (example := known[key])])
+        return self._outside_works(db, [one for number in gathered if (one := known.get((number, layout)))])
 
     def _outside_works(self, db: Connection, examples: list[Example]) -> list[Example]:
         """Verdicts on what turned out to be planned works teach nothing."""
@@ -89,16 +88,15 @@ def _with_rationale(db: Connection, verdict: Verdict) -> Verdict:
 def _example(verdict: Verdict, frozen: bytes | None, gathered: bytes | None) -> Example | None:
     if verdict.kind == "undo":
         return None
-    around, members = unpack_traces(gathered) if gathered else None, verdict.frozen
     if frozen:
         traces = unpack_traces(frozen)
-    elif around:
-        traces = _within(around, verdict)
+    elif gathered:
+        traces = _within(unpack_traces(gathered), verdict)
     else:
         return None
     if not len(traces):
         return None
-    alerted = {member.series for member in members if member.alerted}
+    alerted = {member.series for member in verdict.frozen if member.alerted}
     instance = Instance(verdict.incident, traces, tuple(series in alerted for series in traces.series))
     facts = verdict.window, verdict.reason, verdict.rationale, verdict.author, verdict.asked
     return Example(verdict.id, verdict.kind, verdict.at, instance, *facts)
