@@ -36,6 +36,12 @@ def test_it_refuses_other_tokens_databases_and_paths_and_servers_on_which_influx
     assert InfluxClient(influxdb).query("SELECT x FROM lte")
 
 
+def test_it_passes_on_a_query_and_its_answer(influxdb, monkeypatch):
+    InfluxClient(influxdb).write(["lte x=1 1000"])
+    monkeypatch.setattr(InfluxClient, "major", 3)  # InfluxDB 1 answers InfluxQL in the same form
+    assert asking(influxdb)("SELECT x FROM lte").json["results"][0]["series"][0]["values"] == [[1000, 1]]
+
+
 @pytest.mark.parametrize(
     "statement",
     ["DELETE FROM lte", "DROP MEASUREMENT lte", "DROP DATABASE {db}", "SELECT 2 * x AS x INTO lte FROM lte"],

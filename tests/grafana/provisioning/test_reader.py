@@ -3,14 +3,20 @@
 import json
 
 import pytest
+import yaml
 
-from kpiloop.config import InfluxDB
+from kpiloop.config import InfluxDB, load
 from kpiloop.domain.errors import InvalidInput, Unavailable
+from kpiloop.grafana import check
+from kpiloop.grafana.client import GrafanaClient
+from kpiloop.grafana.provisioning import stage
+from kpiloop.grafana.provisioning.reader import Reader
 from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET
 from kpiloop.sources.influxdb.client import InfluxClient
 from tests.grafana.provisioning.noc import CELLS
 from tests.grafana.provisioning.stack import kpiloop, variables_in
 from tests.servers.influxdb import InfluxServer, find_influxd
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("small_plugin")
 
@@ -77,3 +83,19 @@ def test_without_the_right_to_create_one_it_stops_and_says_how(server, tmp_path)
     with pytest.raises(InvalidInput, match=r"GRANT READ|--read-bucket"):
         provision(other, settings, weak)
     assert not (other / "out").exists()
+
+
+def test_check_finds_a_data_source_that_can_write_as_those_of_0_1_could(server, grafana, tmp_path):
+    settings = server.database()
+    _, *reading = provision(tmp_path, settings, login(server, server.secret, "admin"))
+    config, client = load(tmp_path / "k.yaml"), GrafanaClient(grafana.settings())
+    for (secret, user), said in (reading, "and cannot write"), ((server.secret, "admin"), "user can write"):
+        found = stage.Survey(Reader(user * (server.major == 1), secret), False, {"cells": []})
+        text = stage.provisioning_files(config, found)["datasources/kpiloop.yaml"].decode()
+        source = yaml.safe_load(text.replace(f"${INFLUXDB_SECRET}", secret))["datasources"][0]
+        grafana.api("POST", "/datasources", source)
+        try:
+            # Grafana remembers a UID's former settings for some seconds.
+            assert eventually(lambda said=said: said in next(check.data_sources(client, config))[1], 30)
+        finally:
+            grafana.api("DELETE", f"/datasources/uid/{source['uid']}")

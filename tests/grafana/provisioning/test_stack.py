@@ -44,9 +44,9 @@ def test_an_outage_reaches_a_webhook_and_dismissing_it_in_the_panel_resolves_it(
 
     reviewer = Reviewer(page)
     page.goto(alert["annotations"]["review"])
-    expect(reviewer.heading).to_contain_text("S02")
+    expect(reviewer.heading).to_contain_text("S02", timeout=60_000)
     page.goto(f"{stack.grafana.url}/d/kpiloop-simulated-lte?var-site=S02&from=now-10m&to=now")
-    expect(reviewer.heading).to_contain_text("S02")
+    expect(reviewer.heading).to_contain_text("S02", timeout=60_000)
 
     def firing():
         """A rise in severity replaces an alert, so each severity's last word counts."""

@@ -122,6 +122,8 @@ def server(request):
         return request.getfixturevalue("stand_in")
     grafana = request.getfixturevalue("grafana")
     grafana.api("POST", "/annotations/mass-delete", {})
+    for row in grafana.api("GET", "/annotations"):  # that leaves those of dashboards
+        grafana.api("DELETE", f"/annotations/{row['id']}")
     return grafana
 
 
