@@ -61,7 +61,7 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
     with closing(loop.store):
         with wiring.schedule_for(loop, config), chromium() as browser:
             eventually(lambda: person.find("kpiloop"))
-            *weak, modified, confirmed = sorted(alerts(), key=lambda incident: incident.peak)
+            *weak, modified, confirmed = sorted(alerts(table.c.peak > 0), key=lambda incident: incident.peak)
             eventually(lambda: all(map(annotation, alerts())))
             page = browser.new_page(viewport={"width": 1400, "height": 900})
             server.log_in(page.context)
@@ -115,7 +115,9 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
             clock.now += DAY
             newer, first = eventually(lambda: (known := progress(loop, monitor.name).versions)[1:] and known)
             assert newer.current
-            assert newer.low > first.low
+            with loop.store.read() as db:
+                model = loop.models[monitor.name].current(db).model
+            assert model.low(weak[0].variable) > first.low
 
         write_grid(influx, monitor.measurement, cells.grid.between(NOW, LATER))
         clock.now = LATER + MINUTE
@@ -124,9 +126,9 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
             eventually(lambda: scorer.streams["live"].cycled == LATER)
         taught = alerts()
 
-    def weakest(found):
-        return min(
-            x.peak for one in found for x in one.members if x.alerted and x.peak and x.start > NOW + DAY
-        )
+    def under_the_new_thresholds(found):
+        later = (x for one in found for x in one.members if x.alerted and x.start > NOW + DAY)
+        return [(x.variable, x.peak) for x in later if first.low < x.peak < model.low(x.variable)]
 
-    assert weakest(detect(monitor, [cells.grid]).incidents) < newer.low < weakest(taught)
+    assert under_the_new_thresholds(detect(monitor, [cells.grid]).incidents)
+    assert not under_the_new_thresholds(taught)
