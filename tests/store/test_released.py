@@ -54,6 +54,7 @@ def test_everything_in_it_is_found(released):
         *["dismissed"] * 3,
         "modified",
     ]
+    assert {one.ending for one in net.incidents()} == {None, "dismissed", "new_normal"}
     details = [detail(net.loop, incident.id) for incident in net.incidents()]
     given = [verdict for one in details for verdict in one.verdicts]
     assert len(given) == 10
