@@ -13,6 +13,7 @@ from kpiloop.domain.arrays import Flags, Floats, Records, kernel, record_type
 SLOTS = 96  # of a day
 TURNS = (tau, 360.0)
 RESOLUTION = 1e-6  # of float32, as a share of the value
+STOPPED = 2  # in `Changes.frozen`: it stays at zero, which it never came near in training
 
 
 # For each variable: what is learnt of it, and what is kept of its latest samples.
@@ -21,6 +22,7 @@ HABITS = record_type(
     *("step_square", "step_count"),  # the same while a commanded step is followed
     *("moves", "steps"),  # how often it has moved, and how often after holding still
     "longest",  # run of repeats
+    "zeros",  # samples in training that lay within a usual change of zero
     *("least", "greatest"),
     "turn",  # the angle at which it wraps, or 0
     dtype=float,
@@ -42,7 +44,7 @@ class Changes(NamedTuple):
     level: Floats  # the value; NaN for an angle, which has no level
     reference: Floats  # the median of the three values before
     sudden: Floats  # the change from that, in units
-    frozen: Floats  # 1 if it has repeated itself for too long, else 0
+    frozen: Floats  # 1 if it has repeated itself for too long, or STOPPED, or else 0
     apart: Flags  # a long gap or a huge jump parts it from the values before
     stepping: Flags  # by time alone: a commanded step is being followed
 
@@ -154,9 +156,10 @@ def _is_command(habit: Any, rules: Rules) -> bool:
 
 
 @kernel
-def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool, rules: Rules) -> bool:
+def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool, rules: Rules) -> int:
+    habit.zeros += value**2 <= habit.square and not trained
     if not latest.interval:
-        return False
+        return 0
     if value != latest.third:
         if learning:
             habit.moves += 1
@@ -164,12 +167,14 @@ def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool
             # A sensor that froze once is found nearly as soon the next time, but a habit is learnt.
             habit.longest = max(habit.longest, min(latest.repeats, 2 * habit.longest + 1))
         latest.repeats = 0
-        return False
+        return 0
     latest.repeats += 1
     if not trained:
         habit.longest = max(habit.longest, latest.repeats)
     restless = habit.moves > rules.restless * habit.longest and not _is_command(habit, rules)
-    return bool(restless and latest.repeats > rules.frozen * habit.longest + rules.window)
+    if restless and value == 0 and not habit.zeros:
+        return STOPPED
+    return int(restless and latest.repeats > rules.frozen * habit.longest + rules.window)
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpiloop.detectors.contract import Scores, State
-from kpiloop.detectors.telemetry.changes import Changes
+from kpiloop.detectors.telemetry.changes import STOPPED, Changes
 from kpiloop.detectors.telemetry.rules import Rules, Spans
 from kpiloop.domain.arrays import Flags, Floats, kernel, record_type
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
@@ -13,7 +13,7 @@ from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 CHECKS = ("offset", "relation", "frozen", "sudden")
 OFFSET, RELATION, FROZEN, SUDDEN = range(len(CHECKS))
 PERIODS = 21  # whose greatest changes are kept
-LONGEST = 12  # times the patience: no alarm lasts longer, unless an expert confirms it
+LONGEST = 12  # times the patience: no alarm lasts longer, unless it is confirmed or an outage
 
 MEANS = record_type(
     *("smooth", "count"),  # a variable's mean over the smoothing, and of how many samples
@@ -155,6 +155,8 @@ def _judge(
         alarm.length = alarm.length + 1 if height > line or (notable and alarm.length) else 0
         level[at, 0] = ALARM if alarm.length else CANDIDATE if notable else NORMAL
         patience = spans.patience * min(max(height / line, 1) ** 2, LONGEST)
+        stopped = _has_stopped(changes.frozen[at], sizes[FROZEN])
+        alarm.length = min(alarm.length, 1) if stopped else alarm.length  # an outage uses up no patience
         alarm.accept = alarm.length >= patience and not excluded[at]
         alarm.changed = level_changed[at, 0] = notable and (alarm.accept > 0 or alarm.changed > 0)
 
@@ -169,6 +171,18 @@ def _judge(
             if (notable and lead == SUDDEN) or not np.isfinite(usual + smooth[column]):
                 usual = changes.reference[at, column]
             expected[at, column] = usual
+        if stopped:  # an outage is never trained on
+            for column in range(width + 2):
+                vectors[at, column] = np.nan
+
+
+@kernel
+def _has_stopped(frozen: Floats, sizes: Floats) -> bool:
+    """A variable has no size once it has been accepted as the new normal."""
+    stopped = False
+    for column in range(len(sizes)):
+        stopped = stopped or (frozen[column] == STOPPED and sizes[column] > 0)
+    return stopped
 
 
 @kernel

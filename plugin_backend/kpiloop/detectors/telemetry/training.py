@@ -194,6 +194,7 @@ class TelemetryDetector(Detector):
             if np.isfinite(own["due"]):
                 rows = seen[slice(*np.searchsorted(seen, [first, last]))] - first
                 rows = rows[sampled(own["age"] + rows, self.archive.stride) & ~excluded[rows]]
+                rows = rows[present(vectors[rows])]
                 self.archive.add(own, own["age"] + rows, vectors[rows], unusual[rows])
             own["age"] += last - first
             first = last
