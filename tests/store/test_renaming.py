@@ -15,6 +15,6 @@ def test_a_renamed_monitor_keeps_its_verdicts_if_it_reads_the_same_series(
     with net.store.write() as db:
         renaming.follow(db, [net.monitor])
         renaming.follow(db, [Monitor.model_validate(net.settings | {"name": "lte"} | change)])
-        assert len(verdicts.ids_after(db, "lte", 0)) == follows
+        assert verdicts.count_standing(db, "lte", 0, verdicts.latest(db)) == follows
         warnings = renaming.unused_verdicts(db, ["lte"])
     assert ("of the monitor cells" in "".join(warnings)) != follows

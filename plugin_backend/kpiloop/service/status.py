@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from kpiloop.domain.time import DAY, SECOND, iso, roughly
 from kpiloop.domain.workers import Worker
@@ -22,7 +22,7 @@ from kpiloop.loop.review.views import (
     VersionView,
     WorkerView,
 )
-from kpiloop.store import listing, monitors, renaming, verdicts, versions
+from kpiloop.store import gaps, incidents, listing, monitors, renaming, verdicts, versions
 
 LATELY = 30 * DAY
 
@@ -45,17 +45,19 @@ def describe(loop: Loop, name: str) -> MonitorView:
 def health(loop: Loop) -> Health:
     listed = []
     with loop.store.read() as db:
+        warnings = renaming.unused_verdicts(db, list(loop.monitors))
         for name in loop.monitors:
             state = monitors.state(db, name)
             unscored = [Unscored(entity=x[0], variable=x[1], why=x[2]) for x in monitors.unscored(db, name)]
-            stale = _is_stale(loop, name, state.newest)
-            word, problem = _judge(loop, name, state, stale)
+            since = _stale_since(db, loop, name, state.newest)
+            word, problem = _judge(loop, name, state, since)
+            warnings += _stopped_variables(db, loop, name, state.newest or 0)
             listed.append(
                 MonitorStatus(
                     name=name,
                     state=word,
                     problem=problem,
-                    stale=stale,
+                    stale=since is not None,
                     late_samples=state.late_samples or 0,
                     too_late_samples=state.too_late_samples or 0,
                     last_cycle=state.cycled,
@@ -71,17 +73,29 @@ def health(loop: Loop) -> Health:
                 )
             )
         deliveries = [Delivery.model_validate(row._asdict()) for row in monitors.all_deliveries(db)]
-        warnings = renaming.unused_verdicts(db, list(loop.monitors))
     return Health(monitors=listed, deliveries=deliveries, warnings=warnings)
 
 
-def _is_stale(loop: Loop, name: str, newest: int | None) -> bool:
+def _stale_since(db: Connection, loop: Loop, name: str, newest: int | None) -> int | None:
     """A recording has all the samples that it will ever have."""
     monitor, live = loop.monitors[name], loop.scorers[name].live
-    return newest is None or (live and loop.clock() - newest >= monitor.late_window + monitor.step)
+    if newest is None or (live and loop.clock() - newest >= monitor.late_window + monitor.step):
+        return newest or 0
+    return incidents.dead_since(
+        db, name
+    )  # `newest` follows the few that are left, once the rest are long gone
 
 
-def _judge(loop: Loop, name: str, state: Row[Any], stale: bool) -> tuple[State, str]:
+def _stopped_variables(db: Connection, loop: Loop, name: str, newest: int) -> list[str]:
+    monitor = loop.monitors[name]
+    settled = newest - monitor.late_window
+    return [
+        f"{name}: no entity has had a sample of {gap.variable} since {iso(gap.start)}, so it is not watched."
+        for gap in gaps.of_variables(db, name, settled - monitor.gap, settled)
+    ]
+
+
+def _judge(loop: Loop, name: str, state: Row[Any], stale_since: int | None) -> tuple[State, str]:
     monitor, live = loop.monitors[name], loop.scorers[name].live
     if state.error:
         return "failing", state.error
@@ -90,18 +104,18 @@ def _judge(loop: Loop, name: str, state: Row[Any], stale: bool) -> tuple[State, 
         return "starting", f"It is reading its history, and scores no new samples until that is done{left}."
     if live and loop.clock() - state.cycled > monitor.cycle_timeout + (state.seconds or 0) * SECOND:
         return "failing", f"No cycle has ended since {iso(state.cycled)}. See kpiloop's log."
-    if stale and monitor.runs:
+    if stale_since is not None and monitor.runs:
         return "idle", "No run is under way."
     if state.newest is None:
         return (
             "stale",
             "It has found no samples. Check measurement and where in the config, and what writes them.",
         )
-    if stale:
+    if stale_since is not None:
         advice = (
             "Check what writes them to InfluxDB. If they always come this late, raise late in the config."
         )
-        return "stale", f"Most entities have sent no samples since {iso(state.newest)}. {advice}"
+        return "stale", f"Most entities have sent no samples since {iso(stale_since)}. {advice}"
     if not monitor.runs and state.unscored_count >= state.series:
         return "training", "It scores no series yet. The list of series that are not scored says why."
     return "ok", ""

@@ -1,4 +1,4 @@
-"""Settled stretches in which an entity had no sample, and in which some may yet arrive."""
+"""Settled stretches in which an entity or a variable had no sample, and in which some may yet arrive."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,23 +13,25 @@ class Gap(NamedTuple):
     entity: str
     start: int
     end: int  # just past it
+    variable: str = ""  # if so, no entity had this variable, and `entity` is one on which to look for it
 
 
-GAPS = select(gaps.c.entity, gaps.c.start, gaps.c.end)
+GAPS = select(gaps.c.entity, gaps.c.start, gaps.c.end, gaps.c.variable)
 
 
 def add(db: Connection, monitor: str, new: Sequence[Gap]) -> None:
     """One that starts where another ends is joined to it."""
     if new:
         query = GAPS.where(gaps.c.monitor == monitor, gaps.c.end == min(gap.start for gap in new))
-        starts = {(entity, end): start for entity, start, end in db.execute(query)}
-        _save(
-            db, monitor, [gap._replace(start=starts.get((gap.entity, gap.start), gap.start)) for gap in new]
-        )
+        starts = {(x.entity, x.variable, x.end): x.start for x in db.execute(query)}
+        joined = [x._replace(start=starts.get((x.entity, x.variable, x.start), x.start)) for x in new]
+        _save(db, monitor, joined)
 
 
 def replace(db: Connection, monitor: str, old: Gap, parts: Sequence[Gap]) -> None:
-    db.execute(delete(gaps).filter_by(monitor=monitor, entity=old.entity, start=old.start))
+    db.execute(
+        delete(gaps).filter_by(monitor=monitor, entity=old.entity, start=old.start, variable=old.variable)
+    )
     _save(db, monitor, parts)
 
 
@@ -43,7 +45,7 @@ def pick(db: Connection, monitor: str, now: int, most: int) -> list[Gap]:
     urgency = cast(gaps.c.end - gaps.c.start, Double) * waited / (func.abs(now - gaps.c.end) + 1)
     query = GAPS.where(gaps.c.monitor == monitor).order_by(urgency.desc()).limit(most)
     if chosen := [Gap(*row) for row in db.execute(query)]:
-        these = tuple_(gaps.c.entity, gaps.c.start).in_([gap[:2] for gap in chosen])
+        these = tuple_(*GAPS.selected_columns).in_(chosen)
         db.execute(update(gaps).where(gaps.c.monitor == monitor, these).values(read=now))
     return chosen
 
@@ -51,6 +53,12 @@ def pick(db: Connection, monitor: str, now: int, most: int) -> list[Gap]:
 def during(db: Connection, monitor: str, start: int, end: int) -> list[Gap]:
     query = GAPS.where(gaps.c.monitor == monitor, gaps.c.end > start, gaps.c.start < end)
     return [Gap(*row) for row in db.execute(query)]
+
+
+def of_variables(db: Connection, monitor: str, start: int, end: int) -> list[Gap]:
+    """Those that last from one time to the other."""
+    whole = gaps.c.monitor == monitor, gaps.c.variable != "", gaps.c.start <= start, gaps.c.end >= end
+    return [Gap(*row) for row in db.execute(GAPS.where(*whole).order_by(gaps.c.variable))]
 
 
 def expire(db: Connection, monitor: str, before: int) -> None:

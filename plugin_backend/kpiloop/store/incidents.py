@@ -103,6 +103,13 @@ def firing(db: Connection, monitor: str) -> list[Incident]:
     return where(db, incidents.c.monitor == monitor, incidents.c.firing)
 
 
+def dead_since(db: Connection, monitor: str) -> int | None:
+    """The start of a dead feed that is still alerted."""
+    dead = incidents.c.monitor == monitor, incidents.c.firing, incidents.c.cause == "dead_feed"
+    start: int | None = db.scalar(select(func.min(incidents.c.start)).where(*dead))
+    return start
+
+
 def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
     return where(db, incidents.c.id.in_(ids))
 

@@ -80,6 +80,7 @@ gaps = Table(
     key("monitor", Text),
     key("entity", Text),
     key("start", Whole),
+    key("variable", Text),
     required("end", Whole),
     Column("read", Whole),  # when it was last read again
     Index("gaps_by_end", "monitor", "end"),

@@ -41,6 +41,38 @@ def test_an_outage_at_zero_stays_open_through_a_restart_and_its_recovery_does_no
     ]
 
 
+@pytest.mark.parametrize(("cells", "cause"), [(6, "silent"), (1, "dead_feed")])
+def test_a_cell_that_loses_many_samples_is_missed_once_it_stops(network, cells, cause):
+    net = network(cells=cells, step="15m")
+    net.values[0, np.random.default_rng(0).random(net.values.shape[1]) < 0.3] = np.nan
+    assert not net.run(24, each=12).alerts()
+    net.scale(np.nan, 0, FOR_GOOD)
+    assert [one.cause for one in net.run(18, each=6).firing()] == [cause]
+
+
+def test_a_server_whose_load_falls_to_zero_stays_open_until_it_is_back_or_accepted(network):
+    net = network(kind="telemetry", step="15m", cells=2, group=None, days=15, hour=9 * 24 + 3)
+    net.values[:] = np.tile(net.values[:, : 5 * 96], (1, 3, 1))  # no weekends
+    net.run()
+    net.scale(0, 0, range(100))
+    net.scale(0, 1, FOR_GOOD, "users")
+    down, retired = sorted(net.run(6, each=3).alerts(), key=lambda one: one.entity)
+    net.give("dismissed", retired, reason="new_normal")
+    assert [one.id for one in net.run(90, each=30).firing()] == [down.id]
+    assert [(x.id, x.ending) for x in net.run(12, each=6).alerts() if x.entity == "c0"] == [
+        (down.id, "recovered")
+    ]
+
+
+def test_a_feed_stays_stale_while_most_cells_are_gone_until_that_is_dismissed(network):
+    net = network().run()
+    net.scale(np.nan, slice(0, 4), FOR_GOOD)
+    (dead,) = net.run(72, each=12).firing()
+    assert (status(net).state, status(net).stale) == ("stale", True)
+    net.give("dismissed", dead)
+    assert status(net.run(1)).state == "ok"
+
+
 def test_a_dead_feed_is_never_green(net):
     assert (status(net).state, status(net).stale) == ("ok", False)
     net.scale(np.nan, slice(None), range(8))
@@ -110,6 +142,21 @@ def test_a_backlog_that_comes_after_live_samples_is_scored_and_does_not_page(net
     assert (outage.entity, outage.start, outage.ending) == ("c4", net.at(net.hour - 29), "recovered")
     assert net.decisions() == decisions
     assert (status(net).late_samples, status(net).too_late_samples) == (6 * 24 * net.per_hour, 0)
+
+
+def test_a_kpi_that_stops_everywhere_is_named_and_its_backlog_is_scored(network, store_url):
+    net = network().run()
+    net.scale(0, 4, range(4, 8), "users")
+    whole = net.values.copy()
+    net.scale(np.nan, slice(None), range(24), "users")
+    (warning,) = health(net.run(16, each=4).loop).warnings
+    assert "of users since 2026-06-22T10:00" in warning
+    net.run(16, each=4).values = whole
+    assert [(one.entity, one.variable, one.ending) for one in net.run(1).alerts()] == [
+        ("c4", "users", "recovered")
+    ]
+    assert not net.decisions()
+    assert not health(net.loop).warnings
 
 
 def test_samples_that_come_too_late_to_be_scored_are_counted(network):

@@ -41,6 +41,7 @@ class Scan:
     thresholds: Floats  # for each trace
     untraced: Sequence[Finding]  # missing data, slides and chronic cells
     absent: Flags  # entities x settled times: no sample came
+    lacking: Flags  # series x settled times: entities reported, but none with this variable
 
     def findings(self, model: Model, monitor: Monitor, held_back: bool = True) -> list[Finding]:
         traces = self.traces

@@ -1,20 +1,24 @@
 """Samples that arrive after their time was settled: backlogs, and runs that are uploaded afterwards.
 
-Each stretch in which an entity had no sample is kept as a gap, and some are read again in every cycle.
+Each stretch in which an entity had no sample, or no entity had one of a variable, is kept as a gap.
+Some are read again in every cycle.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
 
-from kpiloop.domain.arrays import runs_of
+from kpiloop.domain.arrays import Flags, runs_of
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import MINUTE, WEEK
+from kpiloop.domain.works import Works, under_works
 from kpiloop.loop.detect.feeds import Feed, Reader
 from kpiloop.loop.detect.findings import Scan
 from kpiloop.loop.detect.scorer import Scorer
+from kpiloop.loop.detect.shard import SEEN
 from kpiloop.loop.detect.stream import Stream
 from kpiloop.store import gaps, monitors, rescoring
 from kpiloop.store.gaps import Gap
@@ -34,12 +38,29 @@ def _oldest_noticed(monitor: Monitor, now: int) -> int:
     return monitor.floor(now - NOTICED * oldest_scored(monitor))
 
 
-def note_gaps(db: Connection, monitor: Monitor, entities: Sequence[Entity], scan: Scan, now: int) -> None:
+def note_gaps(db: Connection, stream: Stream, scan: Scan, works: Sequence[Works], now: int) -> None:
     """Those among the samples that this scan settled."""
-    skipped = max(_oldest_noticed(monitor, now) - scan.start, 0) // monitor.step
-    rows, *edges = runs_of(scan.absent[:, skipped:])
-    starts, ends = ((scan.start + (skipped + edge) * monitor.step).tolist() for edge in edges)
-    gaps.add(db, monitor.name, list(map(Gap, (entities[row].name for row in rows), starts, ends)))
+    monitor, step = stream.monitor, stream.monitor.step
+    skipped = max(_oldest_noticed(monitor, now) - scan.start, 0) // step
+    first = scan.start + skipped * step
+    found = [
+        Gap(stream.entities[row].name, x, y) for row, x, y in _runs(scan.absent[:, skipped:], first, step)
+    ]
+    for column in np.flatnonzero(scan.lacking.any(axis=1)).tolist():
+        seen, variable = stream.latest_settled[:, column, SEEN], stream.variables[column]
+        if np.isfinite(seen.max()):
+            entity, lacking = stream.entities[seen.argmax()], scan.lacking[column, skipped:]
+            muted = under_works(works, [entity], first + np.arange(len(lacking)) * step, step, [variable])
+            found += [Gap(entity.name, x, y, variable) for _, x, y in _runs(lacking & ~muted, first, step)]
+    gaps.add(db, monitor.name, found)
+
+
+def _runs(flags: Flags, first: int, step: int) -> list[tuple[int, int, int]]:
+    """The row, start and end of each run, if the columns are the times from `first`."""
+    rows, starts, ends = runs_of(flags)
+    return list(
+        zip(rows.tolist(), (first + starts * step).tolist(), (first + ends * step).tolist(), strict=True)
+    )
 
 
 def await_past(db: Connection, monitor: Monitor, entities: Sequence[Entity], first: int, now: int) -> None:
@@ -70,13 +91,11 @@ def _probe_gaps(scorer: Scorer, feed: Feed, now: int) -> None:
             with store.read() as db:
                 others = gaps.during(db, monitor.name, gap.start, gap.end)
                 entities = monitors.named(db, monitor.name, (other.entity for other in others))
-            _fill(
-                scorer,
-                feed if len(entities) > FEW else feed.of_only(list(entities.values())),
-                gap,
-                others,
-                now,
-            )
+            # Apart, since a cluster's read of all entities does not tell variables from each other.
+            for some in [x for x in others if x.variable], [x for x in others if not x.variable]:
+                wanted = list({entities[other.entity] for other in some})
+                whole = len(wanted) > FEW and not some[0].variable
+                _fill(scorer, feed if whole else feed.of_only(wanted), gap, some, now)
             return
 
 
@@ -90,15 +109,18 @@ def _fill(scorer: Scorer, feed: Feed, span: Gap, some: Sequence[Gap], now: int) 
     oldest = monitor.floor(now - oldest_scored(monitor))
     for gap, times in arrived.items():
         absent = ~np.isin(np.arange(gap.start, gap.end, step), times)
-        starts, ends = ((gap.start + edge * step).tolist() for edge in runs_of(absent[None])[1:])
+        left = [gap._replace(start=x, end=y) for _, x, y in _runs(absent[None], gap.start, step)]
         recent = [time for time in times if time >= oldest]
         with scorer.store.write(durable=False) as db:
-            gaps.replace(
-                db, monitor.name, gap, [Gap(gap.entity, *one) for one in zip(starts, ends, strict=True)]
-            )
+            gaps.replace(db, monitor.name, gap, left)
             monitors.count_late(db, monitor.name, len(recent), len(times) - len(recent))
             if recent:
-                rescoring.request(db, monitor.name, [gap.entity], recent[0])
+                names = (
+                    [x.name for x in monitors.all_entities(db, monitor.name)]
+                    if gap.variable
+                    else [gap.entity]
+                )
+                rescoring.request(db, monitor.name, names, recent[0])
     return bool(arrived)
 
 
@@ -106,6 +128,8 @@ def _samples_in(grid: Grid, some: Sequence[Gap]) -> list[tuple[Gap, list[int]]]:
     rows, found = {entity.name: row for row, entity in enumerate(grid.entities)}, []
     for gap in (gap for gap in some if gap.entity in rows):
         part = grid.of(slice(rows[gap.entity], rows[gap.entity] + 1)).between(gap.start, gap.end)
+        if gap.variable:
+            part = replace(part, values=part.values[:, :, [name == gap.variable for name in grid.variables]])
         if times := part.times[part.reported].tolist():
             found.append((gap, times))
     return found

@@ -20,6 +20,7 @@ from kpiloop.loop.detect.findings import Finding
 # few days and nearly always reported. So one that sleeps every night is not missed.
 LEAST_DAYS, REMEMBERED_DAYS, RELIABLE = 2.0, 14.0, 0.9
 HABITUAL = 12 * HOUR  # a longer silence is no night's sleep, and teaches nothing
+MOSTLY = 0.5  # the share that makes an hour due in such a silence, for an entity that loses many samples
 OUTAGES_KEPT = 1000
 MEDIUM, HIGH = 1, 2
 
@@ -103,7 +104,8 @@ class Silence:
     def _due(self, times: Ints, works: Sequence[Works]) -> int:
         """At how many of these times the feed usually has samples."""
         times = times[~under_works(works, [Entity(FEED)], times, self.step)[0]]
-        usual = self.state["habit"][:, :, 0].max(axis=0, initial=0).reshape(2, 24) >= RELIABLE
+        share = MOSTLY if len(times) * self.step > HABITUAL else RELIABLE
+        usual = self.state["habit"][:, :, 0].max(axis=0, initial=0).reshape(2, 24) >= share
         # Until both kinds of day have been seen, one stands in for the other.
         usual = np.where(usual.any(axis=1, keepdims=True), usual, usual[::-1])
         return int(usual.ravel()[_hours(self.monitor.calendar.clock(times, self.step), self.step)].sum())
@@ -148,9 +150,10 @@ def _hours(clock: Clock, step: int) -> Ints:
 
 
 @kernel
-def _is_due(share: float, days: float) -> bool:
+def _is_due(share: float, days: float, idle: int) -> bool:
     """One day's absence is an outage and no habit, or a silence would excuse itself."""
-    return days >= LEAST_DAYS - 0.01 and (share >= RELIABLE or (share > 0.6 and (1 - share) * days < 1.01))
+    usually = share >= (MOSTLY if idle > HABITUAL else RELIABLE)
+    return days >= LEAST_DAYS - 0.01 and (usually or (share > 0.6 and (1 - share) * days < 1.01))
 
 
 @kernel
@@ -173,7 +176,7 @@ def _count(
     for t in range(first, last):
         hour, expected, arrived = hours[t], 0, 0
         for e in range(len(idle)):
-            due[e] = _is_due(habit[e, hour, 0], habit[e, hour, 1]) and not muted[e, t]
+            due[e] = _is_due(habit[e, hour, 0], habit[e, hour, 1], idle[e] * step) and not muted[e, t]
             expected += due[e]
             arrived += due[e] and present[e, t]
         live[t] |= 2 * arrived >= expected

@@ -57,7 +57,7 @@ class Slices:
             with store.write() as db:
                 monitors.move(db, monitor.name, self.feed.name, settle, self.decided)
                 if not (past or self.feed.extent or monitor.runs):
-                    late.note_gaps(db, monitor, stream.entities, scan, scorer.clock())
+                    late.note_gaps(db, stream, scan, feedback.works, scorer.clock())
         stream.scanning = False
 
     def _register(self, grid: Grid) -> None:

@@ -147,6 +147,7 @@ class Stream:
             )
         started = np.logical_or.accumulate(present, axis=1) | known[:, None]
         absent = (started & ~present & ~muted)[:, : scoring.settle]
+        lacking = (present.any(axis=0) & ~np.asarray(scored.sampled.any(axis=0)).T)[:, : scoring.settle]
 
         for missing in untraced:
             cost_missing(missing.anomaly, grid.step, len(self.entities))
@@ -157,7 +158,7 @@ class Stream:
         self._carry(traces, keys, settle)
         self.settled, self.frontier = settle, grid.end
         lines = thresholds.reshape(-1, 3)[keys]
-        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, untraced, absent)
+        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, untraced, absent, lacking)
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:

@@ -15,6 +15,7 @@ def upgrade() -> None:
         key("monitor", sa.Text),
         key("entity", sa.Text),
         key("start", Whole),
+        key("variable", sa.Text),
         required("end", Whole),
         sa.Column("read", Whole),
         sa.Index("gaps_by_end", "monitor", "end"),
