@@ -298,3 +298,22 @@ def test_adding_kpis_changes_no_other_kpis_anomalies():
     )
     assert len(few) == 2
     assert few == many
+
+
+def test_slides_and_chronic_items_stay_open_through_a_cycle_with_no_new_sample(network):
+    variables = {"users": {"bad": "down"}, "latency": {"bad": "up"}}
+    net = network(variables=variables, kpis=tuple(variables), hour=24 * 24 + 10, late="0s")
+    net.values[0, 14 * 24 :, 0] *= np.linspace(1, -0.3, 26 * 24).clip(0.55)
+    net.values[4, :, 1] *= 5
+    net.run().cycle()
+    assert sorted((one.cause, one.open) for one in net.alerts()) == [("chronic", True), ("slide", True)]
+    assert [decision.on for decision in net.decisions()] == [True]
+
+
+def test_a_chronic_item_that_was_held_back_does_not_page_when_confirmed(network):
+    net = network(kpis=("latency",), variables={"latency": {"bad": "up"}}, hour=10 * 24 + 1)
+    net.values[2] *= 2.5
+    (held,) = net.run().incidents()
+    assert (held.cause, held.alerted) == ("chronic", False)
+    net.give("confirmed", held)
+    assert net.run(24, each=24).decisions() == []

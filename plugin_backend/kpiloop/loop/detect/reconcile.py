@@ -164,6 +164,8 @@ class _Changes:
 
     def _was_scanned(self, anomaly: Anomaly, entities: Container[str]) -> bool:
         scan = self.cycle.scan
+        if anomaly.cause in LASTING and scan.start == scan.end:  # with no sample, it has no day to judge
+            return False
         reaches = anomaly.open or anomaly.reach >= scan.start
         if self.cycle.past:  # the source may no longer have the history with which it was found
             reaches &= (
@@ -183,7 +185,7 @@ class _Changes:
         first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
         anomaly.alerted |= found.alerted
         switches = finding.switches
-        if incident.muted:
+        if incident.muted or anomaly.cause == "chronic":
             switches = ()
         elif incident.verdict and not incident.alerted and not anomaly.alerted:
             # Held back, but an expert says that it is real.
