@@ -119,3 +119,13 @@ def test_the_summary_ranks_cells_and_counts_the_week(store_url, api, net):
     [first, *_] = hour = api.get("/summary", monitor="cells", start=outage.start, end=outage.start)["worst"]
     assert len(hour) == 3
     assert first["impact"] == pytest.approx(worst[first["entity"]]["impact"] / 3)
+
+
+def test_the_diagnosis_counts_a_neighbour_whose_fall_is_another_incident(api_of, network):
+    net = network(cells=3)
+    net.scale(0.01, 0, range(1, 30), "traffic")
+    net.scale(0.01, 1, range(19, 30), "traffic")
+    net.give("confirmed", *net.run(12, each=12).alerts())
+    first, _ = net.run(18, each=18).alerts()
+    said = api_of(net.loop).get(f"/incidents/{first.id}/diagnosis")["summary"]
+    assert said == "traffic fell to almost zero on 2 of the 3 cells of s0"

@@ -31,7 +31,7 @@ def impact_text(one: "Anomaly | Incident") -> str:
     if not one.measure:
         return _change(one)
     if one.measure == WORSE_DAILY:
-        return f"{figure(one.observed or 0)} every day; similar ones have {figure(one.expected or 0)}"
+        return f"usually {figure(one.observed or 0)}; others have {figure(one.expected or 0)}"
     if not one.measure.startswith(HOURS):
         return f"about {_rounded(one.loss)} {one.measure}"
     if one.measure == UNUSUAL and (change := _change(one)):

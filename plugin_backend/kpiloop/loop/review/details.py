@@ -143,9 +143,9 @@ def _plain_reason(monitor: Monitor, incident: Incident) -> str:
             f"It has sent no data for over {late}. It usually reports at this time, and the others still do."
         )
     if incident.cause == "slide":
-        return "For three days in a row it was clearly worse than in the weeks before."
+        return "For three days or more, it was clearly worse than in the weeks before."
     if incident.cause == "chronic":
-        return "On most days of the last week it was three times worse than the median entity, or more."
+        return "On most days, it was at least twice as bad as a typical one of the others."
     return "" if incident.peak else "An expert added it: the detector did not find it."
 
 

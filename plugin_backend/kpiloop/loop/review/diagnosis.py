@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from kpiloop.domain.anomalies import Anomaly, Incident
+from kpiloop.domain.anomalies import FEED, Anomaly, Incident
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import Series
@@ -26,6 +26,8 @@ LOST: Change = "fell to almost zero"
 NORMAL: Change = "was mostly normal"
 DOWN = {LOST, "fell"}
 ALMOST_ZERO = 0.05  # of what was expected
+# A change counts from this share of the anomaly's time. Nights, when a fall cannot show, may be half of it.
+MUCH = 1 / 4
 CHECKED_NEIGHBOURS, SHOWN, POINTS = 17, 3, 400
 
 
@@ -39,8 +41,9 @@ def diagnose(loop: Loop, number: int, anomaly: int | None, start: int | None, en
             return Diagnosis(summary="", since=None, related=[])
         group = monitors.entity(db, name, member.entity).group
         others = [one for one in monitors.in_group(db, name, group) if one != member.entity]
-    member, step = as_judged(incident, member), scorer.monitor.step
-    alerts = _alerts(incident, member)
+        member, step = as_judged(incident, member), scorer.monitor.step
+        beside = incidents.recent(db, name, [group, FEED], member.start, member.end)
+    alerts = _alerts(incident, beside, member, step)
     kpi = member.variable or scorer.detector.variables[0]
     checked = sorted(others, key=lambda one: Series(one, member.variable) not in alerts)[:CHECKED_NEIGHBOURS]
     end = (member.end if end is None else end) + step
@@ -89,9 +92,18 @@ def diagnose(loop: Loop, number: int, anomaly: int | None, start: int | None, en
     )
 
 
-def _alerts(incident: Incident, member: Anomaly) -> dict[Series, Anomaly]:
-    """For each series, the incident's strongest alert at the member's time."""
-    during = (x for x in strongest(incident) if x.alerted and x.start <= member.end and member.start <= x.end)
+def _alerts(
+    incident: Incident, beside: Sequence[Incident], member: Anomaly, step: int
+) -> dict[Series, Anomaly]:
+    """For each series, the strongest alert at the member's time. The incident's own come first."""
+
+    def share(other: Anomaly) -> float:
+        both = min(other.end, member.end) - max(other.start, member.start)
+        return (both + step) / (member.end - member.start + step)
+
+    own = [x for x in strongest(incident) if share(x) > 0]
+    others = [x for one in beside for x in strongest(one) if share(x) >= MUCH]
+    during = [x for x in (*own, *others) if x.alerted and x.cause != "chronic"]
     return {x.series: x for x in reversed([member, *during])}
 
 
@@ -124,7 +136,7 @@ def _change(series: Scored, variable: str, during: Anomaly) -> Change:
         if beyond.sum() >= half:
             known = ~np.isnan(residual)
             return _direction(float(observed[known].mean()), float(expected[known].mean()))
-    return NORMAL if (np.abs(residual) <= spread).sum() > half else ""
+    return NORMAL if (np.abs(residual) <= spread).mean() > 1 - MUCH else ""
 
 
 def _alike(one: Change, other: Change) -> bool:
@@ -142,7 +154,9 @@ def _summary(
     noun = "cell" if any("cell" in tag.lower() for tag in monitor.entity) else "entity"
     checked = " checked" * partly
     if alike:
-        some = "all" if len(alike) == len(theirs) else f"{len(alike) + 1} of the"
+        some = (
+            "all" if len(alike) == len(theirs) else f"{'at least ' * ('' in theirs)}{len(alike) + 1} of the"
+        )
         return f"{what} {some} {counted(len(theirs) + 1, noun)}{checked} {'at' if partly else 'of'} {group}"
     # Of the neighbours, a change says more than none.
     known = Counter(one for one in theirs if one not in ("", NORMAL, SILENT)) or Counter(
