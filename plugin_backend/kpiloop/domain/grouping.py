@@ -14,7 +14,7 @@ from kpiloop.domain.time import DAY
 Merged = list[tuple[Incident, Incident]]
 
 RECURS = 3 * DAY  # the longest pause in a recurring incident: a day for each time that it has come
-WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups, and this share of them more
+WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups plus this share of all groups
 
 
 def regroup(incidents: Sequence[Incident]) -> Merged:
@@ -43,7 +43,7 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
     for incident in (one for one in joinable if one.alerted):
         running = [one for one in running if one.end + TOGETHER >= incident.start]
         for index, earlier in enumerate(running):
-            keeper, other = _by_seniority([earlier, incident])
+            keeper, other = _keeper_first([earlier, incident])
             if join(keeper, other, earlier, incident):
                 running[index] = keeper
                 break
@@ -116,7 +116,7 @@ def _recur(waiting: Sequence[Incident], monitor: Monitor) -> Merged:
             soon = incident.start - earlier.end <= min(earlier.episodes * DAY, RECURS)
             settled = earlier.episodes > 1 or not incident.open
             if soon and settled and earlier is not incident and earlier.group == incident.group:
-                keeper, other = _by_seniority([earlier, incident])
+                keeper, other = _keeper_first([earlier, incident])
                 merged += _merge(keeper, [other])
                 incident = successors[id(other)] = keeper
         if (lead := (incident.entity, incident.variable, incident.cause)) in keys:
@@ -155,7 +155,7 @@ def _widen(waiting: Sequence[Incident], monitor: Monitor, groups: Mapping[str, s
                 continue
             spanned = {groups.get(x.entity) for one in wave for x in one.core}
             if len(spanned) >= least:
-                keeper, *others = sorted(_by_seniority(wave), key=lambda one: one.group != FEED)
+                keeper, *others = sorted(_keeper_first(wave), key=lambda one: one.group != FEED)
                 keeper.group, keeper.extent = FEED, len(spanned)
                 merged += _merge(keeper, others)
     return merged
@@ -174,7 +174,8 @@ def _is_joinable(incident: Incident) -> bool:
     return incident.view != "gone" and incident.cause != "dead_feed"
 
 
-def _by_seniority(incidents: Iterable[Incident]) -> list[Incident]:
+def _keeper_first(incidents: Iterable[Incident]) -> list[Incident]:
+    """The one with a verdict keeps its id, or else the one that was stored first."""
     return sorted(incidents, key=lambda one: (not one.verdict, not one.id, one.id))
 
 

@@ -1,4 +1,4 @@
-"""The typical entity of each day, by which impacts are scaled and chronic cells are told."""
+"""The typical entity of each day, by which impacts are scaled and chronic cells are found."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -16,8 +16,8 @@ from kpiloop.domain.traces import BREACH, HARMLESS, Traces
 from kpiloop.domain.words import figure, words
 
 DOWN = HOURS + "unavailable"
-# What is present rather than passing adds up over time.
-PRESENT = {"user-hours lost": r"\b(users?|ues?|subscribers)\b", "Erlang-hours lost": r"\berl(angs?)?\b"}
+# A gauge, unlike a count of events, is multiplied by the time.
+GAUGES = {"user-hours lost": r"\b(users?|ues?|subscribers)\b", "Erlang-hours lost": r"\berl(angs?)?\b"}
 
 FAILED = {
     "drops": r"drop\w*|dcr|cdr|dr|abnorm\w*|retainability",
@@ -99,7 +99,7 @@ def amount(name: str, variable: Variable, lost: float, hours: float, full: float
         lost, measure = -lost if lost < -1.5 else 0, failures_of(name)
     elif measure == DOWN:
         lost *= hours / full
-    elif measure in PRESENT:
+    elif measure in GAUGES:
         lost *= hours
     return (lost, measure) if lost > 0 else (0, UNUSUAL)
 
@@ -119,8 +119,8 @@ def _measure(name: str, unit: str, ratio: bool) -> str:
     if ratio or is_rate(name) or re.search(r"[%/]|bps", unit.lower()):
         return UNUSUAL
     if kind == "traffic":
-        present = (measure for measure, pattern in PRESENT.items() if re.search(pattern, plain))
-        return next(present, f"{unit or name} lost")
+        gauges = (measure for measure, pattern in GAUGES.items() if re.search(pattern, plain))
+        return next(gauges, f"{unit or name} lost")
     return FAILURES if kind == "failures" else UNUSUAL
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiloop.detectors.kpi.harm.kernel import FAILURES, UNSURE
+from kpiloop.detectors.kpi.harm.kernel import DISCOUNT, FAILURES
 from kpiloop.detectors.kpi.harm.trends import times_worse
 from kpiloop.domain.anomalies import Anomaly, Cause
 from kpiloop.domain.arrays import Flags, Floats, Records, runs_of
@@ -19,7 +19,7 @@ from kpiloop.loop.detect.fleet import Fleet
 from kpiloop.loop.detect.impact import amount, failures_of
 
 # A cell is chronic from so many times worse than the median one, until it is under so many.
-CHRONIC, MENDED = 3.0, 2.0
+CHRONIC, RECOVERED = 3.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Days:
                 self.starts[last] - int(days) * DAY for days in (trend["worse"], trend["alarm"] - 1)
             )
             found = self._anomaly("slide", start, last, row, column, trend["reference"], trend["latest"])
-            sure = variable.bad != "both" or trend["counted"]
-            if not sure:
+            known_bad = variable.bad != "both" or trend["counted"]
+            if not known_bad:
                 found.end = found.reach = raised
                 found.open, found.ending = False, "level_changed"
             cost = float(trend["cost"]) * self._size(last, row, column)
-            found.impact = cost if sure else _never_high(UNSURE * cost)
+            found.impact = cost if known_bad else _below_high(DISCOUNT * cost)
             if trend["counted"]:
                 found.loss, found.measure = float(trend["loss"]), failures_of(name)
             else:
@@ -80,14 +80,14 @@ class Days:
         failures *= DAY / self.grid.step
         times[failures < FAILURES] = 1
         times[change < [self.monitor.variable(name).min_change for name in self.grid.variables]] = 1
-        for first, last, row, column in _runs(times >= MENDED):
+        for first, last, row, column in _runs(times >= RECOVERED):
             at, usual = (last, row, column), typical[last, column]
             found = self._anomaly("chronic", self.starts[first], *at, usual, week[at])
             found.alerted = bool(times[first : last + 1, row, column].max() >= CHRONIC)
             lost = change[at] / (trends[at]["full"] or max(abs(usual), abs(week[at])))
-            sure = self.monitor.variable(found.variable).bad != "both" or trends[at]["counted"]
-            cost = 24 * float(lost) * self._size(*at) * (1 if sure else UNSURE)
-            found.impact = _never_high(cost)  # it is no news
+            known_bad = self.monitor.variable(found.variable).bad != "both" or trends[at]["counted"]
+            cost = 24 * float(lost) * self._size(*at) * (1 if known_bad else DISCOUNT)
+            found.impact = _below_high(cost)  # a standing item is never urgent
             found.severity = severity_of(found.impact)
             found.loss, found.measure = (
                 (float(failures[at]), "more failures a day than similar ones")
@@ -111,7 +111,7 @@ class Days:
         return float(self.fleet.relative(size, np.array([self.numbers[day]]), np.array([column]))[0])
 
 
-def _never_high(cost: float) -> float:
+def _below_high(cost: float) -> float:
     return HIGH * cost / (HIGH + cost)
 
 

@@ -20,13 +20,14 @@ TOTALS = (
     *("alarmed", "excluded", "reset"),  # its hours in alarm; whether verdicts marked any sample so
 )
 SERIES = record_type(
-    *("top", "fractional"),  # the greatest value; whether a volume had a fraction, and so is no count
-    *("before", "doubt", "fell"),  # the value and `unsteady` before an anomaly; its fall in the first hour
-    "mixed",  # it usually has both signs, so no value is twice as bad as another
+    *("maximum", "fractional"),  # the greatest value; whether a volume had a fraction, and so is no count
+    *("before", "error_before"),  # the value and `error` before an anomaly
+    "first_fall",  # in that anomaly's first hour, as a share of the expected value
+    "both_signs",  # it usually has both, so no value is twice as bad as another
     *("seen", "mean", "volume"),  # hours learnt, and the means of the value and of its volume
-    *("noise", "unsteady"),  # mean errors: of the profile, in logarithms, and of the detector, as a share
+    *("noise", "error"),  # mean errors: of the profile, in logarithms, and of the detector, as a share
     *("workdays", "days_off"),  # hours learnt into each half of the profile
-    *("sum", "age", "depth"),  # the CUSUM; its hours in alarm; how much worse than usual they were
+    *("cusum", "alarm_hours", "depth"),  # the last is how much worse than usual those hours were
     *("running", "excess"),  # samples in the detector's anomaly, and their failures or cost
     *("pooled", "pooled_volume", "breached"),  # what the limits have gathered, and last found
     *("day", *TOTALS),
@@ -42,10 +43,13 @@ FAILING, FLOOR = 0.005, 0.05  # differences below these say nothing: a share of 
 FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mean for so many hours
 ATTEMPTS = 2500.0  # an hour: what a bare count of failures is taken to be out of
 GLITCH = 10.0  # times the mean: no more than this is learnt from one sample
-HELD = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
+LATCH = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
 PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
 POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
-UNSURE, FADING = 0.1, 6.0  # what may be no harm costs this much less, and in all as much as in so many hours
+DISCOUNT, FADING = (
+    0.1,
+    6.0,
+)  # what may be no harm costs this much less, and in all as much as in so many hours
 STEADY, STEADY_SHARE = 0.1, 0.01  # at these mean errors, the loss of a series with no counts is half believed
 
 
@@ -67,17 +71,17 @@ class Sample(NamedTuple):
 @inlined
 def _reading(rule: Record, s: Record) -> Reading:
     # A known rate stays a share if one period's counters disagree.
-    full, side, top = rule.full, rule.side or -1.0, s.top if rule.amount else s.mean
+    full, side, highest = rule.full, rule.side or -1.0, s.maximum if rule.amount else s.mean
     if isnan(full) and side > 0:
-        full = 1.0 if s.top <= 1.001 and s.mean < 0.1 else 100.0
+        full = 1.0 if s.maximum <= 1.001 and s.mean < 0.1 else 100.0
     elif isnan(full):
-        full = 1.0 if top <= 1.02 else 100.0 if s.mean > 90 or not rule.amount else 0.0
+        full = 1.0 if highest <= 1.02 else 100.0 if s.mean > 90 or not rule.amount else 0.0
     if not rule.side and s.volume > 0 and s.mean < full / 2:
         side = 1.0
     failing = s.mean if side > 0 else full - s.mean
     # Without counts or a unit, a small value may be anything. And a share is mostly near its best.
-    doubtful = side > 0 and isnan(rule.full) and not s.volume > 0
-    if doubtful or not full or top > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
+    ambiguous = side > 0 and isnan(rule.full) and not s.volume > 0
+    if ambiguous or not full or highest > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
         floor = max(FLOOR * abs(s.mean), FAILURES / 5 if rule.failures and rule.amount else 1e-30)
         return Reading(side, 0.0, False, floor, -1.0 if s.mean < 0 else 1.0)
     return Reading(side, full, s.volume > 0 and not s.fractional, FAILING, 1.0)
@@ -117,13 +121,15 @@ def _weight(s: Record, now: Sample) -> float:
 def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> float:
     """What a sample adds to the sum. In an alarm, one that is under half as bad takes from it."""
     if r.counted:
-        limit = _worsened(r, usual, s.depth / 2 if s.age else log(WORSE))
+        limit = _worsened(r, usual, s.depth / 2 if s.alarm_hours else log(WORSE))
         return r.side * (now.x - limit) / r.full * now.volume / FAILURES
-    limit = _worsened(r, usual, min(s.depth / 2, log(WORSE)) if s.age else max(NOISE * noise, log(WORSE)))
+    limit = _worsened(
+        r, usual, min(s.depth / 2, log(WORSE)) if s.alarm_hours else max(NOISE * noise, log(WORSE))
+    )
     scale = WORSE * max(_part(r, now.x), _part(r, limit)) if r.full or r.side > 0 else abs(s.mean)
     beyond = r.side * (now.x - limit) / (r.full or 1.0) / max(scale, r.floor)
     # A few good samples end an alarm at any step.
-    return beyond * _weight(s, now) * (sqrt(now.hours) if s.age and beyond < 0 else now.hours) / HOURS
+    return beyond * _weight(s, now) * (sqrt(now.hours) if s.alarm_hours and beyond < 0 else now.hours) / HOURS
 
 
 @inlined
@@ -133,20 +139,20 @@ def _cost(rule: Record, r: Reading, s: Record, now: Sample, expected: float) -> 
     lost = min(abs(x - expected) / whole, 1.0)
     fading = (1 + max(s.running - 1, 0) * now.hours / FADING) ** -2
     if (x - expected) * r.side < 0:  # for the better, or a rise in what may be traffic or errors
-        return float(fading * lost * UNSURE * (UNSURE if rule.side or r.full else lost**3))
+        return float(fading * lost * DISCOUNT * (DISCOUNT if rule.side or r.full else lost**3))
     if r.full and (rule.service or r.counted):  # the root, so that one failure in 25 weighs a fifth
         return float(rule.weight * sqrt(lost))
     most = 1.0
     if rule.failures and not r.full:  # one failure is many times the usual none, and still only one
-        out_of = ATTEMPTS * now.hours if rule.amount else 1.0 if s.top <= 1 else 100.0
+        out_of = ATTEMPTS * now.hours if rule.amount else 1.0 if s.maximum <= 1 else 100.0
         most = sqrt(abs(x - expected) / out_of)
     if rule.declared:
         return min(lost, most)
     known = min(s.seen / MEAN_HOURS, 1.0)  # a young baseline has not seen all that is usual
-    if rule.service:  # traffic that never came, unlike traffic that went, may be a holiday
-        went = lost if x <= 0 else min(s.fell, lost) ** 2
-        return float(known * (went + (lost - went) * UNSURE * fading))
-    trust = max(1 / (1 + (s.doubt / (STEADY_SHARE if r.full else STEADY)) ** 2), UNSURE)
+    if rule.service:  # traffic that fails to rise may be a holiday; a sudden fall is not
+        sudden = lost if x <= 0 else min(s.first_fall, lost) ** 2
+        return float(known * (sudden + (lost - sudden) * DISCOUNT * fading))
+    trust = max(1 / (1 + (s.error_before / (STEADY_SHARE if r.full else STEADY)) ** 2), DISCOUNT)
     return float(min(known * trust * (lost if r.full else lost**4 if rule.side else fading * lost**8), most))
 
 
@@ -174,13 +180,13 @@ def _breached(rule: Record, s: Record, now: Sample) -> float:
 
 
 @inlined
-def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise: float) -> tuple[int, int]:
+def _screen(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise: float) -> tuple[int, int]:
     """The highest level that a sample of the detector's anomaly may keep, and if it is HARMLESS."""
     better = (now.expected - now.x) * r.side
     if (rule.declared or r.counted) and better > 0:  # starts nothing, but noise does not cut an anomaly short
         return (CANDIDATE if s.running and _worsening(r, now.x, usual) > -noise else NORMAL), 0
     if s.running * now.hours <= 1:
-        s.fell = max(s.fell, (s.before - now.x) / max(now.expected, 1e-30))
+        s.first_fall = max(s.first_fall, (s.before - now.x) / max(now.expected, 1e-30))
     s.running += 1
     if r.counted:
         s.excess += abs(better) / r.full * now.volume
@@ -193,39 +199,39 @@ def _weigh(rule: Record, r: Reading, s: Record, now: Sample, usual: float, noise
 
 
 @inlined
-def _accumulate(s: Record, now: Sample, worse: float, step: float, held: bool) -> int:
+def _accumulate(s: Record, now: Sample, worse: float, step: float, latch: bool) -> int:
     """Move the sum, and give the level that it calls for."""
-    s.sum = 1.0 if held and not s.age and worse > 0 else min(max(s.sum + step, 0.0), 1.0)
-    if s.sum < 1 and not (s.age and s.sum > 0):
-        s.age = s.depth = 0
-        return CANDIDATE if step > 0 and s.sum > 0.25 else NORMAL
-    s.age += now.hours
+    s.cusum = 1.0 if latch and not s.alarm_hours and worse > 0 else min(max(s.cusum + step, 0.0), 1.0)
+    if s.cusum < 1 and not (s.alarm_hours and s.cusum > 0):
+        s.alarm_hours = s.depth = 0
+        return CANDIDATE if step > 0 and s.cusum > 0.25 else NORMAL
+    s.alarm_hours += now.hours
     if step > 0 or not s.depth:
-        s.depth += (worse - s.depth) * now.hours / s.age
-    return ALARM if s.sum >= 0.5 else CANDIDATE
+        s.depth += (worse - s.depth) * now.hours / s.alarm_hours
+    return ALARM if s.cusum >= 0.5 else CANDIDATE
 
 
 @inlined
-def _pace(now: Sample, seen: float) -> float:
+def _learning_rate(now: Sample, seen: float) -> float:
     return now.hours / seen if seen < MEAN_HOURS else now.hours * (1 / MEAN_HOURS)
 
 
 @inlined
-def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: float, taught: float) -> None:
-    """An alarm's first day teaches the noise, so that a cell which sleeps every night stops alarming."""
+def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: float, learnt: float) -> None:
+    """Noise is learnt in an alarm's first day too, so a cell that sleeps every night stops alarming."""
     if isnan(slot.usual):
         slot.usual, slot.noise = now.x, 0.0
         return
-    days = PROFILE_DAYS if taught >= 24 * PROFILE_DAYS else taught // 24 + 1
-    pace = min(now.hours, 1.0) / days
-    limit = max(log(WORSE), NOISE * slot.noise) if taught >= 72 else log(GLITCH)
+    days = PROFILE_DAYS if learnt >= 24 * PROFILE_DAYS else learnt // 24 + 1
+    alpha = min(now.hours, 1.0) / days
+    limit = max(log(WORSE), NOISE * slot.noise) if learnt >= 72 else log(GLITCH)
     error = min(abs(worse), limit)
-    if taught >= 24:
-        slot.noise += pace * (error - slot.noise)
-    if taught >= 24 and not s.age:
-        s.noise += min(_pace(now, max(s.seen - 23, 1)), 1.0) * (error - s.noise)
-    if not s.age:
-        slot.usual = _worsened(r, slot.usual, pace * max(-limit, min(limit, worse)))
+    if learnt >= 24:
+        slot.noise += alpha * (error - slot.noise)
+    if learnt >= 24 and not s.alarm_hours:
+        s.noise += min(_learning_rate(now, max(s.seen - 23, 1)), 1.0) * (error - s.noise)
+    if not s.alarm_hours:
+        slot.usual = _worsened(r, slot.usual, alpha * max(-limit, min(limit, worse)))
 
 
 @inlined
@@ -238,17 +244,17 @@ def _plausible(rule: Record, s: Record, x: float) -> float:
 @inlined
 def _learn_means(rule: Record, s: Record, now: Sample) -> None:
     s.seen += now.hours
-    pace = _pace(now, s.seen)
+    alpha = _learning_rate(now, s.seen)
     if not rule.service:
         guess = s.before if isnan(now.expected) else now.expected
         error = abs(now.x - guess) / (abs(now.x) + abs(guess) + 1e-30)
-        s.unsteady += min(4 * pace, 1.0) * (error - s.unsteady)
+        s.error += min(4 * alpha, 1.0) * (error - s.error)
     if now.volume > 0:
         volume = min(now.volume, GLITCH * s.volume) if s.seen > 24 and s.volume else now.volume
-        s.volume += pace * (volume - s.volume)
-        pace *= volume / s.volume
-    s.mixed = s.mixed or now.x * s.mean < 0
-    s.mean += pace * (_plausible(rule, s, now.x) - s.mean)
+        s.volume += alpha * (volume - s.volume)
+        alpha *= volume / s.volume
+    s.both_signs = s.both_signs or now.x * s.mean < 0
+    s.mean += alpha * (_plausible(rule, s, now.x) - s.mean)
 
 
 @inlined
@@ -263,8 +269,8 @@ def _close_day(rule: Record, s: Record, day: Record) -> None:
 
 @inlined
 def _reset(s: Record) -> None:
-    s.seen = s.workdays = s.days_off = s.sum = s.age = s.depth = s.running = s.excess = 0
-    s.mean, s.mixed, s.reset = 0, 0, 1
+    s.seen = s.workdays = s.days_off = s.cusum = s.alarm_hours = s.depth = s.running = s.excess = 0
+    s.mean, s.both_signs, s.reset = 0, 0, 1
 
 
 @kernel
@@ -288,8 +294,8 @@ def advance(
     state: tuple[Record, Record],
     results: tuple[Floats, Ints, Floats, Record, Record],
 ) -> None:
-    """Revise a detector's results in place. Learning moves the alert lines from where they started."""
-    (values, volumes, marks), (lines, first_line), (series, profiles) = samples, thresholds, state
+    """Revise a detector's results in place. Learning moves the thresholds from their default."""
+    (values, volumes, marks), (low, default_threshold), (series, profiles) = samples, thresholds, state
     scores, levels, expected, evidence, days = results
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
@@ -307,7 +313,7 @@ def advance(
                     continue
                 volume = np.float64(volumes[e, t, v]) if len(volumes) else np.nan
                 now, learn = Sample(x, volume, hours, expected[e, t, v]), not marks[e, t, v] & EXCLUDE
-                s.top, s.fractional = max(s.top, abs(x)), s.fractional or volume > np.floor(volume)
+                s.maximum, s.fractional = max(s.maximum, abs(x)), s.fractional or volume > np.floor(volume)
                 weight = volume if volume >= 0 else hours
                 s.total, s.weight, s.hours = (
                     s.total + _plausible(rule, s, x) * weight,
@@ -320,46 +326,46 @@ def advance(
                     s.running = 0
                     if learn:
                         _learn_means(rule, s, now)
-                    s.before, s.doubt, s.fell = x, s.unsteady, 0
+                    s.before, s.error_before, s.first_fall = x, s.error, 0
                     continue
 
-                r, harm, line = _reading(rule, s), 0, lines[e, v]
+                r, harm, threshold = _reading(rule, s), 0, low[e, v]
                 profiled, off = rule.declared and not r.counted, day_off
-                if s.age and (s.days_off if off else s.workdays) < 48:
+                if s.alarm_hours and (s.days_off if off else s.workdays) < 48:
                     off = 1 - off  # an alarm outlasts the first weekend too
                 usual, noise, ready = float(s.mean), 0.0, False
-                taught = s.days_off if off else s.workdays
+                learnt = s.days_off if off else s.workdays
                 if profiled:
                     slot = profiles[e, int(rule.profile), 24 * off + hour]
                     usual, noise = slot.usual, slot.noise
-                    ready = taught >= 48 and not (isnan(usual) or s.mixed)
+                    ready = learnt >= 48 and not (isnan(usual) or s.both_signs)
                     noise = max(noise, POOLED_NOISE * s.noise) if ready else 0.0
                 elif r.counted and volume >= 0:
                     ready = s.seen >= 24
-                    if not s.age and (now.expected - usual) * r.side > 0:
+                    if not s.alarm_hours and (now.expected - usual) * r.side > 0:
                         usual = now.expected  # such as the failures of every busy hour
                 if level != NORMAL:
-                    most, harm = _weigh(rule, r, s, now, usual, noise)
+                    most, harm = _screen(rule, r, s, now, usual, noise)
                     if most < ALARM:
-                        level, scores[e, t, v] = min(level, most), min(scores[e, t, v], 0.9 * line)
+                        level, scores[e, t, v] = min(level, most), min(scores[e, t, v], 0.9 * threshold)
                 if level == NORMAL:
                     s.running = s.excess = 0
                 worse = _worsening(r, x, usual) if profiled or ready else 0.0
                 if ready and isnan(scores[e, t, v]):
                     scores[e, t, v] = 0.0
-                if ready and (s.sum or level == ALARM or worse > log(WORSE)):
-                    step = _beyond(r, s, now, usual, noise) * first_line / line
+                if ready and (s.cusum or level == ALARM or worse > log(WORSE)):
+                    step = _beyond(r, s, now, usual, noise) * default_threshold / threshold
                     step = -abs(step) if abs(x - usual) < rule.min_change else step
-                    called = _accumulate(s, now, worse, step, level == ALARM and s.excess >= HELD)
-                    if called != NORMAL and not (usual - now.expected) * r.side > 0:
+                    by_cusum = _accumulate(s, now, worse, step, level == ALARM and s.excess >= LATCH)
+                    if by_cusum != NORMAL and not (usual - now.expected) * r.side > 0:
                         expected[e, t, v] = usual
-                    if called == ALARM:
+                    if by_cusum == ALARM:
                         times = max(worse / log(WORSE), 1.0)
-                        harm, scores[e, t, v] = HARMFUL, max(scores[e, t, v], line * sqrt(times))
-                    level = max(level, called)
+                        harm, scores[e, t, v] = HARMFUL, max(scores[e, t, v], threshold * sqrt(times))
+                    level = max(level, by_cusum)
                 if not isnan(limit):
                     level, harm = ALARM, BREACH
-                    scores[e, t, v] = scores[e, t, v] if scores[e, t, v] > line else line
+                    scores[e, t, v] = scores[e, t, v] if scores[e, t, v] > threshold else threshold
                     if not (expected[e, t, v] - limit) * s.breached < 0:
                         expected[e, t, v] = limit
                 levels[e, t, v] = level
@@ -370,10 +376,10 @@ def advance(
                     found.cost = _cost(rule, r, s, now, guess)
                     found.failures = r.side * (x - guess) / r.full * volume if r.counted else np.nan
 
-                if learn and profiled and s.age < 24 and off == day_off:
-                    _learn_profile(r, s, profiles[e, int(rule.profile), 24 * off + hour], now, worse, taught)
+                if learn and profiled and s.alarm_hours < 24 and off == day_off:
+                    _learn_profile(r, s, profiles[e, int(rule.profile), 24 * off + hour], now, worse, learnt)
                     s.days_off, s.workdays = s.days_off + hours * off, s.workdays + hours * (1 - off)
-                if learn and not s.age:
+                if learn and not s.alarm_hours:
                     _learn_means(rule, s, now)
                 if level == NORMAL:
-                    s.before, s.doubt, s.fell = x, s.unsteady, 0
+                    s.before, s.error_before, s.first_fall = x, s.error, 0

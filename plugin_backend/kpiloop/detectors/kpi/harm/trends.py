@@ -16,12 +16,12 @@ TREND = record_type(
     "week",  # the median of its last seven days, if it is compared with other entities
     *("worse", "alarm"),  # days since it first was worse than the reference, and since that was a slide
     *("reference", "latest", "cost", "loss"),  # of those days
-    *("lasted", "covered"),  # days in a row past the line; hours that a whole day has samples for
+    *("lasted", "covered"),  # days in a row past the threshold; hours that a whole day has samples for
 )
 REFERENCE = record_type("usual", "noise", "days")  # one for working days, and one for days off
 
-FALL = 1.35  # an amount that is this many times less is past the line; anything else must be WORSE
-LASTING, MEMORY = 3, 14.0  # days past the line that make a slide; days that the reference remembers
+FALL = 1.35  # an amount that is this many times less is past the threshold; anything else must be WORSE
+LASTING, MEMORY = 3, 14.0  # days past the threshold that make a slide; days that the reference remembers
 WHOLE = 0.85  # of a day's usual hours
 
 
@@ -61,8 +61,8 @@ def _follow(s: Record, day: Record, mean: float, usual: float) -> None:
 @inlined
 def _learn(reference: Record, mean: float, worse: float) -> None:
     days, limit = reference.days, log(FALL) if reference.days >= LASTING else np.inf
-    pace = (limit / abs(worse) if abs(worse) > limit else 1.0) / min(days + 1, MEMORY)
-    reference.usual = reference.usual + pace * (mean - reference.usual) if days else mean
+    alpha = (limit / abs(worse) if abs(worse) > limit else 1.0) / min(days + 1, MEMORY)
+    reference.usual = reference.usual + alpha * (mean - reference.usual) if days else mean
     reference.noise += (min(abs(worse), 2 * limit) - reference.noise) / min(max(days, 1), MEMORY)
     reference.days += 1
 
@@ -90,7 +90,7 @@ def _close(s: Record, references: Record, week: Floats, rule: Record, day: Recor
         week[:] = np.nan
     if isnan(week[0]):
         s.week = np.nan
-    # Without a declared direction a slide is a mere change, and is told once.
+    # Without a declared direction a slide is a mere change, and alerts once.
     if day.reset or (not declared and (s.alarm or day.alarmed)):
         s.worse = s.alarm = s.lasted = s.cost = s.loss = references[0].days = references[1].days = 0
         return
@@ -101,11 +101,11 @@ def _close(s: Record, references: Record, week: Floats, rule: Record, day: Recor
     reference, suspect = references[1 if off else 0], False
     worse = _worsening(day, mean, reference.usual) if reference.days else 0.0
     if reference.days >= LASTING and (rule.side or declared):
-        line = max(log(WORSE if day.full or day.side > 0 else FALL), NOISE * reference.noise)
-        suspect = worse > line / 2 and abs(mean - reference.usual) >= rule.min_change
+        threshold = max(log(WORSE if day.full or day.side > 0 else FALL), NOISE * reference.noise)
+        suspect = worse > threshold / 2 and abs(mean - reference.usual) >= rule.min_change
         # A day in alarm has its anomaly already, and one bad hour spoils a whole day's share.
         # A quiet day off does not end a slide.
-        if suspect and worse > line and not (day.alarmed if day.full else alarmed):
+        if suspect and worse > threshold and not (day.alarmed if day.full else alarmed):
             s.lasted += 1
         elif not off:
             s.lasted = 0
@@ -125,9 +125,9 @@ def _close(s: Record, references: Record, week: Floats, rule: Record, day: Recor
 def advance(rules: Record, days: Record, state: tuple[Record, Record, Floats]) -> Record:
     """Take in the days that have closed, and give the trends as they stood after each."""
     trends, references, weeks = state
-    told = np.empty(days.shape, trends.dtype)
+    daily = np.empty(days.shape, trends.dtype)
     for day, e, v in np.ndindex(days.shape):
         if days[day, e, v].closed:
             _close(trends[e, v], references[e, v], weeks[e, v], rules[v], days[day, e, v])
-        told[day, e, v] = trends[e, v]
-    return told
+        daily[day, e, v] = trends[e, v]
+    return daily
