@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from threading import Thread
@@ -76,6 +77,9 @@ class Schedule:
     def __enter__(self) -> None:
         if not self.loop.store.lead():
             log.warning("another kpiloop runs the jobs on this store; this one takes over when that stops")
+        for name in self.loop.monitors:
+            with suppress(Exception):  # its cycle tries again, and reports the cause
+                self._prepare_questions(name)
         self._scheduler.start()
         Thread(target=self._follow_clock, name="clock", daemon=True).start()
 
@@ -105,8 +109,12 @@ class Schedule:
 
     def _cycle(self, name: str) -> None:
         cycle(self.loop.scorers[name])
+        self._prepare_questions(name)
+
+    def _prepare_questions(self, name: str) -> None:
+        """So that no reviewer waits for the new shortlist, or for scikit-learn to load."""
         with self.loop.store.read() as db:
-            self.loop.questions[name].today(db)  # so that no reviewer waits for the new shortlist
+            self.loop.questions[name].today(db)
 
     def _rescore(self, name: str) -> None:
         """So that an undo does not wait for the next cycle. What one leaves waiting starts no other."""
