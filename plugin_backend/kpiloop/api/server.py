@@ -1,5 +1,6 @@
 """Serving the app until a signal says to stop."""
 
+import gc
 import logging
 import signal
 import sys
@@ -35,5 +36,6 @@ def serve(
     sys.setswitchinterval(SWITCH_INTERVAL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with jobs:
+        gc.freeze()  # or each full collection would hold up requests while it walks the libraries' objects
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         server.run()

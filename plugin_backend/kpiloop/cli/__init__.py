@@ -1,5 +1,7 @@
 """The command line: parse, call the loop, present. Commands import late, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -53,7 +55,14 @@ def _options(
         os.environ.setdefault(name, "1")
 
 
+def tune_garbage_collection() -> None:
+    """Each collection stops every thread, and few of our many objects are in cycles."""
+    gc.set_threshold(20_000, 1, 20)
+    atexit.register(gc.freeze)  # the system frees them all at once
+
+
 def main() -> None:
+    tune_garbage_collection()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows would take the system's code page
     try:
