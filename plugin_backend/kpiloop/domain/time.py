@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -49,6 +50,7 @@ def from_datetime(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(milliseconds=1)
 
 
+@lru_cache(4096)  # a list of anomalies repeats few times
 def iso(moment: int) -> str:
     precision = "milliseconds" if moment % SECOND else "seconds"
     return to_datetime(moment).isoformat(timespec=precision).replace("+00:00", "Z")

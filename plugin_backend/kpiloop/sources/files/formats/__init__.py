@@ -32,7 +32,7 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
             if module.SIGNATURE.search(head):
                 text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
                 return [module.load(text, options)], []
-        return [delimited.load(text, options)], []
+        return [delimited.load(text, text.encode() if options.encoding else content, options)], []
 
 
 def _decoded(content: bytes, encoding: str | None) -> str:

@@ -40,8 +40,8 @@ class _Layout:
         return dated, len(self.heads)
 
 
-def load(text: str, options: FileOptions) -> Cells:
-    content = text.encode()
+def load(text: str, content: bytes, options: FileOptions) -> Cells:
+    """`content` is the same text in UTF-8. A byte order mark is skipped with the header."""
     head = text[: 1 << 20]
     ending = "\n" if "\n" in head else "\r"
     lines = list(islice(io.StringIO(head, newline=ending), HEAD_ROWS))
