@@ -82,6 +82,13 @@ def test_a_dead_feed_is_never_green(net):
     assert status(net).state == "ok"
 
 
+def test_a_dead_feed_that_is_put_under_works_has_not_recovered(network):
+    net = network().run()
+    net.scale(np.nan, slice(None), FOR_GOOD)
+    net.run(12, each=6).plan(range(-13, 10))
+    assert [(one.cause, one.ending) for one in net.run(1).alerts()] == [("dead_feed", "muted")]
+
+
 def test_an_outage_is_not_called_over_when_its_feed_dies(net):
     net.scale(0, 2, FOR_GOOD)
     (outage,) = net.run(2).firing()

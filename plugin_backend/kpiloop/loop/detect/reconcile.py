@@ -34,6 +34,7 @@ class Cycle:
     offset: int
     past: bool = False  # its samples were all decided on before, so it turns no alert on
     trained: Container[str] | None = None  # if so, the entities whose detector was ready at its start
+    muted: bool = False  # most entities are under planned works now
 
 
 def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
@@ -207,10 +208,9 @@ class _Changes:
         """It is no longer found. One that was reviewed stays, and so does a dead feed that came back."""
         before = stored.anomaly_row(anomaly)
         if anomaly.open:
-            anomaly.open, anomaly.ending = (
-                False,
-                "recovered" if anomaly.cause in ("dead_feed", *LASTING) else None,
-            )
+            anomaly.open, anomaly.ending = False, None
+            if anomaly.cause in ("dead_feed", *LASTING):
+                anomaly.ending = "muted" if self.cycle.muted else "recovered"
         self._decide(anomaly, ())
         if not incident.verdict:
             if successor is not None:

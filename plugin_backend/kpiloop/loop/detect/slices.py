@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.grid import Grid
+from kpiloop.domain.works import under_works
 from kpiloop.loop.detect import late
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.history import feedback_for
@@ -46,7 +47,9 @@ class Slices:
                 {FEED: FEED} if live else {}
             )
             times = monitor.gap, self.decided, scorer.clock(), self.feed.offset
-            facts = Cycle(monitor.name, current.layout, scan, owners, *times, past, self.trained)
+            under = under_works(feedback.works, stream.entities, (now or grid.end) - grid.step, grid.step)
+            muted = 2 * int(under.sum()) > len(under)
+            facts = Cycle(monitor.name, current.layout, scan, owners, *times, past, self.trained, muted)
             reconcile(store, facts, found := scan.findings(current.model, monitor))
             if any(one.anomaly.alerted for one in found):
                 combine_recent(store, monitor, facts)
