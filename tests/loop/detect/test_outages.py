@@ -89,6 +89,17 @@ def test_a_dead_feed_that_is_put_under_works_has_not_recovered(network):
     assert [(one.cause, one.ending) for one in net.run(1).alerts()] == [("dead_feed", "muted")]
 
 
+def test_a_slide_is_muted_for_as_long_as_works_last(network):
+    net = network(variables={"traffic": {"bad": "down"}, "users": {}})
+    net.values[2, 21 * 24 :, 0] *= 0.94 ** (np.arange(19 * 24) / 24)
+    (slide,) = net.run(10 * 24, each=48).firing()
+    net.plan(range(48), cell="c2")
+    assert [(one.id, one.cause, one.ending) for one in net.run(2).alerts()] == [(slide.id, "slide", "muted")]
+    decisions = net.decisions()
+    assert net.run(36, each=6).decisions() == decisions
+    assert [one.entity for one in net.run(24, each=12).firing()] == ["c2"]
+
+
 def test_an_outage_is_not_called_over_when_its_feed_dies(net):
     net.scale(0, 2, FOR_GOOD)
     (outage,) = net.run(2).firing()

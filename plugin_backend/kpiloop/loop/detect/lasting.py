@@ -1,6 +1,6 @@
 """Harm that shows only over days: slides, and cells that are chronically far worse than their like."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.impact import HIGH, UNUSUAL, WORSE_DAILY, severity_of
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR
+from kpiloop.domain.works import Works
 from kpiloop.loop.detect.findings import Finding
 from kpiloop.loop.detect.fleet import Fleet
 from kpiloop.loop.detect.impact import amount, failures_of
@@ -40,7 +41,7 @@ class Days:
         stacked = np.stack([trends[day] for day in numbers.tolist()])
         return Days(monitor, grid, numbers.tolist(), starts.tolist(), stacked, fleet)
 
-    def slides(self) -> Iterator[Finding]:
+    def slides(self, works: Sequence[Works]) -> Iterator[Finding]:
         for _, last, row, column in _runs(self.trends["alarm"] > 0):
             trend, name = self.trends[last, row, column], self.grid.variables[column]
             variable, step = self.monitor.variable(name), self.grid.step
@@ -52,6 +53,11 @@ class Days:
             if not known_bad:
                 found.end = found.reach = raised
                 found.open, found.ending = False, "level_changed"
+            entity, newest = self.grid.entities[row], self.grid.end - step
+            muting = [x.start for x in works if x.start <= newest < x.end and x.cover(entity, name)]
+            if found.open and muting:
+                found.end = found.reach = max(newest - ((newest - min(muting)) // step + 1) * step, start)
+                found.open, found.ending = False, "muted"
             cost = float(trend["cost"]) * self._size(last, row, column)
             found.impact = cost if known_bad else _below_high(DISCOUNT * cost)
             if trend["counted"]:

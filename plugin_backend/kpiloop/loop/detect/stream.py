@@ -153,7 +153,7 @@ class Stream:
             cost_missing(missing.anomaly, grid.step, len(self.entities))
         if trends:
             days = Days.of(self.monitor, grid, clock, trends, self.fleet)
-            untraced = [*untraced, *days.slides(), *days.chronic()]
+            untraced = [*untraced, *days.slides(feedback.works), *days.chronic()]
 
         self._carry(traces, keys, settle)
         self.settled, self.frontier = settle, grid.end
