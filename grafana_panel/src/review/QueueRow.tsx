@@ -78,12 +78,12 @@ export const QueueRow = memo(function QueueRow({
 });
 
 function state(item: Item): string {
-  const { disputed, verdict, alerted } = item;
+  const { disputed, verdict, alerted, open, why_asked } = item;
   if (disputed) {
     return 'Disputed';
   }
   if (verdict) {
-    return verdictLabel(verdict);
+    return open && why_asked ? 'Still a problem?' : verdictLabel(verdict);
   }
   return alerted ? stateOf(item).label : 'Held back';
 }

@@ -2,7 +2,7 @@ import { dateTimeFormat } from '@grafana/data';
 
 import type { Detail, Monitor } from '../api/types';
 import type { AppState } from '../app/context';
-import { formatDuration, zoneAt } from '../common/format';
+import { formatDuration } from '../common/format';
 import { cost, SEVERITIES, stateOf, title, verdictBy } from '../common/words';
 
 const NAMED = 10;
@@ -16,7 +16,7 @@ export function handoverText(
 ): string {
   const entities = [...new Set(members.filter(({ core }) => core).map(({ entity }) => entity))];
   const more = entities.length > NAMED ? ` and ${entities.length - NAMED} more` : '';
-  const start = `${dateTimeFormat(item.start, { timeZone, format: 'YYYY-MM-DD HH:mm' })} ${zoneAt(item.start, timeZone)}`;
+  const start = `${dateTimeFormat(item.start, { timeZone, format: 'YYYY-MM-DD HH:mm' })} ${timeZone}`;
   const state = item.open ? 'still open' : stateOf(item).label.toLowerCase();
   return [
     title(item),

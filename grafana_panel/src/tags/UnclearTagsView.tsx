@@ -15,6 +15,6 @@ export function UnclearTagsView({ tags }: { tags: UnclearTag[] }) {
       ))}
     </Body>
   ) : (
-    <Notice icon="check-circle" title="No unclear tags" advice="Go back to the Review tab." />
+    <Notice icon="check-circle" title="No unclear tags" advice="Go back to the Queue." />
   );
 }
