@@ -24,14 +24,16 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# A tab then keeps its process from page to page, and with it the scripts that it has compiled.
+THRIFTY = ["--process-per-site", "--disable-site-isolation-trials", "--disable-software-rasterizer"]
 
 expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium(*args: str) -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, *args])
         yield browser
         browser.close()
 

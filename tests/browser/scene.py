@@ -91,7 +91,7 @@ def hand_over(reviewer, cells, author):
     reviewer.button("Copy as text").click()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert re.search(
-        r"Where: c11 .*\nSince: 2026-06-2\d \d\d:00 [A-Z]+, for 4 h, still open\nImpact: ", copied
+        r"Where: c11 .*\nSince: 2026-06-2\d \d\d:00 \w+/\w+, for 4 h, still open\nImpact: ", copied
     )
     assert f"Note from {author}: <i>sent</i>" in copied
     assert copied.endswith(f"?incident={cells.firing()[0].id}")
@@ -117,15 +117,16 @@ def hand_over(reviewer, cells, author):
     )
 
 
-def answer_again(reviewer, cells, author):
+def answer_again(reviewer, url, cells, author):
     """c11 was confirmed by a tag yesterday, and is still down."""
     view, down = reviewer.view, break_c11(cells)
     cells.give("confirmed", down, author="")
     cells.run(24, each=24)
-    reviewer.page.reload()
+    reviewer.page.goto(url)
     reviewer.go("Queue")
     reviewer.open("c11")
-    expect(view).to_contain_text("Still a problem?")
+    expect(reviewer.rows.filter(has_text="c11")).to_contain_text("Still a problem?")
+    expect(view).to_contain_text("Still a problem? It has stayed open")
     reviewer.press("6")
     reviewer.saved("New normal")
     assert [(x.ending, x.disputed) for x in cells.alerts() if x.id == down.id] == [("new_normal", False)]
@@ -144,12 +145,12 @@ def answer_again(reviewer, cells, author):
     eventually(lambda: [verdict.author for verdict in standing(cells)] == [author])
 
 
-def teach_and_take_back(reviewer, cells):
+def teach_and_take_back(reviewer, url, cells):
     page, view, before = reviewer.page, reviewer.view, len(standing(cells))
     for day in range(2):
         cells.scale(3, 3, range(14 + 24 * day, 17 + 24 * day), "traffic")
     cells.run(48, each=48)
-    page.reload()
+    page.goto(url)
     reviewer.go("Queue")
     reviewer.rows.filter(has_text="c3").first.get_by_role("button").click()
     expect(reviewer.heading).to_contain_text("c3")

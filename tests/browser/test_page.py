@@ -21,15 +21,26 @@ from tests.waiting import eventually
 
 
 @pytest.fixture
-def page(reviewer, backend):
+def link(reviewer, backend):
     """The page must raise no error, lack no file, and ask nothing of any other address."""
-    page, faults = reviewer.page, []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.startswith(backend) or faults.append(request.url))
-    page.on("response", lambda reply: reply.status == 404 and faults.append(reply.url))
-    page.goto(f"{backend}/#token={TOKEN}")
-    yield page
+    faults = []
+    watchers = {
+        "pageerror": lambda error: faults.append(error),
+        "request": lambda request: request.url.startswith(backend) or faults.append(request.url),
+        "response": lambda reply: reply.status == 404 and faults.append(reply.url),
+    }
+    for event, watcher in watchers.items():
+        reviewer.page.on(event, watcher)
+    yield f"{backend}/#token={TOKEN}"
+    for event, watcher in watchers.items():
+        reviewer.page.remove_listener(event, watcher)
     assert faults == []
+
+
+@pytest.fixture
+def page(reviewer, link):
+    reviewer.page.goto(link)
+    return reviewer.page
 
 
 def test_all_four_verdicts_reach_the_store(page, reviewer, cells):
@@ -37,13 +48,13 @@ def test_all_four_verdicts_reach_the_store(page, reviewer, cells):
     assert TOKEN not in page.url
 
 
-def test_a_shift_is_handed_over(page, reviewer, cells):
+def test_a_shift_is_handed_over(link, reviewer, cells):
     break_c11(cells)
-    page.reload()
+    reviewer.page.goto(link)
     hand_over(reviewer, cells, "local")
     expect(reviewer.view).to_contain_text("Times: Europe/Madrid")
 
-    page.set_viewport_size({"width": 375, "height": 700})
+    reviewer.page.set_viewport_size({"width": 375, "height": 700})
     reviewer.go("Queue")
     reviewer.button("Confirm").click()
     reviewer.saved("Confirmed")
@@ -94,14 +105,13 @@ def test_a_refused_a_stale_or_a_discarded_verdict_loses_nothing_and_does_not_lan
     assert [name for name, _ in judged(cells)] == ["c3", "c3"]
 
 
-def test_a_verdict_waits_for_its_own_store_while_another_is_served(reviewer, cells, network):
+def test_a_verdict_waits_for_its_own_store_while_another_is_served(reviewer, cells, network, port):
     other = network(cells=3).run()
     other.scale(3, 1, range(1, 4), "users")
     other.run(6, each=6)
-    with serving(cells.loop) as url:
+    with serving(cells.loop, port=port) as url:
         reviewer.page.goto(f"{url}/#token={TOKEN}")
         reviewer.open("s0")
-    port = int(url.rpartition(":")[2])
     with serving(other.loop, port=port):
         reviewer.press("1")
         expect(reviewer.heading).to_have_text("c1 · users")
@@ -172,12 +182,13 @@ def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page
     assert standing(cells)[-1].start is not None
 
 
-def test_an_open_incident_is_asked_about_again_and_a_tag_verdict_is_undone(page, reviewer, cells):
-    answer_again(reviewer, cells, "local")
+def test_an_open_incident_is_asked_about_again_and_a_tag_verdict_is_undone(link, reviewer, cells):
+    answer_again(reviewer, link, cells, "local")
 
 
-def test_what_was_learnt_is_taken_back_and_restored_and_works_are_planned(page, reviewer, cells):
-    teach_and_take_back(reviewer, cells)
+def test_what_was_learnt_is_taken_back_and_restored_and_works_are_planned(link, reviewer, cells):
+    page = reviewer.page
+    teach_and_take_back(reviewer, link, cells)
     versions = reviewer.view.get_by_role("table", name="Model versions").locator("tbody tr")
     expect(versions).to_have_count(3)
     reviewer.button("Restore version 2").click()

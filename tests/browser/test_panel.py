@@ -91,9 +91,9 @@ def test_an_editor_answers_again_undoes_a_tag_verdict_and_takes_back_what_was_le
     grafana, reviewer, cells
 ):
     grafana.log_in(reviewer.page.context, "Editor")
-    reviewer.page.goto(f"{grafana.url}/d/review?from={cells.now() - 3 * DAY}&to={cells.now() + 5 * DAY}")
-    answer_again(reviewer, cells, "editor")
-    teach_and_take_back(reviewer, cells)
+    url = f"{grafana.url}/d/review?from={cells.now() - 3 * DAY}&to={cells.now() + 5 * DAY}"
+    answer_again(reviewer, url, cells, "editor")
+    teach_and_take_back(reviewer, url, cells)
 
 
 def test_add_starts_from_the_dashboards_cell_and_kpi_and_fits_a_quarter_of_a_laptop(grafana, reviewer, cells):
