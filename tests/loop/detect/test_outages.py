@@ -107,6 +107,20 @@ def test_an_outage_is_not_called_over_when_its_feed_dies(net):
     assert outage.id in [one.id for one in net.run(12, each=6).firing()]
 
 
+@pytest.mark.parametrize("missing", [slice(None), 2])
+def test_a_confirmed_outage_stays_one_incident_across_a_gap_in_its_samples(network, missing):
+    net = network().run()
+    net.scale(0, 2, range(30), "traffic")
+    net.scale(np.nan, missing, range(3, 20), "traffic" if missing == 2 else None)
+    (outage,) = net.run(2).firing()
+    net.give("confirmed", outage)
+    for _ in range(6):
+        firing = [one for one in net.run(4, each=4).firing() if one.cause == "deviation"]
+        assert [(one.id, one.status) for one in firing] == [(outage.id, "confirmed")]
+    ended = [one for one in net.run(12, each=4).alerts() if one.cause == "deviation"]
+    assert [(one.id, one.ending) for one in ended] == [(outage.id, "recovered")]
+
+
 def test_a_monitor_that_finds_no_samples_or_is_still_training_is_not_green(network):
     empty, young = network(), network(hour=10)
     empty.values[:] = np.nan

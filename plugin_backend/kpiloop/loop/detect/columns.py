@@ -1,13 +1,17 @@
 """From a detector's scores to the rows of traces."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kpiloop.detectors.contract import Detector, Scores
 from kpiloop.detectors.kpi.harm import Assessed
 from kpiloop.detectors.kpi.harm.kernel import EVIDENCE
-from kpiloop.domain.arrays import Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.traces import ALARM
 
 PEERS, SIBLINGS = 2, 3
+ALMOST_NOTHING = 0.1  # of the expected value
 
 
 def names(detector: Detector) -> tuple[str, ...]:
@@ -17,6 +21,16 @@ def names(detector: Detector) -> tuple[str, ...]:
         return (*shared, "observed", "expected", "spread", *EVIDENCE.names, *last)
     parts = ("observed", "expected", "spread", "share")
     return (*shared, *(f"{part}:{name}" for part in parts for name in detector.variables), *last)
+
+
+def harmful(rows: Floats, columns: Sequence[str]) -> Flags:
+    """Which rows are known harm or an outage. That lasts until a sample shows otherwise."""
+    if "harm" not in columns:
+        return np.zeros(len(rows), bool)
+    harm, level, observed, expected = (
+        rows[:, columns.index(name)] for name in ("harm", "level", "observed", "expected")
+    )
+    return np.asarray((harm > 0) | ((level == ALARM) & (np.abs(observed) < ALMOST_NOTHING * expected)))
 
 
 def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Ints) -> Floats:

@@ -19,6 +19,7 @@ def endings(
     traces: Traces,
     keys: Ints,
     newest: Flags,
+    harmful: Flags,
     now: int,
     works: Sequence[Works],
 ) -> tuple[Flags, NDArray[np.object_]]:
@@ -30,11 +31,12 @@ def endings(
     after = (ends - grid.start) // grid.step + 1
     followed = (after >= 0) & (after < grid.length) & ~newest
     followed[followed] = sampled[entity[followed], after[followed], column[followed]]
-    ongoing, ended = newest & (now - ends <= monitor.gap), np.full(len(traces), "recovered", object)
+    until = np.where(harmful, max(now, grid.end), ends + monitor.gap)  # the next sample is awaited so long
+    ongoing, ended = newest & (now <= until), np.full(len(traces), "recovered", object)
     for at in np.flatnonzero(~followed if works else ~followed & ~ongoing).tolist():
-        later = sampled[entity[at], max(after[at], 0) : grid.index(ends[at] + monitor.gap + 1), column[at]]
+        later = sampled[entity[at], max(after[at], 0) : grid.index(until[at] + 1), column[at]]
         if newest[at] or not later.any():
-            times = ends[at] + grid.step, min(ends[at] + monitor.gap, now)
+            times = ends[at] + grid.step, min(until[at], now)
             owner, variable = grid.entities[entity[at]], traces.series[at].variable
             muted = under_works(works, [owner], times, grid.step, [variable])[0]
             ongoing[at] &= not muted[1]

@@ -13,10 +13,10 @@ from kpiloop.domain.impact import HIGH, MEDIUM
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import ALARM, BREACH, Traces
 from kpiloop.learning.model import Model
-from kpiloop.loop.detect.columns import PEERS, SIBLINGS
+from kpiloop.loop.detect.columns import PEERS, SIBLINGS, harmful
 from kpiloop.loop.detect.feedback import Reviewed
 from kpiloop.loop.detect.impact import costs
-from kpiloop.loop.detect.shard import Rows
+from kpiloop.loop.detect.shard import RESUMES, STARTS, Rows
 
 STRONGER, MUCH_STRONGER = 1.25, 2.0
 
@@ -36,6 +36,7 @@ class Scan:
     end: int
     settled: int  # samples before this time will not be scored again
     traces: Traces
+    reach: Ints  # for each trace
     ongoing: Flags  # for each trace
     endings: NDArray[np.object_]  # for each trace
     thresholds: Floats  # for each trace
@@ -61,9 +62,7 @@ class Scan:
         chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
         means = _known(expected), _known(observed)
         facts = start, end, severity, np.nan_to_num(peak), *means, alerted, self.ongoing
-        columns = (
-            x[chosen].tolist() for x in (traces.times[traces.first], *facts, traces.times[traces.last])
-        )
+        columns = (x[chosen].tolist() for x in (traces.times[traces.first], *facts, self.reach))
         switches, found = self._switches(alert, monitor.step), []
         for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
             entity, variable = traces.series[index]
@@ -128,7 +127,8 @@ def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]], columns: Sequen
     alarm, a fresh alarm after the end that a modification gave, and a limit that is breached after a
     dismissal. The expert saw none of these.
     """
-    begins = ~rows.continues
+    begins = rows.joins == STARTS
+    begins[1:] |= (rows.joins[1:] == RESUMES) & ~harmful(rows.values[:-1], columns)
     begins[1:] |= rows.key[1:] != rows.key[:-1]
     begins[:1] = True
     score, alarm = rows.values[:, 0], rows.values[:, 1] == ALARM

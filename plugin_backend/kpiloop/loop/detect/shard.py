@@ -19,7 +19,7 @@ from kpiloop.loop.detect.feedback import Feedback, columns_of
 # The planes of `latest`: when each series last had a sample, and a score, and when it last had a sample
 # if that was in an anomaly. Minus infinity if it never has.
 SEEN, SCORED, ACTIVE = 0, 1, 2
-STARTS, CONTINUES = 1, 2
+STARTS, CONTINUES, RESUMES = 1, 2, 3
 AT_ONCE = 500_000  # samples; a detector's results take some 100 bytes for each
 
 Begin = Callable[[Sequence[Entity]], State]  # gives new entities their state
@@ -83,7 +83,7 @@ class Scoring:
     detector: Detector
     clock: Clock
     feedback: Feedback
-    gap: int  # missing samples for longer than this end an anomaly
+    gap: int  # missing samples for longer than this end an anomaly, unless it is harmful
     settle: int  # how many of the samples are final
     with_bands: bool = False
 
@@ -93,7 +93,7 @@ class Rows(NamedTuple):
 
     key: Ints  # entity x series, flattened
     times: Ints
-    continues: Flags
+    joins: Ints  # STARTS, CONTINUES or RESUMES
     values: Floats
 
     def at(self, index: Ints | Flags | slice) -> "Rows":
@@ -138,8 +138,8 @@ def score_shard(
             bands.append((stretch, scores.expected, scores.spread))
         joins = _runs(moved.latest, times, scores.score, scores.level, values, scoring.gap)
         entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
-        key, continues = entity * joins.shape[2] + series, joins[entity, time, series] == CONTINUES
-        rows.append(Rows(key, times[time], continues, gather(values, scores, entity, time, series)))
+        key, join = entity * joins.shape[2] + series, joins[entity, time, series]
+        rows.append(Rows(key, times[time], join, gather(values, scores, entity, time, series)))
 
     def after(before: Shard, first: int, last: int) -> Shard:
         moved = before.copy() if first < last else before
@@ -186,7 +186,7 @@ def _runs(
     values: Floats,
     gap: int,
 ) -> Ints:
-    """Mark each sample that STARTS or CONTINUES an anomaly. A short gap does not end one."""
+    """Mark each sample that STARTS an anomaly, CONTINUES one, or RESUMES one after a long gap."""
     joins = np.zeros(level.shape, np.int8)
     for e in range(level.shape[0]):
         for t in range(level.shape[1]):
@@ -198,6 +198,7 @@ def _runs(
                 latest[e, s, SEEN] = latest[e, s, SCORED] = times[t]
                 active = level[e, t, s] != NORMAL
                 if active:
-                    joins[e, t, s] = CONTINUES if times[t] - latest[e, s, ACTIVE] <= gap else STARTS
+                    since = times[t] - latest[e, s, ACTIVE]
+                    joins[e, t, s] = CONTINUES if since <= gap else RESUMES if since < np.inf else STARTS
                 latest[e, s, ACTIVE] = times[t] if active else -np.inf
     return joins

@@ -8,7 +8,7 @@ import numpy as np
 
 from kpiloop.detectors.contract import Detector, State
 from kpiloop.domain.anomalies import FEED
-from kpiloop.domain.arrays import Floats, Ints, Records
+from kpiloop.domain.arrays import Flags, Floats, Ints, Records
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK
@@ -23,7 +23,7 @@ from kpiloop.loop.detect.fleet import Fleet
 from kpiloop.loop.detect.folding import folded
 from kpiloop.loop.detect.impact import cost_missing
 from kpiloop.loop.detect.lasting import Days
-from kpiloop.loop.detect.shard import ACTIVE, SCORED, SEEN, Begin, Rows, Scored, Scoring
+from kpiloop.loop.detect.shard import ACTIVE, CONTINUES, SCORED, SEEN, Begin, Rows, Scored, Scoring
 from kpiloop.loop.detect.shards import Shards
 from kpiloop.loop.detect.silence import Silence
 
@@ -137,9 +137,12 @@ class Stream:
         newest = self.latest.reshape(-1, 3)[keys, ACTIVE] == traces.times[traces.last]
         # While the feed is late or dead, nothing says that an anomaly has ended.
         until = min(now, self.delivered) if live and not self.monitor.runs else now
+        harmful = columns.harmful(traces.rows[traces.last], traces.columns)
         ongoing, ended = endings(
-            self.monitor, grid, scored.sampled, traces, keys, newest, until, feedback.works
+            self.monitor, grid, scored.sampled, traces, keys, newest, harmful, until, feedback.works
         )
+        # Harm whose samples have stopped stays within reach of the next scan.
+        reach = np.maximum(traces.times[traces.last], np.where(newest & harmful, grid.end - self.gap, 0))
         untraced = []
         if not self.monitor.runs:
             untraced = self.silence.follow(
@@ -155,10 +158,12 @@ class Stream:
             days = Days.of(self.monitor, grid, clock, trends, self.fleet)
             untraced = [*untraced, *days.slides(feedback.works), *days.chronic()]
 
-        self._carry(traces, keys, settle)
+        self._carry(traces, keys, harmful, settle)
         self.settled, self.frontier = settle, grid.end
         lines = thresholds.reshape(-1, 3)[keys]
-        return Scan(grid.start, grid.end, settle, traces, ongoing, ended, lines, untraced, absent, lacking)
+        return Scan(
+            grid.start, grid.end, settle, traces, reach, ongoing, ended, lines, untraced, absent, lacking
+        )
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:
@@ -243,7 +248,10 @@ class Stream:
         width, carried = len(self.variables), self._unexplained(scoring.feedback.works)
         keys = np.array([self._key(series) for series in carried.series], np.int64)[carried.owner]
         old = Rows(
-            keys, carried.times, np.ones(len(keys), bool), carried.rows.reshape(-1, len(carried.columns))
+            keys,
+            carried.times,
+            np.full(len(keys), CONTINUES, np.int8),
+            carried.rows.reshape(-1, len(carried.columns)),
         )
         new = findings.concatenate([old.at(slice(0)), *found])
         found.clear()
@@ -268,11 +276,11 @@ class Stream:
         times, variables = carried.times[:, None], [x.variable for x in each]
         return carried.keep(~under_works(planned, owners, times, self.monitor.step, variables)[:, 0])
 
-    def _carry(self, traces: Traces, keys: Ints, settle: int) -> None:
+    def _carry(self, traces: Traces, keys: Ints, harmful: Flags, settle: int) -> None:
         last = self.latest_settled.reshape(-1, 3)[keys, ACTIVE]
         running = (
             (traces.times[traces.first] <= last)
             & (last <= traces.times[traces.last])
-            & (settle - last <= self.gap)
+            & (harmful | (settle - last <= self.gap))
         )
         self.carried = folded(traces.keep(running[traces.owner] & (traces.times < settle)))
