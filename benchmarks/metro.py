@@ -12,7 +12,7 @@ import socket
 import struct
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from statistics import median
@@ -70,10 +70,10 @@ def received(influxdb_port: int) -> tuple[int, int]:
     return totals[0], totals[1]
 
 
-def download(config: Config, start: int, end: int) -> None:
+def download(config: Config, names: Sequence[str], start: int, end: int) -> None:
     """The raw chunked reply, read and dropped."""
     (monitor,) = config.monitors
-    fields = ",".join(f'"{name}"' for name in open_source(monitor, config.influxdb).plan.variables.fields)
+    fields = ",".join(f'"{name}"' for name in names)
     during = f"time >= {start}ms AND time < {end}ms"
     query = f"SELECT {fields} FROM {monitor.measurement} WHERE {during} GROUP BY cell, site"
     form = urlencode({"db": config.influxdb.database, "epoch": "ms", "chunked": "true", "q": query})
@@ -94,6 +94,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
     """The last two are the ids of InfluxDB's process, and of the scheduler's and the workers'."""
     (monitor,), cluster = config.monitors, wiring.open_cluster(config)
     clock, influx = SimulatedClock(END - CYCLES * monitor.step + MINUTE), InfluxClient(config.influxdb)
+    fields = open_source(monitor, config.influxdb).plan.variables.fields
     sys.setswitchinterval(SWITCH_INTERVAL)  # as the service does
 
     def cost(work: Callable[..., object], *arguments: object) -> Cost:
@@ -126,7 +127,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
 
     with closing(Store(config.data_dir)) as store:
         report("  memory at the start", f"{peak_memory():.2f} GB")
-        bare, loop = cost(download, config, END - days * DAY, monitor.floor(clock.now)), start()
+        bare, loop = cost(download, config, fields, END - days * DAY, monitor.floor(clock.now)), start()
         compare("first start", cost(turn, loop), bare)
         report("    stored", f"{anomalies():,} anomalies")
         loop = start()
@@ -135,7 +136,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
         for _ in range(CYCLES):
             clock.now += monitor.step
             closed = monitor.floor(clock.now)
-            bares.append(cost(download, config, closed - monitor.step - monitor.late_window, closed))
+            bares.append(cost(download, config, fields, closed - monitor.step - monitor.late_window, closed))
             before = traffic() if cluster else []
             ours.append(cost(turn, loop))
             moved.append([b - a for a, b in zip(before, traffic() if cluster else [], strict=True)])
@@ -209,6 +210,8 @@ if __name__ == "__main__":
     parser.add_argument("--keep", help="a folder for InfluxDB's data, so that a second run need not load it")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch, InfluxServer(given.keep or scratch) as server:
+        print("A small network first, so that the detector is compiled", flush=True)
+        run(server, *load(server, 13, given.days, given.step), given.days, 0)
         for cells in given.cells:
             monitor, database = load(server, cells, given.days, given.step, given.kpis)
             for workers in given.workers:

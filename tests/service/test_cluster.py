@@ -152,11 +152,11 @@ def test_a_cluster_stores_what_one_machine_does_whatever_befalls_it(tmp_path, in
 
 
 def read_both_ways(influxdb, cluster, **keys):
-    """Each way's entities and problems."""
+    """Each way's entities, and whether it has problems and volumes."""
     for one in (None, cluster):
         source = open_source(Config(influxdb=influxdb, monitors=[CELLS | keys]).monitors[0], influxdb)
         grid = wiring.feed_of(source, one).shards().reading(source).read(END, END + 2 * HOUR)
-        yield [entity.name for entity in grid.entities], bool(source.problems())
+        yield [entity.name for entity in grid.entities], bool(source.problems()), grid.volumes is None
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,12 @@ def test_workers_name_entities_as_one_machine_does_and_log_no_secret(request, se
     with closing(
         wiring.open_cluster(Config(influxdb=influxdb, monitors=[CELLS], cluster=dask.address))
     ) as one:
-        for keys in ({}, {"entity": ["site", "cell"]}, {"where": {"cell": "1"}}, {"where": {"cell": "none"}}):
+        for keys in (
+            {"variables": {"x": {}, "ratio": {"formula": "x / x"}}},
+            {"entity": ["site", "cell"]},
+            {"where": {"cell": "1"}},
+            {"where": {"cell": "none"}},
+        ):
             alone, spread = read_both_ways(influxdb, one, flux=flux, **keys)
             assert spread == alone
 

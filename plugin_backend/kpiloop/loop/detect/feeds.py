@@ -95,7 +95,7 @@ class Reader:
         """`series` is how many are known so far, if any."""
         self.feed, self.monitor, self.series = feed, monitor, series
         self._last: Grid | None = None
-        self._reads = 0
+        self._reads, self._has_volumes = 0, False
 
     def frontier(self, known: int, closed: int, searched: bool) -> int:
         """The end of the newest period with a sample. Later ones have not arrived, and are not missing.
@@ -172,7 +172,7 @@ class Reader:
 
     def _read(self, start: int, end: int) -> Grid:
         grid = self.feed.source.read(start, end)
-        self._reads += 1
+        self._reads, self._has_volumes = self._reads + 1, grid.volumes is not None
         self.series = max(self.series, len(grid.entities) * len(grid.variables))
         if grid.entities and self._last is None:
             self._last = grid
@@ -180,7 +180,8 @@ class Reader:
 
     def _span(self) -> int:
         most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
-        values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES
+        # Working out rates and their volumes takes twice the memory of plain fields.
+        values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES // (1 + self._has_volumes)
         steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
         steps = CLUSTER_STEPS if self.series > MOST_SERIES else steps
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

@@ -99,7 +99,7 @@ class RemoteShards(Shards):
             read.add_done_callback(
                 partial(self._count, part.series * (end - start) // self.source.monitor.step)
             )
-        owns, presents, gridders = zip(*self._results(_outline, reads), strict=True)
+        owns, presents, rated, gridders = zip(*self._results(_outline, reads), strict=True)
         entities, variables = [one for own in owns for one in own], self.source.plan.variables.names
         self.parts.join(gridders, bool(entities))
         if len(entities) * len(variables) > MOST_SERIES:
@@ -108,7 +108,8 @@ class RemoteShards(Shards):
                 f"{MOST_SERIES:,} series; split them into monitors with `where`"
             )
         values = np.where(np.concatenate(presents), np.float32(0), np.float32(np.nan))[:, :, None]
-        outline = Outline(entities, variables, start, self.source.monitor.step, values, parts=reads)
+        volumes = values if any(rated) else None
+        outline = Outline(entities, variables, start, self.source.monitor.step, values, volumes, reads)
         return outline.over(sorted(entities, key=lambda one: one.name))  # as one machine has them
 
     def _count(self, values: int, _: object) -> None:
@@ -184,9 +185,9 @@ def _read(part: Part, start: int, end: int, _: Shard) -> Read:
     return part.read(start, end)
 
 
-def _outline(read: Read) -> tuple[Sequence[Entity], Flags, Gridder]:
+def _outline(read: Read) -> tuple[Sequence[Entity], Flags, bool, Gridder]:
     grid, gridder = read
-    return grid.entities, grid.present, gridder
+    return grid.entities, grid.present, grid.volumes is not None, gridder
 
 
 def _score(job: bytes, shard: Shard, read: Read) -> tuple[Shard, bytes]:
