@@ -126,6 +126,15 @@ def test_a_fault_under_min_volume_is_found_once_enough_attempts_have_gathered():
     assert NOON <= hours(found)[0] < NOON + 24
 
 
+def test_periods_with_no_attempts_do_not_cut_a_quiet_cells_fault_into_episodes():
+    cells = Cells(0.001, step=15 * MINUTE)
+    cells.attempts[0, np.arange(cells.attempts.size) % 96 < 24] = 0
+    cells.failing[0, 4 * NOON :] = 0.5
+    (found,) = cells.found()
+    assert (found.size, found.episodes, found.open) == (1, 1, True)
+    assert found.loss == pytest.approx(cells.attempts[0, 4 * NOON :].sum() / 2, rel=0.15)
+
+
 @pytest.mark.parametrize("variable", ["users", "set_ups"])
 def test_a_slide_is_one_open_incident(variable):
     cells, run = Cells(1, 1, 1), np.linspace(0, 1, 14 * 24)

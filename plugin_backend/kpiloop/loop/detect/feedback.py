@@ -1,7 +1,7 @@
 """What verdicts and planned works tell a detector about a stretch of samples."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +42,12 @@ class Feedback:
         single = {works.variable for works in self.works}.intersection(grid.variables)
         if not (single or muted.any()):
             return grid, muted
-        values = np.where(muted[:, :, None], np.float32(np.nan), grid.values)
+        hidden, missing = np.repeat(muted[:, :, None], len(grid.variables), axis=2), np.isnan(grid.values)
         for name in single:
-            under = under_works(self.works, grid.entities, grid.times, grid.step, [name] * len(values))
-            values[under, grid.variables.index(name)] = np.nan
-            muted |= under & np.isnan(values).all(axis=2) & ~np.isnan(grid.values).all(axis=2)
-        return replace(grid, values=values), muted
+            under = under_works(self.works, grid.entities, grid.times, grid.step, [name] * len(muted))
+            hidden[under, grid.variables.index(name)] = True
+            muted |= under & (hidden | missing).all(axis=2) & ~missing.all(axis=2)
+        return grid.mapped(lambda array: np.where(hidden, np.float32(np.nan), array)), muted
 
     def marks(self, grid: Grid, rows: Mapping[str, int]) -> Ints:
         marks = np.zeros(grid.values.shape, np.uint8)

@@ -133,6 +133,10 @@ def starts(rows: Rows, reviewed: Sequence[tuple[int, Reviewed]], columns: Sequen
     begins[:1] = True
     score, alarm = rows.values[:, 0], rows.values[:, 1] == ALARM
     breach = rows.values[:, columns.index("harm")] == BREACH if "harm" in columns else np.zeros_like(alarm)
+    if reviewed and "observed" in columns:  # a period with no attempts stands as the one before it did
+        measured = ~np.isnan(rows.values[:, columns.index("observed")])
+        latest = np.maximum.accumulate(np.arange(len(alarm)) * (measured | begins))
+        alarm, breach = alarm[latest], breach[latest]
     for key, review in sorted(reviewed):
         first, last = np.searchsorted(rows.key, [key, key + 1])
         later = first + np.searchsorted(rows.times[first:last], review.end, "right")

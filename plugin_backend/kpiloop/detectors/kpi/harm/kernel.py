@@ -43,6 +43,7 @@ FAILING, FLOOR = 0.005, 0.05  # differences below these say nothing: a share of 
 FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mean for so many hours
 ATTEMPTS = 2500.0  # an hour: what a bare count of failures is taken to be out of
 GLITCH = 10.0  # times the mean: no more than this is learnt from one sample
+ALARMING = 0.5  # in an alarm, the sum alerts from this much
 LATCH = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
 PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
 POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
@@ -208,7 +209,7 @@ def _accumulate(s: Record, now: Sample, worse: float, step: float, latch: bool) 
     s.alarm_hours += now.hours
     if step > 0 or not s.depth:
         s.depth += (worse - s.depth) * now.hours / s.alarm_hours
-    return ALARM if s.cusum >= 0.5 else CANDIDATE
+    return ALARM if s.cusum >= ALARMING else CANDIDATE
 
 
 @inlined
@@ -309,9 +310,14 @@ def advance(
                     _reset(s)
                     for at in range(48 if rule.declared else 0):
                         profiles[e, int(rule.profile), at].usual = np.nan
-                if not isfinite(x):
-                    continue
                 volume = np.float64(volumes[e, t, v]) if len(volumes) else np.nan
+                if not isfinite(x):
+                    if volume == 0 and rule.full and (s.alarm_hours or s.breached):
+                        # A period with no attempts is neither a gap nor a recovery, so the alarm goes on.
+                        levels[e, t, v], scores[e, t, v], expected[e, t, v] = CANDIDATE, 0.0, np.nan
+                        evidence[e, t, v].harm = HARMFUL if s.cusum >= ALARMING or s.breached else 0
+                        evidence[e, t, v].failures = np.nan
+                    continue
                 now, learn = Sample(x, volume, hours, expected[e, t, v]), not marks[e, t, v] & EXCLUDE
                 s.maximum, s.fractional = max(s.maximum, abs(x)), s.fractional or volume > np.floor(volume)
                 weight = volume if volume >= 0 else hours
