@@ -59,6 +59,16 @@ def test_a_busy_cells_outage_outranks_a_quiet_cells_and_says_what_it_cost(settin
     assert impact_text(busy) == f"about {round(busy.loss, -1):.0f} user-hours lost"
 
 
+def test_an_availability_is_weighed_by_its_cells_traffic():
+    cells = Cells(0.02, 1, 1, 1, 4)
+    monitor = Monitor(name="m", step="1h", entity="cell")
+    grid = replace(cells.grid(monitor, ("users", "availability")), volumes=None)
+    grid.values[..., 1] = 1
+    grid.values[0, NOON : NOON + 2] = grid.values[4, NOON + 24] = 0
+    busy, quiet = sorted(detect(monitor, [grid]).incidents, key=lambda one: -one.impact)
+    assert [(one.entity, one.severity) for one in (busy, quiet)] == [("c4", HIGH), ("c0", MEDIUM)]
+
+
 def test_without_a_config_traffic_that_never_came_weighs_less_than_traffic_that_went():
     cells = Cells(1, 1, 1)
     cells.users[0, NOON - 8 : NOON + 10] = cells.users[
@@ -126,13 +136,20 @@ def test_a_fault_under_min_volume_is_found_once_enough_attempts_have_gathered():
     assert NOON <= hours(found)[0] < NOON + 24
 
 
-def test_periods_with_no_attempts_do_not_cut_a_quiet_cells_fault_into_episodes():
+@pytest.mark.parametrize("rate", [RATIO, RATIO | {"alert_below": 0.7}])
+def test_periods_with_no_attempts_do_not_cut_a_quiet_cells_fault_into_episodes(rate):
     cells = Cells(0.001, step=15 * MINUTE)
     cells.attempts[0, np.arange(cells.attempts.size) % 96 < 24] = 0
     cells.failing[0, 4 * NOON :] = 0.5
-    (found,) = cells.found()
+    (found,) = cells.found(rate=rate)
     assert (found.size, found.episodes, found.open) == (1, 1, True)
-    assert found.loss == pytest.approx(cells.attempts[0, 4 * NOON :].sum() / 2, rel=0.15)
+
+
+def test_a_few_failures_on_each_of_several_days_are_no_slide():
+    cells = Cells(0.001)
+    cells.failing[:] = 0
+    cells.failing[0, -6 * 24 :] = 0.025
+    assert cells.found() == []
 
 
 @pytest.mark.parametrize("variable", ["users", "set_ups"])

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from kpiloop.domain.arrays import Floats, Ints, Records
+from kpiloop.domain.kpi_names import is_rate, kind_of
 
 KEPT_DAYS = 100
 LEAST_PEERS = 4
+LEAST_SIZE = 0.1  # a cell that is down loses its coverage, however little it carries
 
 
 @dataclass
@@ -38,6 +41,32 @@ class Fleet:
         typical = np.array([self.typical(day)[0] for day in distinct.tolist()])[at, variables]
         ratio = np.nan_to_num(sizes / typical, nan=1)
         return np.asarray(np.minimum(ratio, 1) + np.log(np.maximum(ratio, 1)))
+
+    def sizes(
+        self, own: Floats, days: Ints, keys: Ints, trends: Mapping[int, Records], names: tuple[str, ...]
+    ) -> Floats:
+        """The relative size of each sample. An availability takes that of its entity's usual traffic."""
+        entities, variables = np.divmod(keys, len(names))
+        sizes = self.relative(own, days, variables)
+        uptime, traffic = _columns(names)
+        unsized = np.isin(variables, uptime) & np.isnan(own)
+        for day in np.unique(days[unsized]).tolist() if traffic else ():
+            at = np.flatnonzero(unsized & (days == day))
+            usual = trends[day]["size"][entities[at]]
+            usual = np.where(usual > 0, usual, np.nan)
+            each = [self.relative(usual[:, x], days[at], np.full(len(at), x)) for x in traffic]
+            sizes[at] = np.maximum(np.mean(each, axis=0), LEAST_SIZE)
+        return sizes
+
+
+@cache
+def _columns(names: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    """Those of the availabilities, and those of traffic."""
+    kinds = [(kind_of(name), is_rate(name)) for name in names]
+    return (
+        [at for at, kind in enumerate(kinds) if kind == ("availability", True)],
+        [at for at, kind in enumerate(kinds) if kind == ("traffic", False)],
+    )
 
 
 def _median(values: Floats, least: int) -> Floats:

@@ -263,7 +263,7 @@ class Stream:
                 carried.columns.index("size"),
                 scoring.clock.day[(new.times - grid.start) // grid.step],
             )
-            new.values[:, size] = self.fleet.relative(new.values[:, size], day, new.key % width)
+            new.values[:, size] = self.fleet.sizes(new.values[:, size], day, new.key, trends, self.variables)
         return findings.in_order(findings.concatenate([old.at(keys >= 0), new]))
 
     def _unexplained(self, planned: Sequence[Works]) -> Traces:
