@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 PAGE = Path(__file__).parents[1] / "ui" / "page"
 NO_PAGE = "This kpiloop was built without Node, so it has no review page. Install it again with Node 20+."
 LARGEST_REQUEST = 4_000_000
+ICONS_KEPT = 86_400  # seconds, in the browser's cache
 STATUSES = {NotFound: 404, Conflict: 409, InvalidInput: 400, Unavailable: 503}
 HEADERS = {
     # Emotion, which styles Grafana's components, writes inline styles.
@@ -64,7 +65,9 @@ def create_app(loop: Loop, access: Access, sandbox: Sandbox | None = None) -> Fl
         return asset("index.html") if PAGE.is_dir() else Response(NO_PAGE, 503, mimetype="text/plain")
 
     def asset(name: str, folder: str = "") -> Response:
-        return send_from_directory(PAGE / folder, name)
+        # Grafana's icons and fonts are many, and an old one does no harm after an upgrade.
+        lasting = name.endswith((".svg", ".woff2"))
+        return send_from_directory(PAGE / folder, name, max_age=ICONS_KEPT if lasting else None)
 
     for entry in PAGE.glob("*"):
         view = partial(asset, folder=entry.name) if entry.is_dir() else partial(asset, entry.name)
