@@ -36,7 +36,8 @@ def backend(cells, port):
 @pytest.fixture(scope="module")
 def tab(browser):
     """Shared, so that scripts are fetched and compiled once."""
-    with browser.new_context(timezone_id="Europe/Madrid", reduced_motion="reduce") as context:
+    little_to_paint = {"reduced_motion": "reduce", "device_scale_factor": 0.5}
+    with browser.new_context(timezone_id="Europe/Madrid", **little_to_paint) as context:
         context.grant_permissions(["clipboard-read", "clipboard-write"])
         context.set_default_navigation_timeout(90_000)
         yield context.new_page()

@@ -24,8 +24,8 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-# A tab then keeps its process from page to page, and with it the scripts that it has compiled.
-THRIFTY = ["--process-per-site", "--disable-site-isolation-trials", "--disable-software-rasterizer"]
+# For one tab. It keeps its compiled scripts from page to page, and lives too briefly to gain by optimising.
+THRIFTY = ["--single-process", "--disable-software-rasterizer", "--js-flags=--no-turbofan --no-maglev"]
 
 expect.set_options(timeout=30_000)
 

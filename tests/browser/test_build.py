@@ -38,4 +38,4 @@ def test_the_plugin_holds_what_grafanas_packaging_rules_ask_for():
 @pytest.mark.skipif(not (SOURCE / "node_modules").is_dir(), reason="needs `npm ci` in grafana_panel")
 def test_the_uis_types_match_the_api():
     environment = os.environ | {"PYTHON": sys.executable}
-    subprocess.run(["npm", "run", "types:check"], cwd=SOURCE, env=environment, check=True)
+    subprocess.run(["node", "scripts/types.js", "--check"], cwd=SOURCE, env=environment, check=True)

@@ -211,7 +211,9 @@ def test_what_was_learnt_is_taken_back_and_restored_and_works_are_planned(link, 
     expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("OK")
 
 
-def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(reviewer, cells, backend):
+def test_disputes_shifts_silent_cells_and_dead_feeds_are_shown_for_what_they_are(reviewer, cells, backend):
+    cells.scale(1.6, 10, range(100), "users")
+    cells.run(72, each=24)
     surge = next(one for one in cells.alerts() if one.entity == "c3")
     cells.give("confirmed", surge, author="day shift")
     cells.give("dismissed", surge, author="night shift")
@@ -224,6 +226,11 @@ def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(review
         re.compile("night.*day shift")
     )
 
+    expect(reviewer.rows.filter(has_text="c6")).to_contain_text("Recovered")
+    reviewer.open("c10")
+    expect(reviewer.view.get_by_text("Level changed")).to_have_count(2)  # in its row, and above its chart
+    expect(reviewer.rows.filter(has_text="c10")).not_to_contain_text("Recovered")
+
     reviewer.open("No data")
     expect(reviewer.view).to_contain_text("No data from c11")
     reviewer.open("Feed stopped")
@@ -232,16 +239,6 @@ def test_disputes_silent_cells_and_dead_feeds_are_shown_for_what_they_are(review
     expect(reviewer.alert).to_contain_text("cells is not watched")
     reviewer.button("Show status").click()
     expect(reviewer.view.get_by_role("row", name="cells")).to_contain_text("No fresh data")
-
-
-def test_only_a_recovery_reads_as_one(reviewer, cells, backend):
-    cells.scale(1.6, 10, range(100), "users")
-    cells.run(72, each=24)
-    reviewer.page.goto(f"{backend}/?view=queue#token={TOKEN}")
-    expect(reviewer.rows.filter(has_text="c3")).to_contain_text("Recovered")
-    reviewer.open("c10")
-    expect(reviewer.view.get_by_text("Level changed")).to_have_count(2)  # in its row, and above its chart
-    expect(reviewer.rows.filter(has_text="c10")).not_to_contain_text("Recovered")
 
 
 def test_without_the_token_or_the_backend_the_page_says_what_to_do(reviewer, backend):
