@@ -55,6 +55,7 @@ def copy(store: Store, table: Table, number: int, *where: Any) -> None:
         "key": lambda x: x + f"-{number}",
         "firing": lambda _: literal(False),
         "open": lambda _: literal(False),
+        "impact": lambda _: literal(0.0),  # last in the queue, since a copy has no samples to chart
     }
     changes |= dict.fromkeys(IDS, lambda x: x - number * APART) | dict.fromkeys(
         TIMES, lambda x: x - number * 14 * DAY
@@ -161,7 +162,8 @@ def review(url: str, until: Callable[[], bool]) -> dict[str, list[float]]:
 
         time.sleep(chance.uniform(0, THINKING))
         while not until():
-            item = chance.choice([one for one in call("queue", "/queue")["items"] if one["variable"]])
+            items = call("queue", "/queue")["items"]
+            item = chance.choice([one for one in items if one["variable"] and one["id"] > 0])
             call("incident", f"/incidents/{item['id']}")
             for days in (14, 2):
                 series = {key: item[key] for key in ("monitor", "entity", "variable")}
