@@ -16,6 +16,7 @@ from benchmarks.detectors import river_seconds
 from benchmarks.measure import report, seconds
 from kpiloop.domain.grid import Grid
 from kpiloop.simulation.network import simulate_network
+from tests.cli.test_review import started
 
 
 def kpiloop(*arguments: object, runs: int = 1, **variables: str) -> float:
@@ -35,10 +36,20 @@ def write_export(grid: Grid, path: Path) -> None:
     ).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
 
 
+def first_queue(folder: Path) -> float:
+    """Seconds for the first request to `kpiloop review`, once it has printed its address."""
+    folder.mkdir()
+    write_export(simulate_network(seed=11, days=28, cells=13, kpis=15).grid, folder / "cells.csv")
+    with started(folder, "review", "cells.csv", "--entity-column", "cell") as call:
+        return seconds(lambda: call("/queue"))
+
+
 if __name__ == "__main__":
     helped = kpiloop("--help", runs=5)
     report("kpiloop --help", f"{helped:.2f} s", "0.3 s", helped < 0.3)
     with TemporaryDirectory() as folder:
+        queued = first_queue(Path(folder, "review"))
+        report("The first queue request after a start", f"{queued:.2f} s", "0.2 s", queued < 0.2)
         for cells in (13, 129, 1290):
             grid, path = (
                 simulate_network(seed=11, days=28, cells=cells, kpis=15).grid,
@@ -53,8 +64,8 @@ if __name__ == "__main__":
         report(
             "  River's scoring loop alone",
             f"{river:.1f} s, {river / ours:.1f}x as long",
-            "3x",
-            river / ours >= 3,
+            "8x",
+            river / ours >= 8,
         )
     for data in map(Path, sys.argv[1:]):
         replayed = kpiloop("replay", data / "kpi/aiops2018")
