@@ -25,7 +25,11 @@ QUIET = [
     "--disable-sync",
 ]
 # For one tab. It keeps its compiled scripts from page to page, and lives too briefly to gain by optimising.
-THRIFTY = ["--single-process", "--disable-software-rasterizer", "--js-flags=--no-turbofan --no-maglev"]
+THRIFTY = [
+    "--single-process",
+    "--disable-software-rasterizer",
+    "--js-flags=--no-turbofan --no-maglev --no-flush-bytecode --min-semi-space-size=32",
+]
 
 expect.set_options(timeout=30_000)
 

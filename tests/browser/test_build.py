@@ -1,15 +1,13 @@
 """What `npm run build` and `npm run types` write."""
 
 import json
-import os
 import subprocess
-import sys
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-from kpiloop.api.app import PAGE
+from kpiloop.api.app import PAGE, App
 from kpiloop.grafana.provisioning import PLUGINS
 
 PLUGIN, SOURCE = PAGE.with_name("plugin"), Path(__file__).parents[2] / "grafana_panel"
@@ -37,5 +35,5 @@ def test_the_plugin_holds_what_grafanas_packaging_rules_ask_for():
 
 @pytest.mark.skipif(not (SOURCE / "node_modules").is_dir(), reason="needs `npm ci` in grafana_panel")
 def test_the_uis_types_match_the_api():
-    environment = os.environ | {"PYTHON": sys.executable}
-    subprocess.run(["node", "scripts/types.js", "--check"], cwd=SOURCE, env=environment, check=True)
+    command = ["node", "scripts/types.js", "--check", "--stdin"]
+    subprocess.run(command, cwd=SOURCE, input=json.dumps(App().api_doc), text=True, check=True)

@@ -61,7 +61,9 @@ def test_a_shift_is_handed_over(link, reviewer, cells):
     assert reviewer.view.evaluate("view => view.scrollWidth <= view.clientWidth")
 
 
-def test_the_keys_judge_the_ticked_rows_with_the_rationale_that_was_typed(page, reviewer, cells):
+def test_the_keys_judge_the_ticked_rows_and_a_refused_stale_or_discarded_verdict_does_not_land(
+    page, reviewer, cells
+):
     reviewer.open("c9")
     reviewer.field("Rationale").fill("a concert")
     reviewer.go("Status")
@@ -77,8 +79,6 @@ def test_the_keys_judge_the_ticked_rows_with_the_rationale_that_was_typed(page, 
     assert judged(cells) == []
     expect(reviewer.rows.filter(has_text="c6")).to_have_count(1)
 
-
-def test_a_refused_a_stale_or_a_discarded_verdict_loses_nothing_and_does_not_land(page, reviewer, cells):
     reviewer.open("c3")
     reviewer.field("Rationale").fill("a concert")
     reviewer.button("Modify").click()
@@ -143,7 +143,9 @@ def test_verdicts_outlive_a_lost_reply_and_a_reload_and_count_once(page, reviewe
     assert standing(cells)[1].reason == "new_normal"
 
 
-def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, reviewer, cells):
+def test_typed_times_are_in_the_browsers_zone_and_a_rationale_that_is_added_later_stays_text(
+    page, reviewer, cells
+):
     outage = next(one for one in cells.alerts() if one.group == "s0")
     reviewer.open("s0")
     reviewer.view.get_by_role("button", name="History and details").click()
@@ -160,8 +162,6 @@ def test_a_member_is_judged_apart_with_times_typed_in_the_browsers_zone(page, re
     assert (verdict.start, len(verdict.frozen)) == (outage.start - HOUR, 1)
     expect(reviewer.view.get_by_role("table", name="Anomalies").locator("tbody tr")).to_have_count(8)
 
-
-def test_a_rationale_is_picked_after_confirming_and_markup_in_it_stays_text(page, reviewer, cells):
     markup = '<img src="x"> & "Ж"'
     reviewer.open("c3")
     reviewer.press("1")
