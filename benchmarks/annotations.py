@@ -18,7 +18,7 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.grafana import annotations as grafana
 from kpiloop.store import annotations
 from kpiloop.store.annotations import Entry
-from tests.loop.publish.annotated import Desk
+from tests.loop.publish.annotated import Noc
 from tests.network import Network
 from tests.servers.grafana import MISSING, GrafanaServer, find_grafana
 
@@ -53,28 +53,28 @@ def fill(server: GrafanaServer, net: Network, count: int) -> None:
 
 
 def measure(server: GrafanaServer, net: Network, count: int) -> None:
-    desk = Desk(net, server, timeout="5m")
-    row = desk.outage()
+    noc = Noc(net, server, timeout="5m")
+    row = noc.outage()
     fill(server, net, count)
 
     began = time.process_time()
-    took = seconds(desk.poll)
-    requests, rows = len(desk.client.sent), desk.client.rows
+    took = seconds(noc.poll)
+    requests, rows = len(noc.client.sent), noc.client.rows
     own = time.process_time() - began
     work = f"An idle poll of {count:,} annotations"
     report(work, f"{requests} requests, {rows:,} rows, {took:.2f} s, of which kpiloop's CPU {own:.2f} s")
 
-    desk.person.tag(row, "Confirmed")
-    desk.poll()
-    read = desk.kinds() == ["confirmed"] and desk.status(row) == "confirmed"
+    noc.person.tag(row, "Confirmed")
+    noc.poll()
+    read = noc.kinds() == ["confirmed"] and noc.status(row) == "confirmed"
     report("A usual spelling", f"{'read' if read else 'not read'} in one poll", "the next poll", read)
 
-    desk.person.tag(row, "disMISSED")
+    noc.person.tag(row, "disMISSED")
     seen, polls, cursor = set(), 0, 0
     while cursor or not polls:
-        page, cursor = grafana.sweep(desk.client, cursor)
+        page, cursor = grafana.sweep(noc.client, cursor)
         seen, polls = seen | {one.id for one in page}, polls + 1
-    round_trip = polls * desk.client.settings.poll
+    round_trip = polls * noc.client.settings.poll
     found = len(seen) == count + 1 and any(one.words == {"dismissed"} for one in page)
     measured = f"{len(seen):,} annotations in {polls} polls, which is {round_trip // MINUTE} minutes"
     report("A round of the sweep", measured, "all within a day", found and round_trip <= DAY)

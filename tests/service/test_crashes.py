@@ -41,7 +41,7 @@ def test_it_names_what_is_down_catches_up_and_stops_cleanly(tmp_path, influxdb1)
         assert "ltee" in eventually(
             lambda: "ltee" in (error := service.status()["misspelt"]["error"]) and error
         )
-        assert {item["cause"] for item in service.call("/queue")["items"]} == {"deviation"}
+        assert {item["cause"] for item in service.call("/queue")["items"]} == {"deviation", "chronic"}
         assert grafana.rows
 
         service.process.send_signal(signal.SIGTERM)

@@ -66,7 +66,7 @@ class Watched(GrafanaClient):
         return [request for request in self.sent if request[0] != "GET"]
 
 
-class Desk:
+class Noc:
     def __init__(self, net, server, **settings):
         self.net, self.person = net, Person(server)
         self.client = Watched(server.settings(**settings))
@@ -128,5 +128,5 @@ def server(request):
 
 
 @pytest.fixture
-def desk(network, server):
-    return Desk(network().run(), server)
+def noc(network, server):
+    return Noc(network().run(), server)
