@@ -17,6 +17,7 @@ from kpiloop.store import incidents, verdicts
 from kpiloop.store.blobs import pack_grids, pack_traces, unpack_grids
 from kpiloop.store.verdicts import Verdict
 
+BATCH = 100  # verdicts
 MEMBERS = 3
 CONTEXT_VALUES = 20_000  # for each member
 LONGEST, LEAST_MARGIN, WIDEST_MARGIN = 1000, 12, 120  # steps
@@ -27,11 +28,11 @@ def gather(scorer: Scorer) -> None:
     while not scorer.stopping.is_set():
         with scorer.store.read() as db:
             layout = scorer.models.current(db).layout
-            lacking = verdicts.lacking_evidence(db, scorer.name, layout, 100)
-        if not lacking:
-            return
+            lacking = verdicts.lacking_evidence(db, scorer.name, layout, BATCH)
         for verdict, context, traced in lacking:
             _gather(scorer, verdict, context, layout, verdict.kind == "added" or not traced)
+        if len(lacking) < BATCH:  # chasing the verdicts that came meanwhile could hold up an update for ever
+            return
 
 
 def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str, score: bool) -> None:
