@@ -1,11 +1,16 @@
 """Grafana's way to InfluxDB 3, which lends it no InfluxDB token."""
 
+import json
+from contextlib import nullcontext
+from io import BytesIO
+
 import pytest
 from flask import Flask
 
 from kpiloop.api.relay import relay
 from kpiloop.grafana.provisioning.reader import relay_token
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.sources.influxdb.transport import Transport
 
 TOKEN = "kpiloop's own token"
 GRAFANAS = relay_token(TOKEN)
@@ -40,6 +45,25 @@ def test_it_passes_on_a_query_and_its_answer(influxdb, monkeypatch):
     InfluxClient(influxdb).write(["lte x=1 1000"])
     monkeypatch.setattr(InfluxClient, "major", 3)  # InfluxDB 1 answers InfluxQL in the same form
     assert asking(influxdb)("SELECT x FROM lte").json["results"][0]["series"][0]["values"] == [[1000, 1]]
+
+
+def test_a_query_cannot_name_another_database(influxdb, monkeypatch):
+    InfluxClient(influxdb).write(["lte,host=10.0.0.1 x=1 1000"])
+    names = "_internal", "billing", "hr-2", f"{influxdb.database}/secret", influxdb.database
+    send = Transport.request
+
+    def request(self, path, parameters, *rest):
+        if (path, parameters) == ("/api/v3/configure/database", {"format": "json"}):
+            return nullcontext(BytesIO(json.dumps([{"iox::database": x} for x in names]).encode()))
+        return send(self, path, parameters, *rest)
+
+    monkeypatch.setattr(Transport, "request", request)
+    monkeypatch.setattr(InfluxClient, "major", 3)
+    ask, own = asking(influxdb), f'"{influxdb.database}"'
+    for source in "billing..t", "billing.autogen.t", '"hr-2"..t', f"{own}./**/secret.t", "lte,_internal..t":
+        assert ask(f"SELECT x FROM (SELECT x FROM {source})").status_code == 403
+    assert ask("SHOW MEASUREMENTS; show tag keys oN /**/ billing").status_code == 403
+    assert "series" in ask(f"SELECT x AS billing FROM {own}..lte WHERE host = '10.0.0.1'").json["results"][0]
 
 
 @pytest.mark.parametrize(
