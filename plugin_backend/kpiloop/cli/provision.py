@@ -37,7 +37,9 @@ def provision(
     dashboard: Annotated[
         str | None, typer.Option(metavar="UID|FILE", help="Only add the annotation layers to this dashboard.")
     ] = None,
-    monitor: Annotated[str | None, typer.Option(help="With --dashboard: the monitor to show.")] = None,
+    monitor: Annotated[
+        str | None, typer.Option(help="With --dashboard: the monitor to show or remove.")
+    ] = None,
     panel: Annotated[
         bool, typer.Option("--panel", help="With --dashboard: add the review panel too.")
     ] = False,
@@ -149,7 +151,7 @@ def _edit_dashboard(
             )
         warnings = [] if remove else list(obstacles(account, client, name))
     if remove:
-        edit = layers.without_kpiloop(found.model)
+        edit = layers.without_kpiloop(found.model, monitor)
     else:
         edit = existing.with_monitors(found, existing.monitors_for(config, found, monitor), panel)
     changed = edit.model != found.model

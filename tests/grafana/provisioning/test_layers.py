@@ -10,7 +10,12 @@ from kpiloop.grafana.provisioning.layers import has_filters, with_kpiloop, witho
 from tests.grafana.provisioning.noc import CELLS, MONITOR, NOC, RELEASED, built, chart
 from tests.grafana.provisioning.stack import kpiloop
 
-THEIRS = NOC | {"annotations": {"list": [{"name": "kpiloop: my own", "target": {"tags": ["deploys"]}}]}}
+OWN_LAYERS = [
+    {"name": "kpiloop: my own", "target": {"tags": ["kpiloop", "monitor:cells", "severity:high"]}},
+    {"name": "kpiloop: confirmed", "target": {"tags": ["kpiloop", "status:confirmed"]}},
+    {"name": "kpiloop: added", "target": {"tags": None}},
+]
+THEIRS = NOC | {"annotations": {"list": OWN_LAYERS}}
 ROW = {"id": 30, "type": "row", "gridPos": {"y": 40, "h": 1}, "panels": []}
 
 
@@ -57,6 +62,24 @@ def test_adding_twice_is_adding_once_and_removing_gives_the_original(board):
 def test_a_review_panel_that_was_placed_by_hand_stays():
     board = THEIRS | {"panels": [{"id": 1, "type": PANEL, "title": "Anomaly review", "options": {}}]}
     assert without_kpiloop(with_kpiloop(board, MONITOR, panel=True).model).model == board
+
+
+def test_removing_one_monitor_leaves_the_others():
+    first = with_kpiloop(THEIRS, MONITOR, panel=True).model
+    both = with_kpiloop(first, MONITOR.model_copy(update={"name": "other"}), panel=True).model
+    assert without_kpiloop(both, "other").model == first != both
+
+
+@pytest.mark.parametrize(
+    ("charts", "filters", "applies"),
+    [("a", "a", True), ("a", "b", False), ("${ds}", "a", True), ("a", "$ds", True)],
+)
+def test_an_ad_hoc_filter_is_followed_if_its_data_source_may_be_the_charts(charts, filters, applies):
+    board = {
+        "templating": {"list": [{"name": "f", "type": "adhoc", "datasource": {"uid": filters}}]},
+        "panels": [chart(1, "", built("drops", "$c"), datasource={"uid": charts})],
+    }
+    assert ("adhoc" in targets(with_kpiloop(board, MONITOR, False).model)[1,]) == applies
 
 
 def test_a_repeated_row_or_tab_makes_its_charts_need_one_value():

@@ -12,6 +12,7 @@ from tests.grafana.provisioning.noc import CELLS, built
 
 RATIO = {"variables": {"drops": {}, "calls": {}, "rate": {"numerator": "drops", "denominator": "calls"}}}
 FLUX = 'from(bucket: "kpis") |> range(start: v.timeRangeStart) |> filter(fn: (r) => r._measurement == "lte")'
+DROPS_OF = f'{FLUX} |> filter(fn: (r) => r._field == "drops" and r.cell == "%s")'
 ONE = ", but only while one value is chosen for $c"
 
 
@@ -75,6 +76,19 @@ def select(target, repeats=(), filtered=False, **monitor):
             },
             "cell = a or $c and kpi = drops",
         ),
+        (
+            {
+                "rawSql": "SELECT drops FROM lte WHERE cell = 'a' "
+                "UNION ALL SELECT calls FROM lte WHERE cell = 'b'"
+            },
+            "cell = a and kpi = drops; cell = b and kpi = calls",
+        ),
+        (
+            built("drops", "$c") | {"query": "SELECT calls FROM lte WHERE cell = 'a'"},
+            "cell = $c and kpi = drops",
+        ),
+        (built("drops", "$c") | {"query": DROPS_OF % "$c"}, "cell = $c and kpi = drops"),
+        (built("value", "") | {"measurement": None, "query": DROPS_OF % "a"}, "cell = a and kpi = drops"),
     ],
 )
 def test_a_query_gives_its_cells_and_kpis(target, shown):
@@ -87,6 +101,12 @@ def test_a_query_gives_its_cells_and_kpis(target, shown):
         ("SELECT drops FROM lte_daily WHERE cell = 'a'", "no query on the measurement"),
         ({"expr": 'lte_drops{cell="a"}'}, "no query on the measurement"),
         (built("drops", "$c") | {"hide": True}, "no query on the measurement"),
+        (built("drops", "$c") | {"query": DROPS_OF % "a"}, "in another language"),
+        (built("drops", "$c") | {"rawSql": "SELECT drops FROM lte WHERE cell = 'a'"}, "in another language"),
+        (
+            f'x = {FLUX} x |> filter(fn: (r) => r.cell == "a")\nx |> filter(fn: (r) => r.cell == "b")',
+            "has branches",
+        ),
         ("SELECT mean(drops) FROM lte", "neither filters nor groups by cell"),
         ("SELECT drops FROM lte WHERE vendor = 'x' GROUP BY cell", "by the tag vendor"),
         ("SELECT drops FROM lte GROUP BY cell SLIMIT 5", "cannot follow"),

@@ -15,6 +15,11 @@ from kpiloop.grafana.provisioning.selection import Unknown, described, selection
 
 LAYER, TITLE = "kpiloop: ", "Anomaly review"
 ADDED = "addedByProvision"  # an option that tells our review panel from one that somebody placed
+OLD_LAYERS = {  # those of kpiloop 0.1, with the tag that each asked for
+    **{LAYER + x: f"status:{x}" for x in ("unreviewed", "confirmed", "modified", "added", "dismissed")},
+    f"{LAYER}storms": "status:summary",
+    f"{LAYER}dead feeds": "entity:(all)",
+}
 
 
 class Edit(NamedTuple):
@@ -49,13 +54,16 @@ def with_kpiloop(model: Json, monitor: Monitor, panel: bool, library: Library = 
     return Edit(board.model, notes)
 
 
-def without_kpiloop(model: Json) -> Edit:
+def without_kpiloop(model: Json, monitor: str | None = None) -> Edit:
+    """With a monitor's name, other monitors' layers and panel stay."""
     board = parsed(model)
     notes = _remove_filters(board)
-    if _remove(board.section("annotations"), [stored for stored, _ in our_layers(board)]):
+    own = [stored for stored, x in our_layers(board) if monitor in (None, x["target"].get("monitor"))]
+    if _remove(board.section("annotations"), own):
         notes.append("kpiloop's annotation layers are removed")
     for panel in board.panels():
-        if panel.get("type") == PANEL and (panel.get("options") or {}).get(ADDED):
+        options = panel.get("options") or {}
+        if panel.get("type") == PANEL and options.get(ADDED) and monitor in (None, options.get("monitor")):
             board.remove_panel(panel, TITLE)
             notes.append("the review panel that --panel added is removed")
         elif panel.get("type") == PANEL:
@@ -112,12 +120,7 @@ def _remove_filters(board: Board) -> list[str]:
     """
     removed = _remove(
         board.section("annotations"),
-        [
-            stored
-            for stored, layer in board.layers()
-            if str(layer.get("name")).startswith(LAYER)
-            and "kpiloop" in (layer.get("target") or {}).get("tags", ())
-        ],
+        [stored for stored, layer in board.layers() if _is_old(layer)],
     )
     variables = board.section("variables")
     removed += _remove(
@@ -133,6 +136,15 @@ def _remove_filters(board: Board) -> list[str]:
         steps = panel.get("transformations") or []
         removed += _remove(steps, [one for one in steps if f"^(?!{LAYER}" in orjson.dumps(one).decode()])
     return ["the layers, transformations and hidden variables of kpiloop 0.1 are removed"] * bool(removed)
+
+
+def _is_old(layer: Json) -> bool:
+    """An admin's own layer may have such a name, or such tags."""
+    mark = OLD_LAYERS.get(str(layer.get("name")))
+    match mark and (layer.get("target") or {}).get("tags"):
+        case ["kpiloop", str(monitor), third, *_]:
+            return monitor.startswith("monitor:") and third == mark
+    return False
 
 
 def _remove(parts: list[Json], unwanted: list[Json]) -> int:

@@ -42,17 +42,25 @@ class Query:
     grouped: frozenset[str]  # the tags whose values get a line each, or "*"
 
 
-def queries(target: Json) -> Iterator[Query]:
-    """Those of one of a panel's targets."""
-    built = not target.get("rawQuery") and (target.get("measurement") or target.get("select"))
-    text = target.get("rawSql") or (_built(target) if built else target.get("query"))
-    tokens = _tokens(text) if isinstance(text, str) else []
+def texts(target: Json) -> list[str]:
+    """One for each language. A target keeps what it held for an earlier data source."""
+    typed = target.get("query")
+    found = [target.get("rawSql"), typed]
+    if target.get("measurement") and not target.get("rawQuery"):
+        found[1:] = _built(target), "|>" in str(typed) and typed
+    return [one for one in found if isinstance(one, str) and one.strip()]
+
+
+def queries(text: str) -> Iterator[Query]:
+    tokens = _tokens(text)
     if len(tokens) > MOST_TOKENS:
         return
     if "|>" in tokens:
         yield from (_flux(part, "map" in tokens or "join" in tokens) for part in _split(tokens, "from", True))
     else:
-        yield from (_select(part) for part in _split(tokens, ";") if part and part[0].lower() == "select")
+        for part in (one for statement in _split(tokens, ";") for one in _split(statement, "union")):
+            if "select" in map(str.lower, part[:2]):  # after any ALL
+                yield _select(part)
 
 
 def _built(target: Json) -> str:

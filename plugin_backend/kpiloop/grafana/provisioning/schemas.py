@@ -90,11 +90,7 @@ class Board(ABC):
                 str(panel.get("title") or own.get("title") or f"panel {panel.get('id', '')}"),
                 targets,
                 [name for name in (*panel["repeats"], own.get("repeat")) if name],
-                [
-                    spec(x)["name"]
-                    for x in adhoc
-                    if not sources or (_uid(x) or _uid(spec(x))) in {*sources, None}
-                ],
+                [spec(x)["name"] for x in adhoc if _may_be_among(_uid(x) or _uid(spec(x)), sources)],
                 any(str(x.get("group") or spec(x).get("id")).startswith("filter") for x in steps)
                 or any(map(_is_adhoc, local)),
                 [spec(one)["name"] for one in local],
@@ -249,6 +245,11 @@ def _children(layout: Json) -> list[Json]:
 
 def _is_adhoc(variable: Json) -> bool:
     return "adhoc" in str(variable.get("type") or variable.get("kind")).lower()
+
+
+def _may_be_among(source: Any, sources: set[Any]) -> bool:
+    """The default data source, or one that a variable chooses, may be any."""
+    return source in {*sources, None} or not sources or any("$" in str(x) for x in (source, *sources))
 
 
 def _placed(layout: Json, around: list[Json]) -> Iterator[tuple[str, list[Json]]]:

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 
 from kpiloop.domain.monitor import Monitor
 from kpiloop.grafana import tags
 from kpiloop.grafana.provisioning import Json
-from kpiloop.grafana.provisioning.queries import FIELD, MEASUREMENT, VARIABLE, Condition, Query, queries
+from kpiloop.grafana.provisioning.queries import (
+    FIELD,
+    MEASUREMENT,
+    VARIABLE,
+    Condition,
+    Query,
+    queries,
+    texts,
+)
 from kpiloop.grafana.provisioning.schemas import Chart
 from kpiloop.sources.influxdb.line_protocol import restored
 
@@ -21,14 +29,24 @@ def selection(chart: Chart, monitor: Monitor) -> Json:
     series: list[list[Condition]] = []
     single: set[str] = set()
     reason = f"it has no query on the measurement of the monitor {monitor.name}"
-    for query in (one for target in chart.targets if not target.get("hide") for one in queries(target)):
-        for conditions in query.alternatives:
-            try:
-                for found, variables in _series(chart, monitor, query, conditions):
-                    series += [found] if found not in series else []
-                    single |= variables
-            except Unknown as unknown:
-                reason = str(unknown)
+
+    def read(text: str) -> Iterator[tuple[list[Condition], set[str]]]:
+        nonlocal reason
+        for query in queries(text):
+            for conditions in query.alternatives:
+                try:
+                    yield from _series(chart, monitor, query, conditions)
+                except Unknown as unknown:
+                    reason = str(unknown)
+
+    for target in (one for one in chart.targets if not one.get("hide")):
+        readings = [list(read(text)) for text in texts(target)]
+        if len({frozenset(frozenset(found) for found, _ in one) for one in readings}) > 1:
+            reason = "its query holds a different one in another language too; copy its text into a new query"
+            continue
+        for found, variables in (one for reading in readings for one in reading):
+            series += [found] if found not in series else []
+            single |= variables
     if not series:
         raise Unknown(reason)
     used = {x for one in series for x in _variables(one)}
@@ -65,6 +83,9 @@ def _series(
     tables = [x for x in named if x in monitor.measurements or f'"{x}"' in str(monitor.flux)]
     if not tables:
         return
+    fixed = sorted(x for x in conditions if x.operator == "=" and x.values and not _variables([x]))
+    if any(a.key == b.key and not {*a.values} & {*b.values} for a, b in pairwise(fixed)):
+        raise Unknown("its query has branches that kpiloop cannot tell apart; give each a query of its own")
     keys = {*monitor.entity, monitor.group}
     naming = [one for one in conditions if one.key in keys]
     chosen = {one.key for one in naming if one.operator == "="}
