@@ -38,11 +38,16 @@ def test_a_rate_that_is_mostly_zero(step, seed):
     assert_only(burst, values, step, 7)
 
 
-def test_a_nightly_job_whose_start_wanders(step, seed):
+def test_a_small_count_may_be_zero_in_its_first_days(step, seed):
+    assert not run(np.random.default_rng(seed).poisson(1.5, 3 * DAY // step), step).alarms
+
+
+@pytest.mark.parametrize("earliest", [0, 22])
+def test_a_nightly_job_whose_start_wanders(step, seed, earliest):
     random = np.random.default_rng(seed)
     values = random.normal(20, 1, 42 * DAY // step)
-    for day in range(42):
-        values[hours(step, 24 * day + random.integers(5), 2)] += 60
+    for day in range(42 - bool(earliest)):
+        values[hours(step, 24 * day + earliest + random.integers(5), 2)] += 60
     by_day = hours(step, NOON, 2)
     values[by_day] += 60
     assert_only(by_day, values, step, 14)

@@ -18,6 +18,7 @@ TINY, HUGE, MAX_SCORE = 1e-30, 1e30, 1e6
 ALL_HOURS = 2**24 - 1
 NEAR = 3.0  # units within which a value is at a level
 EXCUSED = -(2**30)  # a count of repeats that will never reach the line
+SMALL = 6.0  # a count with this mean is zero by chance once in 400 samples
 FEW = 3  # samples that show a series to be at one
 
 
@@ -93,6 +94,10 @@ def _end_day(s: Record, now: Record, k: Tuning) -> None:
     missed_once = missed_twice = 0
     for day in range(now.day - 6, now.day):
         missed = ~_widen(np.int64(s.unusual[day % 7]), k.wander)
+        # A job that starts around midnight may run twice on one day, and not at all on the next.
+        after = np.int64(s.unusual[(day + 1) % 7] if day + 1 < now.day else 0)
+        for by in range(1, k.wander + 1):
+            missed &= ~(np.int64(s.unusual[(day - 1) % 7]) >> 24 - by | after << 24 - by)
         missed_twice |= missed_once & missed
         missed_once |= missed
     weekly = np.int64(s.long[now.day % 14] & s.long[(now.day - 7) % 14])
@@ -126,7 +131,9 @@ def _forecast(s: Record, slot: Record, now: Record, x: float, k: Tuning) -> Fore
     if s.change and now.day - s.changed < k.former:
         former = np.float64(slot.former)
         expected, lowest = _median(x, slow, former), min(lowest, former)
-    lowest = lowest if s.mean > 2 * s.unit and s.seen >= 2 * FEW and x >= 0 else 0.0
+    # A small count is zero now and then by chance, and its first samples do not show how often.
+    chance = now.tick < s.trained and not s.fractional and s.mean < SMALL and s.swing > 0
+    lowest = lowest if s.mean > 2 * s.unit and s.seen >= 2 * FEW and x >= 0 and not chance else 0.0
     units = max(s.quick_unit * noise, least), max(unit * noise, least)
     return Forecast(profile, quick, slow, units[0], units[1], former, expected, lowest)
 
