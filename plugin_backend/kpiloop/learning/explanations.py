@@ -109,7 +109,8 @@ def _of_shift(shift: Shift, variable: str) -> Iterator[Learnt]:
 def _of_rule(rule: Rule) -> Learnt:
     text = (
         f"No alerts on {_where(rule.pattern)} up to a score of {rule.score:.3g}, "
-        f"after {counted(len(rule.verdicts), 'dismissal')}. Stronger ones still alert."
+        f"after {counted(len(rule.verdicts), 'dismissal')}. "
+        "Stronger ones still alert, as does harm that lasts far longer."
     )
     return Learnt(text, rule.pattern.entity, rule.pattern.variable, rule.verdicts)
 

@@ -12,8 +12,8 @@ from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.traces import BREACH, HARMFUL, HARMLESS, Traces
 from kpiloop.learning.classifier.default import Classifier, prior
 from kpiloop.learning.classifier.ends import End, faded
-from kpiloop.learning.classifier.features import Features, running_peak
-from kpiloop.learning.classifier.rules import Rule, suppressed
+from kpiloop.learning.classifier.features import Features, Pattern, running_peak
+from kpiloop.learning.classifier.rules import Rule, outlasts, suppressed
 from kpiloop.learning.thresholds import Shift
 
 
@@ -31,6 +31,7 @@ class VariableModel(BaseModel, frozen=True, extra="forbid"):
     shift: Shift = Shift()  # of the thresholds
     classifier: Classifier | None = None
     rules: tuple[Rule, ...] = ()
+    dismissed_harm: tuple[tuple[Pattern, float], ...] = ()
     ends: dict[str, End] = {}  # by entity
 
     def judge(self, features: Features, low: float) -> tuple[Floats, Flags]:
@@ -41,6 +42,7 @@ class VariableModel(BaseModel, frozen=True, extra="forbid"):
             raises = self.classifier.raises(features, odds)
         if self.rules:
             raises = raises & ~suppressed(self.rules, features)
+        raises = raises | features.alarm & outlasts(self.dismissed_harm, features)
         alert = raises | features.alarm & (running_peak(features.traces, raises) > 0)
         if self.ends:
             ends = (self.ends.get(one.entity) for one in features.traces.series)

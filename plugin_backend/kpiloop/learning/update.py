@@ -16,7 +16,7 @@ from kpiloop.domain.verdicts import Example
 from kpiloop.learning.classifier.default import Classifier
 from kpiloop.learning.classifier.ends import ends
 from kpiloop.learning.classifier.features import Features
-from kpiloop.learning.classifier.rules import rules
+from kpiloop.learning.classifier.rules import dismissed_harm, rules
 from kpiloop.learning.classifier.training import TrainingSet, by_variable
 from kpiloop.learning.guard import WINDOW, Comparison
 from kpiloop.learning.model import UNTRAINED, Model, VariableModel
@@ -62,7 +62,8 @@ def update(current: Model, examples: Sequence[Example], settings: Learning) -> P
         if settings.classifier == "default":
             learnt = learnt.model_copy(update={"rules": rules(training.observations), "ends": ends(training)})
         if learnt != UNTRAINED:
-            variables[variable] = learnt
+            harm = dismissed_harm(training.observations)
+            variables[variable] = learnt.model_copy(update={"dismissed_harm": harm})
     model = current.model_copy(update={"shift": common, "variables": variables})
     if model == current:
         return Proposal(

@@ -46,6 +46,20 @@ def test_three_dismissals_stop_a_surge_until_they_are_undone_and_an_outage_still
     assert surge(network, 4)
 
 
+def test_dismissed_dips_of_an_hour_silence_no_loss_that_lasts_or_that_hits_most_cells(network):
+    def dip(cells, hours):
+        before = {one.id for one in network.alerts()}
+        network.scale(0.3, cells, range(hours), "traffic")
+        return [one for one in network.run(48, each=48).alerts() if one.id not in before]
+
+    for cell in range(3):
+        network.give("dismissed", *dip(cell, 1))
+    network.updater.update()
+    assert not dip(3, 1)
+    assert dip(4, 6)
+    assert dip(slice(6), 1)
+
+
 def test_a_restore_holds_through_updates_and_restarts_until_a_later_version_is_restored(network):
     dismiss_three(network)
     taught = learnt(network.loop, "cells")

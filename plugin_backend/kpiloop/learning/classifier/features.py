@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
-from kpiloop.domain.traces import ALARM, Traces
+from kpiloop.domain.traces import ALARM, HARMFUL, Traces
 
 Direction = Literal["falls", "rises", "falls to zero"]
 ALMOST_ZERO = 0.1  # of the expected value
+WIDESPREAD = 10  # samples of harm that one counts for, if most other entities have an anomaly too
 # Values in a series' own units do not compare between series, and `siblings` depends on the other KPIs.
 NOT_SIGNALS = (
     *("score", "level", "level_changed", "folded", "siblings"),
@@ -48,6 +49,18 @@ class Features:
     @cached_property
     def score(self) -> Floats:
         return np.nan_to_num(self.traces.column("score")).clip(1e-9, 1e9).astype(float)
+
+    @cached_property
+    def harm(self) -> Floats:
+        """The samples of harm so far. A score does not tell a blip from a fault that goes on."""
+        traces = self.traces
+        # Where the config names no bad direction, a sample counts by the share of the service that is lost.
+        samples = np.fmax(traces.column("harm") == HARMFUL, traces.column("cost").clip(0, 1))
+        samples *= 1 + np.nan_to_num(traces.column("folded"))
+        samples *= np.where(traces.column("peers") > 0.5, WIDESPREAD, 1)
+        total = np.cumsum(samples, dtype=float)
+        # Rounded, so that the traces before it do not tip a comparison.
+        return np.asarray(total - (total - samples)[traces.first][traces.owner]).round(3)
 
     @cached_property
     def _lead(self) -> tuple[Sequence[str], Ints, Floats, Floats]:

@@ -1,18 +1,19 @@
 """How far verdicts on a pattern reach. One that is dismissed three times stops alerting."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from kpiloop.domain.arrays import Flags
+from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.learning.classifier.features import Features, Pattern
 from kpiloop.learning.classifier.training import Observation
 
 DISMISSALS = 3  # and as many entities, for a rule on every entity
 ALIKE = 1.5  # a verdict speaks for scores up to this many times its own, or down to its inverse
+LONGER = 2  # a dismissal speaks for harm that lasts up to this many times its own
 SEVERAL = 2  # entities on which the detector erred, before the classifier may overrule it on others
 
 
@@ -82,7 +83,29 @@ def _rule(pattern: Pattern, observations: Sequence[Observation]) -> Rule | None:
 
 def suppressed(rules: Sequence[Rule], features: Features) -> Flags:
     """The rows that a rule holds back."""
-    limits = {rule.pattern: rule.score for rule in rules}
+    return np.asarray(features.score <= _highest({rule.pattern: rule.score for rule in rules}, features))
+
+
+def dismissed_harm(observations: Sequence[Observation]) -> tuple[tuple[Pattern, float], ...]:
+    """For each pattern, the longest harm that was dismissed: on each entity, and on every entity once
+    that was so on several."""
+    longest: dict[Pattern, float] = {}
+    for one in observations:
+        if one.harm and not one.significant:
+            longest[one.pattern] = max(longest.get(one.pattern, 0), one.harm)
+    spans: dict[Pattern, list[float]] = {}
+    for pattern, harm in longest.items():
+        spans.setdefault(pattern.widest, []).append(harm)
+    longest |= {pattern: sorted(own)[-SEVERAL] for pattern, own in spans.items() if len(own) >= SEVERAL}
+    return tuple(sorted(longest.items()))
+
+
+def outlasts(dismissed: Sequence[tuple[Pattern, float]], features: Features) -> Flags:
+    """The rows whose harm has lasted far longer than any that was dismissed."""
+    return np.asarray(features.harm > LONGER * np.maximum(_highest(dict(dismissed), features), 1))
+
+
+def _highest(limits: Mapping[Pattern, float], features: Features) -> Floats:
+    """For each row, the limit of its pattern, on its own entity or on every one."""
     patterns, position = features.patterns
-    highest = np.array([max(limits.get(one, 0), limits.get(one.widest, 0)) for one in patterns])
-    return np.asarray(features.score <= highest[position])
+    return np.array([max(limits.get(one, 0), limits.get(one.widest, 0)) for one in patterns])[position]

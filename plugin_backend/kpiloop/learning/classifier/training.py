@@ -21,6 +21,7 @@ class Observation(NamedTuple):
     pattern: Pattern
     score: float
     significant: bool
+    harm: float  # the whole anomaly's samples of harm
 
 
 def by_variable(examples: Sequence[Example]) -> dict[str, list[Example]]:
@@ -71,11 +72,15 @@ class TrainingSet:
         _, strongest = np.unique(traces.owner[false] * len(patterns) + position[false], return_index=True)
         rows = np.union1d(false[strongest], self.peaks[self.significant & self.seen])
         example = self.example[traces.owner[rows]]
+        columns = (
+            example,
+            position[rows],
+            features.score[rows],
+            features.harm[traces.last[traces.owner[rows]]],
+        )
         self.observations = [
-            Observation(examples[one].verdict, patterns[at], score, examples[one].significant)
-            for one, at, score in zip(
-                *(column.tolist() for column in (example, position[rows], features.score[rows])), strict=True
-            )
+            Observation(examples[one].verdict, patterns[at], score, examples[one].significant, harm)
+            for one, at, score, harm in zip(*(column.tolist() for column in columns), strict=True)
         ]
         alarmed = np.bincount(self.example[traces.owner], features.alarm) > 0
         # The detector's false alarms, and the incidents that it missed altogether.
