@@ -129,3 +129,12 @@ def test_the_diagnosis_counts_a_neighbour_whose_fall_is_another_incident(api_of,
     first, _ = net.run(18, each=18).alerts()
     said = api_of(net.loop).get(f"/incidents/{first.id}/diagnosis")["summary"]
     assert said == "traffic fell to almost zero on 2 of the 3 cells of s0"
+
+
+def test_a_chronic_cell_is_marked_and_counts_for_each_day_of_the_range(api_of, network, store_url):
+    net = network(kpis=("latency",), variables={"latency": {"bad": "up"}})
+    net.values[2] *= 5
+    (chronic,) = net.run().alerts()
+    (worst,) = api_of(net.loop).get("/summary", monitor="cells")["worst"]
+    assert (worst["entity"], worst["chronic"]) == ("c2", True)
+    assert worst["impact"] == pytest.approx(7 * chronic.impact, rel=0.02)

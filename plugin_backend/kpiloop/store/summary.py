@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, Double, Row, case, cast, func,
 
 from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import DAY
 from kpiloop.store.filters import overlapping
 from kpiloop.store.tables import anomalies, entities, incidents, verdicts
 
@@ -24,7 +25,9 @@ def worst(db: Connection, monitor: Monitor, start: int, end: int, most: int) -> 
     inside = case((anomaly.end < end, anomaly.end), else_=end) - case(
         (anomaly.start > start, anomaly.start), else_=start
     )
-    share = cast(inside + step, Double) / (anomaly.end - anomaly.start + step)
+    # A chronic item's impact is one day's.
+    whole = case((anomaly.cause == "chronic", DAY), else_=anomaly.end - anomaly.start + step)
+    share = cast(inside + step, Double) / whole
     chosen = [
         *_alerted_or_judged(monitor),
         *overlapping(start, end),

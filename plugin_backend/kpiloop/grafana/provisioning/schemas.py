@@ -70,7 +70,7 @@ class Board(ABC):
         """With its row or tab, if that has this title and nothing else in it."""
 
     def next_id(self) -> int:
-        return max((one.get("id") or 0 for one in self.panels()), default=0) + 1
+        return max((x for one in self.panels() if isinstance(x := one.get("id"), int)), default=0) + 1
 
     def charts(self, library: Library) -> Iterator[Chart]:
         adhoc = list(filter(_is_adhoc, self.section("variables")))
