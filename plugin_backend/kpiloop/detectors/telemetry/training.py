@@ -11,7 +11,7 @@ from pydantic import Field
 
 from kpiloop.detectors.contract import EXCLUDE, RESET, Detector, Samples, Scores, State
 from kpiloop.detectors.telemetry.archive import Archive, sampled
-from kpiloop.domain.arrays import Flags, Floats, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints, runs_of
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Duration, Settings
@@ -215,7 +215,7 @@ def cheapest_line(
 
     def loss(line: float) -> tuple[float, float]:
         missed = sum(not alarmed(example, line).any() for example in anomalous)
-        false_alarms = (np.diff(alarmed(nominal, line).astype(int), prepend=0) > 0).sum()
+        false_alarms = len(runs_of(alarmed(nominal, line)[None])[0])
         return cost * missed + false_alarms, abs(np.log(line))
 
     return float(min(ADJUSTMENTS.tolist(), key=loss))

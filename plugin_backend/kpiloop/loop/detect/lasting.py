@@ -14,7 +14,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.impact import HIGH, UNUSUAL, WORSE_DAILY, severity_of
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR
-from kpiloop.domain.works import Works
+from kpiloop.domain.works import Works, under_works
 from kpiloop.loop.detect.findings import Finding
 from kpiloop.loop.detect.fleet import Fleet
 from kpiloop.loop.detect.impact import amount, failures_of
@@ -54,7 +54,7 @@ class Days:
                 found.end = found.reach = raised
                 found.open, found.ending = False, "level_changed"
             entity, newest = self.grid.entities[row], self.grid.end - step
-            muting = [x.start for x in works if x.start <= newest < x.end and x.cover(entity, name)]
+            muting = [x.start for x in works if under_works([x], [entity], newest, 1, [name]).any()]
             if found.open and muting:
                 found.end = found.reach = max(newest - ((newest - min(muting)) // step + 1) * step, start)
                 found.open, found.ending = False, "muted"

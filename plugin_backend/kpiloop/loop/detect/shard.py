@@ -136,7 +136,7 @@ def score_shard(
             trends.update(scores.trends)
         if scoring.with_bands:
             bands.append((stretch, scores.expected, scores.spread))
-        joins = _runs(moved.latest, times, scores.score, scores.level, values, scoring.gap)
+        joins = _joins(moved.latest, times, scores.score, scores.level, values, scoring.gap)
         entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
         key, join = entity * joins.shape[2] + series, joins[entity, time, series]
         rows.append(Rows(key, times[time], join, gather(values, scores, entity, time, series)))
@@ -178,7 +178,7 @@ def _exclude_ongoing(
 
 
 @kernel
-def _runs(
+def _joins(
     latest: Floats,
     times: Ints,
     score: Floats,

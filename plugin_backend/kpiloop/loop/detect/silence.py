@@ -22,7 +22,6 @@ LEAST_DAYS, REMEMBERED_DAYS, RELIABLE = 2.0, 14.0, 0.9
 HABITUAL = 12 * HOUR  # a longer silence is no night's sleep, and teaches nothing
 MOSTLY = 0.5  # the share that makes an hour due in such a silence, for an entity that loses many samples
 OUTAGES_KEPT = 1000
-MEDIUM, HIGH = 1, 2
 
 
 class Counts(NamedTuple):
@@ -88,7 +87,7 @@ class Silence:
         found = self._silent(grid, lengths, muted)
         if now is not None and dead[0] + self._due(np.arange(grid.end, now, grid.step), works) >= self.grace:
             start = grid.end - int(dead[0]) * grid.step
-            found.append(self._finding(FEED, "dead_feed", HIGH, start, now - grid.step, start, None))
+            found.append(self._finding(FEED, "dead_feed", start, now - grid.step, start, None))
         return found
 
     def was_live(self, times: Ints) -> Flags:
@@ -118,24 +117,14 @@ class Silence:
             ending: Ending | None = None
             if after <= grid.length:
                 ending = "muted" if muted[row, after - 1] else "recovered"
-            found.append(
-                self._finding(grid.entities[row].name, "silent", MEDIUM, start, end, noticed, ending)
-            )
+            found.append(self._finding(grid.entities[row].name, "silent", start, end, noticed, ending))
         return found
 
     def _finding(
-        self,
-        entity: str,
-        cause: Cause,
-        severity: int,
-        start: int,
-        end: int,
-        noticed: int,
-        ending: Ending | None,
+        self, entity: str, cause: Cause, start: int, end: int, noticed: int, ending: Ending | None
     ) -> Finding:
-        anomaly = Anomaly(
-            entity, "", cause, start, end, severity, 0, None, None, True, not ending, ending=ending
-        )
+        """`cost_missing` gives it its severity."""
+        anomaly = Anomaly(entity, "", cause, start, end, 0, 0, None, None, True, not ending, ending=ending)
         on = max(noticed, start + (self.grace - 1) * self.step)
         return Finding(anomaly, [(on, True), *([(end + self.step, False)] if ending else [])], start)
 
