@@ -14,7 +14,7 @@ from kpiloop.detectors import options_of
 from kpiloop.domain.monitor import Learning, Monitor, Variable
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language, pages=PAGES):
