@@ -16,6 +16,7 @@ from kpiloop.domain.time import WEEK, format_duration, iso
 from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
+    from kpiloop.domain.monitor import Monitor
     from kpiloop.evaluation.replay import Result
     from kpiloop.sources.files import FileOptions
 
@@ -43,7 +44,6 @@ def replay(
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML file.")] = None,
 ) -> None:
     """Measure detection on labelled files, with a simulated expert who gives verdicts."""
-    from kpiloop import detectors
     from kpiloop.cli.files import fit_training, read_monitors
     from kpiloop.cli.output import progress, write_csv
     from kpiloop.evaluation import replay as evaluation
@@ -73,14 +73,7 @@ def replay(
     if not warmup:
         ((monitor, _),) = fit_training([(monitor, tables)], together=True)
     if warmup is None:
-        training = monitor.kind == "telemetry" and "training" in detectors.choice_of(monitor).options
-        warmup = (
-            0
-            if monitor.runs
-            else detectors.build(monitor, tables[0].grid.variables).training
-            if training
-            else WEEK
-        )
+        warmup = _usual_warmup(monitor, tables[0].grid.variables)
     with progress("Replaying") as done:
         result = evaluation.replay(
             monitor, data, warmup, budget, seed, mistakes, each_day=lambda _, day, days: done(day, days)
@@ -99,10 +92,21 @@ def replay(
         write_report(result, report)
 
 
+def _usual_warmup(monitor: "Monitor", variables: tuple[str, ...]) -> int:
+    from kpiloop import detectors
+
+    if monitor.runs:
+        return 0
+    if monitor.kind == "telemetry" and "training" in detectors.choice_of(monitor).options:
+        return detectors.build(monitor, variables).training
+    return WEEK
+
+
 def _summarise(result: "Result", budget: int) -> None:
     from kpiloop.cli.output import print_table
 
-    quality, delay = result.quality(), result.quality().median_delay
+    quality = result.quality()
+    delay = quality.median_delay
     verdicts = sum(day.confirmed + day.dismissed + day.modified + day.added for day in result.progress.days)
     print(
         f"{counted(len(result.alerts.truths), 'entity')} over {counted(result.days, 'day')}, "

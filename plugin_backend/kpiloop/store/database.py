@@ -25,6 +25,12 @@ FILE = "kpiloop.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
 WRITER, SCHEDULER = 0x6B70_6901, 0x6B70_6902  # PostgreSQL's advisory locks
 COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
+COUNT_ON = (
+    update(counters)
+    .where(counters.c.name == bindparam("counter"))
+    .values(value=counters.c.value + bindparam("count"))
+    .returning(counters.c.value)
+)
 MANY = 50  # rows
 Item = TypeVar("Item")
 
@@ -37,7 +43,7 @@ class Store:
 
         One that is read-only is left in the format that it has.
         """
-        self.data_dir, self._durable = data_dir, durable
+        self.data_dir, self.durable = data_dir, durable
         try:
             if not read_only:
                 data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,9 +105,8 @@ class Store:
         try:
             with self.read() as db, db.begin():
                 if self.sqlite:
-                    db.exec_driver_sql(
-                        f"PRAGMA synchronous={'FULL' if durable and self._durable else 'NORMAL'}"
-                    )
+                    wait = "OFF" if not self.durable else "FULL" if durable else "NORMAL"
+                    db.exec_driver_sql(f"PRAGMA synchronous={wait}")
                     db.exec_driver_sql("BEGIN IMMEDIATE")
                 else:
                     db.execute(select(func.pg_advisory_xact_lock(WRITER)))
@@ -184,8 +189,7 @@ def set_counter(db: Connection, name: str, value: int, replace: bool = True) -> 
 def new_ids(db: Connection, table: Table, count: int) -> range:
     if not count:
         return range(0)
-    step = update(counters).where(counters.c.name == table.name).values(value=counters.c.value + count)
-    last = db.scalar(step.returning(counters.c.value))
+    last = db.scalar(COUNT_ON, {"counter": table.name, "count": count})
     if last is None:
         db.execute(counters.insert().values(name=table.name, value=(last := count)))
     return range(last - count + 1, last + 1)

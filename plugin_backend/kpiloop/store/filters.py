@@ -73,7 +73,7 @@ def matching(db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[st
     found.append(has_member if wanted.search.strip() else or_(has_member, incidents.c.cause == "dead_feed"))
     for test in tests:
         ids = _candidates(db, monitor.name, test)
-        if ids is not None and count(db, ids, FEW_INCIDENTS) < FEW_INCIDENTS:
+        if ids is not None and db.execute(counting(ids, FEW_INCIDENTS)).scalar_one() < FEW_INCIDENTS:
             return Matching([*found, incidents.c.id.in_(ids)], few=True)
     return Matching(found, costly=True)
 
@@ -85,8 +85,8 @@ def overlapping(start: int | None, end: int | None) -> list[Condition]:
     return since if end is None else [*since, incidents.c.start <= end]
 
 
-def count(db: Connection, rows: Select[int] | CompoundSelect[int], most: int) -> int:
-    return db.scalar(select(func.count()).select_from(rows.limit(most).subquery())) or 0
+def counting(rows: Select[int] | CompoundSelect[int], most: int) -> Select[int]:
+    return select(func.count()).select_from(rows.limit(most).subquery())
 
 
 def _tests(db: Connection, monitor: Monitor, wanted: Filter, tags: Sequence[str]) -> Iterator[_Test]:

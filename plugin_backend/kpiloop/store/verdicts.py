@@ -62,6 +62,14 @@ class Verdict:
 NAMES = [field.name for field in fields(Verdict)]
 LOG = select(*(verdicts.c[name] for name in NAMES)).order_by(verdicts.c.id)
 BY_ID = LOG.where(verdicts.c.id == bindparam("id"))
+BY_KEY = LOG.where(verdicts.c.key == bindparam("key"))
+OF_INCIDENT = LOG.where(verdicts.c.incident == bindparam("incident"))
+WITH_TRACES = (
+    LOG.add_columns(verdicts.c.traces, evidence.c.around)
+    .join(evidence, evidence.c.verdict == verdicts.c.id)
+    .where(verdicts.c.id.in_(bindparam("ids", expanding=True)))
+)
+APPEND = verdicts.insert()
 IS_STANDING = (incidents.c.id == verdicts.c.incident) & (incidents.c.verdict == verdicts.c.id)
 STANDING = (
     select(verdicts.c.id, evidence.c.layout)
@@ -81,9 +89,9 @@ ANSWERED = (
 def append(db: Connection, verdict: Verdict, traces: bytes | None = None) -> int:
     (number,) = new_ids(db, verdicts, 1)
     row = {name: getattr(verdict, name) for name in NAMES} | {"id": number, "traces": traces}
-    db.execute(verdicts.insert(), row)
+    db.execute(APPEND, row)
     if verdict.kind != "undo":
-        db.execute(evidence.insert(), {"verdict": number, "monitor": verdict.monitor, "layout": ""})
+        upsert(db, evidence, [{"verdict": number, "monitor": verdict.monitor, "layout": ""}])
     return number
 
 
@@ -98,7 +106,8 @@ def opinions_of(log: Sequence[Verdict]) -> list[Verdict]:
 
 
 def by_key(db: Connection, key: str) -> Verdict | None:
-    return next(iter(where(db, verdicts.c.key == key)), None)
+    row = db.execute(BY_KEY, {"key": key}).first()
+    return Verdict(*row) if row else None
 
 
 def by_id(db: Connection, number: int) -> Verdict | None:
@@ -107,7 +116,7 @@ def by_id(db: Connection, number: int) -> Verdict | None:
 
 
 def of_incident(db: Connection, incident: int) -> list[Verdict]:
-    return where(db, verdicts.c.incident == incident)
+    return [Verdict(*row) for row in db.execute(OF_INCIDENT, {"incident": incident})]
 
 
 def by_ids(db: Connection, ids: Sequence[int]) -> list[Verdict]:
@@ -139,11 +148,8 @@ def standing(db: Connection, monitor: str, most: int) -> dict[int, str]:
 
 def with_traces(db: Connection, ids: Sequence[int]) -> Iterator[tuple[Verdict, bytes | None, bytes | None]]:
     """Each verdict with its frozen traces and the traces around it."""
-    query = LOG.add_columns(verdicts.c.traces, evidence.c.around).join(
-        evidence, evidence.c.verdict == verdicts.c.id
-    )
     for some in batches(ids, 1000):
-        for *row, traces, around in db.execute(query.where(verdicts.c.id.in_(some))).all():
+        for *row, traces, around in db.execute(WITH_TRACES, {"ids": some}).all():
             yield Verdict(*row), traces, around
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import blake2b
 from itertools import islice
 
@@ -128,11 +128,8 @@ def _described(instance: Instance, columns: tuple[str, ...]) -> Floats:
     variables = [name.removeprefix("share:") for name in columns if name.startswith("share:")]
     own, lead = signature(instance), instance.traces[0]
     shares = [own.shares.get((name, way), 0) for name in variables for way in ("falls", "rises")]
-    peaks = [
-        np.fmax.reduce(squashed(lead.column(name)))
-        for name in ("score", *columns)
-        if not name.startswith("share:")
-    ]
+    names = [name for name in ("score", *columns) if not name.startswith("share:")]
+    peaks = np.fmax.reduce(squashed(np.array([lead.column(name) for name in names])), axis=1)
     return np.concatenate([peaks, own.shape[1:2], [own.rising], np.sqrt(shares)])
 
 
@@ -150,6 +147,7 @@ def _probabilities(model: Model, instances: Sequence[Instance]) -> Floats:
     return greatest(instances, lambda traces: model.judge(traces).probability).astype(float)
 
 
+@lru_cache(1024)
 def _draw(seed: int, incident: int) -> float:
     """A random draw that stays with its incident, so that the queue does not reshuffle between calls."""
     return int.from_bytes(blake2b(b"%d %d" % (seed, incident), digest_size=6).digest()) / 2**48

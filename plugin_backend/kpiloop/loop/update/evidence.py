@@ -38,7 +38,8 @@ def gather(scorer: Scorer) -> None:
 def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str, score: bool) -> None:
     """A verdict that froze its traces teaches by those, so its samples need no `score`."""
     step, kept = scorer.monitor.step, unpack_grids(context) if context else []
-    members = [member for member in verdict.frozen if member.cause == "deviation"]
+    needed = score or scorer.store.durable  # a replay's store is gone before any source forgets
+    members = [member for member in verdict.frozen if needed and member.cause == "deviation"]
     if scorer.monitor.kind == "telemetry":
         members = [member._replace(variable="") for member in members]
     else:  # a verdict from when the monitor was of the other kind names no variable
@@ -59,7 +60,7 @@ def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str
         if score and grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
             around.append(trace)
     with scorer.store.write() as db:
-        context = context or (pack_grids(grids) if any(map(_known, grids)) else None)
+        context = context or (pack_grids(grids) if scorer.store.durable and any(map(_known, grids)) else None)
         verdicts.save_evidence(
             db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None
         )
