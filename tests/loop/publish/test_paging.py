@@ -118,6 +118,16 @@ def test_a_rise_in_severity_replaces_the_page(pager):
     assert noc.firing == noc.sent[1:]
 
 
+def test_a_page_that_a_fault_on_many_sites_replaces_does_not_read_as_recovered(network, pager):
+    noc = pager(network(cells=15), escalate=False).run()
+    noc.net.scale(0.05, SITE, range(6), "traffic")
+    noc.net.scale(0.05, slice(3, 12), range(1, 6), "traffic")
+    noc.run(3)
+    assert [labels["group"] for labels in noc.sent] == ["s0", "(all)"]
+    assert noc.firing == noc.sent[1:]
+    assert noc.words(noc.sent[0])["summary"].startswith("Still open, under another alert")
+
+
 def test_a_dismissal_resolves_the_page_at_once_and_a_confirmation_does_not(pager):
     noc = pager().run()
     noc.net.scale(0.05, slice(0, 6), range(6))

@@ -11,7 +11,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from kpiloop.config import Config, Paging
-from kpiloop.domain.anomalies import Incident
+from kpiloop.domain.anomalies import FEED, Incident
 from kpiloop.domain.errors import NotFound, Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.thresholds import SEVERITIES
@@ -76,15 +76,15 @@ def _reconcile(
         cursor, latest = pages.cursor(db, name), pages.last_decision(db)
         if monitor := loop.monitors.get(name):
             settings = config.grafana or Paging()
-            held = _held(db, known, now)
+            paged = _still_paged(db, known, now)
             due = _due(db, monitor, known, (cursor, latest), now)
-            chosen, waiting = _choose(held, due, settings.max_pages)
+            chosen, waiting = _choose(paged, due, settings.max_pages)
             for incident in chosen:
                 labels = Labels(name, incident.group, str(incident.id), SEVERITIES[incident.severity])
-                if incident.id in held:
-                    first = held[incident.id][1].labels
+                if incident.id in paged:
+                    first = paged[incident.id][1].labels
                     risen = settings.escalate and incident.severity > SEVERITIES.index(first.severity)
-                    labels = labels if risen else first
+                    labels = labels if risen or labels.group != first.group else first
                 wanted[labels] = incident
     storm = next((one for one in known.values() if one.firing and one.labels.incident == STORM), None)
     if waiting:
@@ -114,15 +114,15 @@ def _reconcile(
     return len(waiting)
 
 
-def _held(db: Connection, known: Mapping[Labels, Page], now: int) -> dict[int, tuple[Incident, Page]]:
+def _still_paged(db: Connection, known: Mapping[Labels, Page], now: int) -> dict[int, tuple[Incident, Page]]:
     """The incidents whose pages go on, by their present ids. Of pages that have merged, the oldest stays."""
-    held: dict[int, tuple[Incident, Page]] = {}
+    paged: dict[int, tuple[Incident, Page]] = {}
     for one in sorted(known.values(), key=lambda one: one.since):
         if one.firing and (incident := _incident_of(db, one.labels)):
             ongoing = incident.firing or (incident.alerted and incident.open)
             if incident.view != "gone" and not incident.muted and (ongoing or now - one.since < SHORTEST):
-                held.setdefault(incident.id, (incident, one))
-    return held
+                paged.setdefault(incident.id, (incident, one))
+    return paged
 
 
 def _due(
@@ -137,19 +137,19 @@ def _due(
     firing = [] if state.progress is not None else pages.firing(db, monitor.name, min(newest, now) - fresh)
     brief = pages.raised(db, monitor.name, *decisions, fresh, now - alert_state.LOOKBACK, monitor.step)
     if brief := [incident for incident in brief if not incident.firing]:
-        paged = {incident.id for labels in known if (incident := _incident_of(db, labels))}
-        brief = [incident for incident in brief if incident.id not in paged]
+        already = {incident.id for labels in known if (incident := _incident_of(db, labels))}
+        brief = [incident for incident in brief if incident.id not in already]
     return [*firing, *brief]
 
 
 def _choose(
-    held: Mapping[int, tuple[Incident, Page]], due: Sequence[Incident], most: int
+    paged: Mapping[int, tuple[Incident, Page]], due: Sequence[Incident], most: int
 ) -> tuple[list[Incident], list[Incident]]:
     """Those that get a page, and the rest. A page gives way only to a more severe incident."""
-    candidates = {incident.id: incident for incident in due} | {key: x for key, (x, _) in held.items()}
+    candidates = {incident.id: incident for incident in due} | {key: x for key, (x, _) in paged.items()}
     ranked = sorted(
         candidates.values(),
-        key=lambda one: (-one.severity, one.id not in held, one.cause != "dead_feed", -one.impact, one.id),
+        key=lambda one: (-one.severity, one.id not in paged, one.cause != "dead_feed", -one.impact, one.id),
     )
     return ranked[:most], ranked[most:]
 
@@ -158,7 +158,7 @@ def _incident_of(db: Connection, labels: Labels) -> Incident | None:
     """None also if the id is from a store that has since been replaced."""
     with suppress(NotFound, ValueError):
         monitor, incident = incidents.get(db, int(labels.incident))
-        if (monitor, incident.group) == (labels.monitor, labels.group):
+        if monitor == labels.monitor and incident.group in (labels.group, FEED):  # it may have spread
             return incident
     return None
 
