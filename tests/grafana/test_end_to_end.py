@@ -9,8 +9,8 @@ from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.monitors import Loop
+from kpiloop.loop.review.progress import progress
 from kpiloop.service import wiring
-from kpiloop.service.status import progress
 from kpiloop.simulation.network import simulate_network
 from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source

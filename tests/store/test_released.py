@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from kpiloop.loop.review.details import detail
-from kpiloop.service.status import progress
+from kpiloop.loop.review.progress import progress
 from tests.network import Network
 
 HOUR_SAVED = 422

@@ -1220,10 +1220,10 @@ export interface components {
             name: string;
             /**
              * State
-             * @description Only `ok` means that fresh samples are being scored
+             * @description Only `ok` means that fresh samples of all variables are being scored
              * @enum {string}
              */
-            state: "ok" | "starting" | "training" | "idle" | "stale" | "failing";
+            state: "ok" | "starting" | "training" | "idle" | "partial" | "stale" | "failing";
             /**
              * Problem
              * @description Why it is not `ok`, and what to do

@@ -13,7 +13,10 @@ export function StatusStrip() {
   const [, go] = useAddress();
   const { data } = useQuery(statusQuery(api));
   const faults = [
-    ...useBlindMonitors().map(({ name, problem }) => `${name} is not watched. ${problem}`),
+    ...useBlindMonitors().map(
+      ({ name, state, problem }) =>
+        `${name} is ${state === 'partial' ? 'only partly' : 'not'} watched. ${problem}`,
+    ),
     ...(data?.deliveries ?? []).map(({ name, error }) => error && `Cannot deliver ${name}.`),
   ].filter(Boolean);
   return (

@@ -5,12 +5,13 @@ import { statusQuery } from '../api/queries';
 import type { MonitorStatus } from '../api/types';
 import { useApp } from '../app/context';
 
-/** Only a monitor that scores fresh samples is green. */
+/** Only a monitor that scores fresh samples of all its variables is green. */
 export const STATES: Record<MonitorStatus['state'], { text: string; color: BadgeColor }> = {
   ok: { text: 'OK', color: 'green' },
   starting: { text: 'Starting', color: 'blue' },
   training: { text: 'Training', color: 'blue' },
   idle: { text: 'Idle', color: 'darkgrey' },
+  partial: { text: 'Partly watched', color: 'orange' },
   stale: { text: 'No fresh data', color: 'orange' },
   failing: { text: 'Failing', color: 'red' },
 };

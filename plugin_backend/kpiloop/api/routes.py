@@ -22,6 +22,7 @@ from kpiloop.loop.review import (
     views,
     works,
 )
+from kpiloop.loop.review.progress import progress as learning_progress
 from kpiloop.service import status
 from kpiloop.store import monitors
 from kpiloop.store.filters import Filter
@@ -131,7 +132,7 @@ def rationale(query: messages.RationaleQuery) -> views.Understood:
 @v1.get("/progress", responses={200: views.Progress})
 def progress(query: messages.OfMonitor) -> views.Progress:
     """Verdict counts, model versions and misses found."""
-    return status.progress(call.loop, query.monitor)
+    return learning_progress(call.loop, query.monitor)
 
 
 @v1.get("/learnt", responses={200: messages.Learnt})
@@ -144,7 +145,7 @@ def list_learnt(query: messages.OfMonitor) -> messages.Learnt:
 def update(body: messages.OfMonitor) -> views.Progress:
     """Learn from the new verdicts now."""
     call.loop.updaters[body.monitor].update(call.caller.login)
-    return status.progress(call.loop, body.monitor)
+    return learning_progress(call.loop, body.monitor)
 
 
 @v1.post("/rollback", responses={200: views.Progress})
@@ -152,7 +153,7 @@ def rollback(body: messages.Rollback) -> views.Progress:
     """Go back to an earlier model version. This takes the Admin role."""
     call.caller.require("administer")
     call.loop.updaters[body.monitor].rollback(body.version, call.caller.login)
-    return status.progress(call.loop, body.monitor)
+    return learning_progress(call.loop, body.monitor)
 
 
 @v1.get("/status", responses={200: views.Health})

@@ -25,8 +25,8 @@ from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.detect.shard import SCORED
 from kpiloop.loop.monitors import Loop
+from kpiloop.loop.review.progress import progress
 from kpiloop.loop.review.views import Progress
-from kpiloop.service.status import progress
 from kpiloop.store import incidents
 from kpiloop.store.database import Store
 

@@ -1,30 +1,27 @@
-"""How the monitors are doing, and how learning is going."""
+"""How the monitors are doing."""
 
-from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from kpiloop.domain.time import DAY, SECOND, iso, roughly
+from kpiloop.domain.monitor import Monitor
+from kpiloop.domain.time import SECOND, iso, roughly
+from kpiloop.domain.words import some
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
 from kpiloop.loop.review.views import (
-    DayCounts,
     Delivery,
     Health,
     MonitorStatus,
     MonitorView,
-    Progress,
     State,
     Unscored,
     VariableView,
-    VersionView,
     WorkerView,
 )
-from kpiloop.store import gaps, incidents, listing, monitors, renaming, verdicts, versions
-
-LATELY = 30 * DAY
+from kpiloop.store import gaps, incidents, monitors, renaming
 
 
 def describe(loop: Loop, name: str) -> MonitorView:
@@ -51,7 +48,8 @@ def health(loop: Loop) -> Health:
             unscored = [Unscored(entity=x[0], variable=x[1], why=x[2]) for x in monitors.unscored(db, name)]
             since = _stale_since(db, loop, name, state.newest)
             word, problem = _judge(loop, name, state, since)
-            warnings += _stopped_variables(db, loop, name, state.newest or 0)
+            if word == "ok" and (problem := _unwatched(db, loop.monitors[name], state.newest, unscored)):
+                word = "partial"
             listed.append(
                 MonitorStatus(
                     name=name,
@@ -86,13 +84,16 @@ def _stale_since(db: Connection, loop: Loop, name: str, newest: int | None) -> i
     )  # `newest` follows the few that are left, once the rest are long gone
 
 
-def _stopped_variables(db: Connection, loop: Loop, name: str, newest: int) -> list[str]:
-    monitor = loop.monitors[name]
+def _unwatched(db: Connection, monitor: Monitor, newest: int, unscored: Sequence[Unscored]) -> str:
+    """What the source leaves out, and the variables that have stopped everywhere. No incident shows these."""
     settled = newest - monitor.late_window
-    return [
-        f"{name}: no entity has had a sample of {gap.variable} since {iso(gap.start)}, so it is not watched."
-        for gap in gaps.of_variables(db, name, settled - monitor.gap, settled)
-    ]
+    stopped = gaps.of_variables(db, monitor.name, settled - monitor.gap, settled)
+    problems = [f"{x.why[0].upper()}{x.why[1:]}." for x in unscored if not x.entity][:1]
+    if stopped:
+        names, since = some([gap.variable for gap in stopped], 5), iso(max(gap.start for gap in stopped))
+        advice = "Check the collector, or add what is gone for good to exclude."
+        problems.append(f"No entity has had a sample of {names} since {since}. {advice}")
+    return " ".join(problems)
 
 
 def _judge(loop: Loop, name: str, state: Row[Any], stale_since: int | None) -> tuple[State, str]:
@@ -119,42 +120,3 @@ def _judge(loop: Loop, name: str, state: Row[Any], stale_since: int | None) -> t
     if not monitor.runs and state.unscored_count >= state.series:
         return "training", "It scores no series yet. The list of series that are not scored says why."
     return "ok", ""
-
-
-def progress(loop: Loop, name: str) -> Progress:
-    """Live recall cannot be known, so it shows the misses that were found."""
-    updater = loop.updaters[name]
-    with loop.store.read() as db:
-        state, history = monitors.state(db, name), versions.history(db, name)
-        tally, due = verdicts.tally(db, name, DAY), updater.next_update(db)
-        learnt = state.learnt or 0
-        pending = verdicts.count_standing(db, name, learnt, verdicts.latest(db))
-        undone = sum(number <= learnt for number in verdicts.undone(db, name, learnt))
-        alerts = listing.alerts_by_period(db, name, listing.newest(db, name, "queue") - LATELY, DAY)
-    days: dict[int, Counter[str]] = defaultdict(Counter)
-    lately: Counter[tuple[bool, bool]] = Counter()  # by alerted, and significant
-    for row in tally:
-        days[row.period][row.kind] += row.verdicts
-        # A dismissal with a reason is of a real change, so it counts neither for nor against.
-        if row.period > loop.clock() - LATELY - DAY and not row.reason:
-            lately[bool(row.alerted), row.kind != "dismissed"] += row.verdicts
-    reviewed = lately[True, True] + lately[True, False]
-    kinds = DayCounts.model_fields.keys() - {"day"}
-    return Progress(
-        days=[DayCounts(day=day, **{kind: counts[kind] for kind in kinds}) for day, counts in days.items()],
-        versions=[
-            VersionView.model_validate(
-                vars(version)
-                | dict(zip(("low", "medium", "high"), version.thresholds, strict=True))
-                | {"current": version.number == state.version}
-            )
-            for version in history
-        ],
-        precision=lately[True, True] / reviewed if reviewed else None,
-        reviewed_alerts=reviewed,
-        misses_found=lately[False, True],
-        pending=pending,
-        undone=undone,
-        next_update=due,
-        alerts_by_day=alerts,
-    )

@@ -10,7 +10,7 @@ from kpiloop.domain.time import DAY, HOUR, from_datetime, iso
 from kpiloop.domain.works import Works
 from kpiloop.loop.review import works
 from kpiloop.loop.review.charts import chart
-from kpiloop.service.status import progress
+from kpiloop.loop.review.progress import progress
 
 
 def day(*date):

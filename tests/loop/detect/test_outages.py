@@ -1,5 +1,7 @@
 """Outages, late samples and wrong clocks: nothing is missed or called over while the status is green."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -181,14 +183,22 @@ def test_a_kpi_that_stops_everywhere_is_named_and_its_backlog_is_scored(network,
     net.scale(0, 4, range(4, 8), "users")
     whole = net.values.copy()
     net.scale(np.nan, slice(None), range(24), "users")
-    (warning,) = health(net.run(16, each=4).loop).warnings
-    assert "of users since 2026-06-22T10:00" in warning
+    assert (status(net.run(16, each=4)).state, status(net).stale) == ("partial", False)
+    assert "of users since 2026-06-22T10:00" in status(net).problem
     net.run(16, each=4).values = whole
     assert [(one.entity, one.variable, one.ending) for one in net.run(1).alerts()] == [
         ("c4", "users", "recovered")
     ]
     assert not net.decisions()
-    assert not health(net.loop).warnings
+    assert status(net).state == "ok"
+
+
+def test_a_monitor_is_not_green_while_its_source_leaves_out_what_the_config_names(network):
+    net, problems = network(), ["there is no field 'calls'"]
+    net.scorer.feeds["live"] = replace(net.scorer.feeds["live"], problems=lambda: problems)
+    assert (status(net.run()).state, status(net).problem) == ("partial", "There is no field 'calls'.")
+    problems.clear()
+    assert status(net.run(1)).state == "ok"
 
 
 def test_samples_that_come_too_late_to_be_scored_are_counted(network):

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
+from kpiloop.loop.review.progress import progress
 from kpiloop.loop.review.verdicts import undo
-from kpiloop.service.status import progress
 from tests.network import Network
 
 

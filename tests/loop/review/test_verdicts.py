@@ -8,8 +8,8 @@ from kpiloop.domain.time import DAY
 from kpiloop.loop.review import exports
 from kpiloop.loop.review.charts import chart
 from kpiloop.loop.review.details import detail
+from kpiloop.loop.review.progress import progress
 from kpiloop.loop.review.verdicts import undo
-from kpiloop.service.status import progress
 from kpiloop.store import incidents
 
 pytestmark = pytest.mark.usefixtures("store_url")

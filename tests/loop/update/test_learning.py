@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kpiloop.loop.review.learnt import learnt, like
+from kpiloop.loop.review.progress import progress
 from kpiloop.loop.review.verdicts import undo
-from kpiloop.service.status import progress
 from tests.network import Network
 
 

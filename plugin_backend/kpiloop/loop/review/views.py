@@ -242,7 +242,7 @@ class Unscored(View):
     why: str
 
 
-State = Literal["ok", "starting", "training", "idle", "stale", "failing"]
+State = Literal["ok", "starting", "training", "idle", "partial", "stale", "failing"]
 
 
 class WorkerView(View):
@@ -254,7 +254,7 @@ class WorkerView(View):
 
 class MonitorStatus(View):
     name: str
-    state: State = Field(description="Only `ok` means that fresh samples are being scored")
+    state: State = Field(description="Only `ok` means that fresh samples of all variables are being scored")
     problem: str = Field(description="Why it is not `ok`, and what to do")
     stale: bool = Field(description="It has no fresh data, or none at all")
     late_samples: int = Field(description="So far: they came after `late`, and were scored without paging")
