@@ -21,7 +21,8 @@ from tests.cli.test_review import started
 
 def kpiloop(*arguments: object, runs: int = 1, **variables: str) -> float:
     command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
-    environment = os.environ | variables
+    # An install leaves bytecode behind, even where this environment would have none written.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
     return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), runs)
 
 
@@ -69,4 +70,4 @@ if __name__ == "__main__":
         )
     for data in map(Path, sys.argv[1:]):
         replayed = kpiloop("replay", data / "kpi/aiops2018")
-        report("kpiloop replay of aiops2018", f"{replayed:.0f} s", "120 s", replayed < 120)
+        report("kpiloop replay of aiops2018", f"{replayed:.0f} s", "30 s", replayed < 30)

@@ -1,8 +1,12 @@
 """kpiloop detect"""
 
+import gc
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from kpiloop.cli.options import MonitorOptions, Paths, option, reads_files
@@ -14,8 +18,9 @@ from kpiloop.domain.words import counted
 
 if TYPE_CHECKING:
     from kpiloop.domain.anomalies import Incident
-    from kpiloop.loop.detect.recordings import Detection
-    from kpiloop.sources.files import FileOptions
+    from kpiloop.domain.monitor import Monitor
+    from kpiloop.loop.detect.recordings import Contributors, Detection
+    from kpiloop.sources.files import FileOptions, Table
 
 COLUMNS = (
     *("entity", "variable", "start", "end", "severity", "expected", "observed", "cause", "incident"),
@@ -33,11 +38,26 @@ def detect(
 ) -> None:
     """Find anomalies in files."""
     from kpiloop.cli.files import fit_training, read_monitors
-    from kpiloop.cli.output import WRITERS, progress
-    from kpiloop.loop.detect import recordings
-    from kpiloop.loop.detect.coverage import runs_hint
+    from kpiloop.cli.output import WRITERS
 
-    monitors = fit_training(read_monitors(paths, files, scoring=scoring))
+    gc.set_threshold(1_000_000)  # nearly every object lives until the end
+    with ThreadPoolExecutor(1) as meanwhile:  # reading leaves Python idle, and Numba is slow to import
+        meanwhile.submit(import_module, "kpiloop.loop.detect.recordings")
+        monitors = read_monitors(paths, files, scoring=scoring)
+    found = _scored(monitors := fit_training(monitors))
+    scored = _say_what_was_not_scored(found, monitors[0][0])
+    incidents = sorted((one for part in found for one in part.incidents), key=attrgetter("start", "group"))
+    named = {place: names for part in found for place, names in part.contributors.items()}
+    if format == "table":
+        _summarise(incidents, scored, monitors[0][0].group, named)
+    else:
+        WRITERS[format](sys.stdout, COLUMNS, _rows(incidents, named))
+
+
+def _scored(monitors: Sequence[tuple["Monitor", list["Table"]]]) -> list["Detection"]:
+    from kpiloop.cli.output import progress
+    from kpiloop.loop.detect import recordings
+
     total, done = sum(table.grid.values.size for _, tables in monitors for table in tables), 0
     with progress("Scoring") as report:
 
@@ -45,38 +65,32 @@ def detect(
             nonlocal done
             report(done := done + values, total)
 
-        found = [
+        return [
             recordings.detect(monitor, [table.grid for table in tables], advance)
             for monitor, tables in monitors
         ]
-    scored = _say_what_was_not_scored(found, runs_hint(monitors[0][0]))
-    incidents = sorted(
-        (one for part in found for one in part.incidents), key=lambda one: (one.start, one.group)
-    )
-    named = {place: names for part in found for place, names in part.contributors.items()}
-    if format == "table":
-        _summarise(incidents, scored, monitors[0][0].group, named)
-        return
-    rows = [
-        (
-            *x.series,
-            iso(x.start),
-            iso(x.end),
-            SEVERITIES[x.severity],
-            _short(x.expected),
-            _short(x.observed),
-            x.cause,
-            number,
-            float(f"{x.impact:.3g}"),
-            impact_text(x),
-            id(x) in core,
-            named.get((x.entity, x.start)),
-        )
-        for number, incident in enumerate(incidents, 1)
-        for core in [set(map(id, incident.core))]
-        for x in sorted(incident.members, key=lambda member: (member.start, member.series))
-    ]
-    WRITERS[format](sys.stdout, COLUMNS, rows)
+
+
+def _rows(incidents: Sequence["Incident"], named: "Contributors") -> Iterator[tuple[object, ...]]:
+    order = attrgetter("start", "entity", "variable")
+    for number, incident in enumerate(incidents, 1):
+        core = set(map(id, incident.core))
+        for x in sorted(incident.members, key=order):
+            yield (
+                x.entity,
+                x.variable,
+                iso(x.start),
+                iso(x.end),
+                SEVERITIES[x.severity],
+                _short(x.expected),
+                _short(x.observed),
+                x.cause,
+                number,
+                float(f"{x.impact:.3g}"),
+                impact_text(x),
+                id(x) in core,
+                named.get((x.entity, x.start)),
+            )
 
 
 def _short(value: float | None) -> float | None:
@@ -84,9 +98,10 @@ def _short(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.7g}")
 
 
-def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
+def _say_what_was_not_scored(found: Sequence["Detection"], monitor: "Monitor") -> int:
     """Returns the number of series that were scored."""
     from kpiloop.cli.output import remark
+    from kpiloop.loop.detect.coverage import runs_hint
 
     series, missed = sum(part.series for part in found), sum(part.never_scored for part in found)
     examples: dict[str, str] = {}
@@ -94,7 +109,9 @@ def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
         examples.setdefault(why, f"{entity} {variable}".strip())
     reasons = "; ".join(f"{why} (such as {example})" for why, example in examples.items())
     if missed == series:
-        raise InvalidInput(f"nothing could be scored: {reasons or 'the files hold no samples'}{hint}")
+        raise InvalidInput(
+            f"nothing could be scored: {reasons or 'the files hold no samples'}{runs_hint(monitor)}"
+        )
     if missed:
         remark(f"{missed:,} of {series:,} series were not scored: {reasons}")
     if gaps := [gap for part in found for gap in part.gaps]:
@@ -103,13 +120,13 @@ def _say_what_was_not_scored(found: Sequence["Detection"], hint: str) -> int:
     return series - missed
 
 
-def _contributors(incident: "Incident", named: Mapping[tuple[str, int], str]) -> str:
+def _contributors(incident: "Incident", named: "Contributors") -> str:
     strongest = max(incident.members, key=lambda member: member.strength)
     return named.get((strongest.entity, strongest.start), "no data")
 
 
 def _summarise(
-    incidents: Sequence["Incident"], series: int, group: str | None, named: Mapping[tuple[str, int], str]
+    incidents: Sequence["Incident"], series: int, group: str | None, named: "Contributors"
 ) -> None:
     from kpiloop.cli.output import number, plain, print_table
 

@@ -1,24 +1,20 @@
 """Results go to standard output; progress and remarks to standard error. Users' text stays text in both."""
 
-import csv
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from time import gmtime, monotonic
 from typing import TextIO
 
 import orjson
-from rich import box
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
-from rich.text import Text
 
 from kpiloop.domain.words import figure
 
 QUIET_SECONDS = 3.0  # between lines of progress where there is no terminal
-FORMULA = ("=", "+", "-", "@", "\t", "\r")
+ROWS_AT_ONCE = 10_000
+FORMULA = r"^[-=+@\t\r]"
 
 
 def plain(text: object) -> str:
@@ -37,21 +33,31 @@ def number(value: float | None) -> str:
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function that is told how much is done, and of what total."""
-    console, said = Console(stderr=True), monotonic()
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(doing, total=None)
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
 
-        def report(done: int, total: int) -> None:
-            nonlocal said
-            bar.update(task, completed=done, total=total)
-            if not console.is_terminal and done < total and monotonic() - said > QUIET_SECONDS:
-                remark(f"{doing}: {done / total:.0%}")
-                said = monotonic()
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(doing, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+    said = monotonic()
 
-        yield report
+    def report(done: int, total: int) -> None:
+        nonlocal said
+        if done < total and monotonic() - said > QUIET_SECONDS:
+            remark(f"{doing}: {done / total:.0%}")
+            said = monotonic()
+
+    yield report
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in header:
         table.add_column(name, justify="right" if name in right else "left", overflow="fold")
@@ -62,11 +68,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(
-        [f"'{x}" if isinstance(x, str) and x.startswith(FORMULA) else x for x in row] for row in rows
-    )
+    import polars as pl  # several times quicker than the csv module
+
+    def texts(cells: Sequence[object]) -> pl.Series:
+        column = pl.Series([x if x is None or type(x) is str else str(x) for x in cells], dtype=pl.String)
+        formulas = [at for at in column.str.contains(FORMULA).arg_true() if isinstance(cells[at], str)]
+        return column.scatter(formulas, "'" + column[formulas]).replace("", None)
+
+    lines = chain([header], rows)
+    while block := list(islice(lines, ROWS_AT_ONCE)):
+        file.write(pl.DataFrame(list(map(texts, zip(*block, strict=True)))).write_csv(include_header=False))
 
 
 def write_json(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf, sqrt
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from kpiloop.domain.impact import HOURS, LIMIT, severity_of
@@ -66,7 +67,8 @@ class Anomaly:
     ending: Ending | None = None  # none while it is open, or if it is not known
 
     def __post_init__(self) -> None:
-        self.reach = max(self.reach, self.end)
+        if self.reach < self.end:
+            self.reach = self.end
 
     @property
     def series(self) -> Series:
@@ -78,7 +80,11 @@ class Anomaly:
 
     @property
     def strength(self) -> tuple[bool, int, float, float]:
-        return self.alerted, self.severity, self.impact, self.peak
+        return _strength(self)
+
+
+_strength = attrgetter("alerted", "severity", "impact", "peak")
+_start, _end, _reach, _open, _firing = map(attrgetter, ("start", "end", "reach", "open", "firing"))
 
 
 class Decision(NamedTuple):
@@ -150,19 +156,7 @@ class Incident:
     def leading(self) -> list[Anomaly]:
         """The members that give it its times: the strongest, and those near it in impact."""
         present = self.present
-        if len(present) < 2:
-            return present
-        lead = max(present, key=lambda member: member.strength)
-        return [
-            x
-            for x in present
-            if x.alerted == lead.alerted
-            and (
-                x.impact >= lead.impact * (MINOR**2 if x.variable == lead.variable else MINOR)
-                or x.breach
-                or not x.measure
-            )
-        ]
+        return _leading(max(present, key=_strength), present) if present[1:] else present
 
     @property
     def core(self) -> list[Anomaly]:
@@ -170,18 +164,8 @@ class Incident:
 
         The others are bystanders.
         """
-        leading, present = self.leading, self.present
-        if len(leading) == len(present):
-            return leading
-        starts, end = sorted(x.start for x in leading), max(x.end for x in leading)
-        led = set(map(id, leading))
-
-        def accompanies(x: Anomaly) -> bool:
-            nearest = bisect_left(starts, x.start - TOGETHER)
-            together = nearest < len(starts) and starts[nearest] <= x.start + TOGETHER
-            return together and 2 * (min(x.end, end) - max(x.start, starts[0])) >= x.end - x.start
-
-        return [x for x in present if id(x) in led or (x.alerted == leading[0].alerted and accompanies(x))]
+        present = self.present
+        return _core(_leading(max(present, key=_strength), present), present) if present[1:] else present
 
     def summarise(self) -> None:
         present = self.present
@@ -190,42 +174,49 @@ class Incident:
             self.view, self.open, self.firing = "gone", False, False
             self.ending = "muted" if any(x.ending == "muted" for x in self.members) else None
             return
-        lead = max(present, key=lambda member: member.strength)
+        # It is its strongest member, widened by any others.
+        lead = max(present, key=_strength) if self.size > 1 else present[0]
         self.entity, self.variable, self.cause = lead.entity, lead.variable, lead.cause
-        self.alerted, self.peak = lead.alerted, lead.peak
-        leading, core = self.leading, self.core
-        self._measure(lead, core)
-        # A bystander keeps no page going, unless it is harm in its own right.
-        going = [*leading, *(x for x in present if x.severity and x.alerted)]
-        self.firing = any(member.firing for member in going)
+        self.alerted, self.firing, self.peak = lead.alerted, lead.firing, lead.peak
         self.expected, self.observed = lead.expected, lead.observed
-        self.reach = max(member.reach for member in present)
-        self.start, self.end = min(x.start for x in leading), max(x.end for x in leading)
-        self.episodes = _episodes(lead, leading)
+        self.start, self.end, self.reach, self.episodes = lead.start, lead.end, lead.reach, 1
+        self.impact, self.loss, self.measure = lead.impact, lead.loss, lead.measure
+        leading, last, going = self._widen(lead, present) if self.size > 1 else (present, lead, lead.open)
+        graded = severity_of(self.impact) if lead.variable else 0
+        self.severity = graded if graded > lead.severity else lead.severity
         if self.window_start is not None and self.window_end is not None:
             grown = [member.end for member in leading if member.end > (member.reviewed_end or member.end)]
             self.start = self.window_start
             self.end = self.window_end if self.muted else max([self.window_end, *grown])
             self.reach = max(self.reach, self.end)
-        self._follow_end(lead, going)
+        self._follow_end(lead, last, going and not self.muted)
         if self.status == "unreviewed":
             self.view = "queue" if self.alerted else "held_back"
         else:
             self.view = "queue" if self.disputed else "reviewed"
 
+    def _widen(self, lead: Anomaly, present: list[Anomaly]) -> tuple[list[Anomaly], Anomaly, bool]:
+        """Gives the leading members, the member that ends last, and whether any goes on."""
+        leading = _leading(lead, present)
+        self._measure(lead, _core(leading, present))
+        self.reach, self.episodes = max(map(_reach, present)), _episodes(lead, leading)
+        self.start, self.end = min(map(_start, leading)), max(map(_end, leading))
+        # A bystander keeps no page going, unless it is harm in its own right.
+        going = leading + [x for x in present if x.severity and x.alerted]
+        self.firing = any(map(_firing, going))
+        return leading, max(going, key=_end), any(map(_open, going))
+
     def _measure(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
         """Its loss is that of the strongest member's KPI: an amount on all entities, a time on that one."""
         core = [x for x in core if (x.cause == "slide") == (lead.cause == "slide")]  # or it would count twice
-        self.impact = _total(core) if len(core) > 1 else lead.impact
-        self.severity = max(lead.severity, severity_of(self.impact) if lead.variable else 0)
-        alike = [x for x in core if (x.variable, x.measure) == (lead.variable, lead.measure)]
-        timed = lead.measure.startswith(HOURS)
-        self.loss = sum(x.loss for x in alike if not timed or x.entity == lead.entity)
-        self.measure = lead.measure
+        if core[1:]:
+            alike = [x for x in core if x.variable == lead.variable and x.measure == lead.measure]
+            timed = lead.measure.startswith(HOURS)
+            self.loss = sum([x.loss for x in alike if not timed or x.entity == lead.entity])
+            self.impact = _total(core)
 
-    def _follow_end(self, lead: Anomaly, core: Sequence[Anomaly]) -> None:
+    def _follow_end(self, lead: Anomaly, last: Anomaly, going: bool) -> None:
         """It has recovered only if both its strongest member and its last one have."""
-        going = any(member.open for member in core) and not self.muted
         self.open = going and (self.alerted or self.verdict is not None)
         if going:
             self.ending = None
@@ -234,15 +225,37 @@ class Incident:
         elif self.muted:
             self.ending = "recovered"  # the expert said when
         else:
-            last = max(core, key=lambda member: member.end)
             self.ending = last.ending if lead.ending in ("recovered", None) else lead.ending
+
+
+def _leading(lead: Anomaly, members: list[Anomaly]) -> list[Anomaly]:
+    own, other = lead.impact * MINOR**2, lead.impact * MINOR
+    return [
+        x
+        for x in members
+        if x.alerted == lead.alerted
+        and (x.impact >= (own if x.variable == lead.variable else other) or x.breach or not x.measure)
+    ]
+
+
+def _core(leading: list[Anomaly], members: list[Anomaly]) -> list[Anomaly]:
+    if len(leading) == len(members):
+        return leading
+    starts, end, led = sorted(map(_start, leading)), max(map(_end, leading)), set(map(id, leading))
+
+    def accompanies(x: Anomaly) -> bool:
+        nearest = bisect_left(starts, x.start - TOGETHER)
+        together = nearest < len(starts) and starts[nearest] <= x.start + TOGETHER
+        return together and 2 * (min(x.end, end) - max(x.start, starts[0])) >= x.end - x.start
+
+    return [x for x in members if id(x) in led or (x.alerted == leading[0].alerted and accompanies(x))]
 
 
 def _total(members: Sequence[Anomaly]) -> float:
     """Entities add up. One entity's KPIs mostly show the same loss, so each further one adds less."""
-    series: dict[Series, float] = defaultdict(float)
+    series: dict[tuple[str, str], float] = defaultdict(float)
     for member in members:
-        series[member.series] += member.impact
+        series[member.entity, member.variable] += member.impact
     squares: dict[str, float] = defaultdict(float)
     for (entity, _), impact in series.items():
         squares[entity] += impact**2
@@ -252,8 +265,9 @@ def _total(members: Sequence[Anomaly]) -> float:
 def _episodes(lead: Anomaly, members: Sequence[Anomaly]) -> int:
     """How often it came on the lead's entity. Another KPI that follows at once is the same episode."""
     count, end, variables = 0, -inf, set[str]()
-    for x in sorted((x for x in members if x.entity == lead.entity), key=lambda x: x.start):
+    for x in sorted([x for x in members if x.entity == lead.entity], key=_start):
         if x.start > end + (0 if x.variable in variables else TOGETHER):
             count, variables = count + 1, set()
-        end, variables = max(end, x.end), variables | {x.variable}
+        end = max(end, x.end)
+        variables.add(x.variable)
     return count

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from stat import S_IFDIR
 from tempfile import gettempdir
@@ -31,13 +30,16 @@ def kernel(function: Function) -> Function:
     """Compile once, keep on disk, and release the GIL so that shards run on all cores."""
     from numba import config, njit  # slow to import, and only kernels need it
 
-    compiler = partial(njit, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
-    with suppress(RuntimeError):  # Numba can write neither beside the source nor in the home folder
-        return cast(Function, compiler(cache=True)(function))
-    with suppress(RuntimeError, OSError):
-        config.CACHE_DIR = str(_private_folder())
-        return cast(Function, compiler(cache=True)(function))
-    return cast(Function, compiler()(function))
+    from kpiloop.domain.kernel_cache import KernelCache
+
+    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    try:
+        compiled._cache = KernelCache(function)
+    except RuntimeError:  # Numba can write neither beside the source nor in the home folder
+        with suppress(RuntimeError, OSError):
+            config.CACHE_DIR = str(_private_folder())
+            compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

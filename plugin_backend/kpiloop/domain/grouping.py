@@ -4,14 +4,17 @@ Each function merges in place, and gives each incident that was absorbed with it
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import takewhile
+from operator import attrgetter
 
 from kpiloop.domain.anomalies import FEED, LASTING, TOGETHER, Anomaly, Incident
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY
 
 Merged = list[tuple[Incident, Incident]]
+Harmful = Callable[[Incident], list[Anomaly]]
 
 RECURS = 3 * DAY  # the longest pause in a recurring incident: a day for each time that it has come
 WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups plus this share of all groups
@@ -22,18 +25,19 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
 
     A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
     """
-    joinable = [one for one in incidents if _is_joinable(one) and one.status in ("unreviewed", "confirmed")]
+    joinable = [one for one in incidents if one.status in ("unreviewed", "confirmed") and _is_joinable(one)]
     joinable.sort(key=lambda one: (one.start, -one.impact))
     links = {id(one): one.leading for one in joinable}  # the members that can draw others in
     merged: Merged = []
 
     def join(keeper: Incident, other: Incident, earlier: Incident, later: Incident) -> bool:
-        if not (_may_take(keeper, other) and _related(earlier, later, links[id(earlier)], links[id(later)])):
+        ours, theirs = links[id(earlier)], links[id(later)]
+        if not (_may_take(keeper, other) and _related(earlier, later, ours, theirs)):
             return False
         if later.alerted:
-            strong = [x for x in links[id(later)] if x.severity]  # so weak anomalies form no chain
-            links[id(keeper)] = links[id(earlier)] + strong
-            keeper.start, keeper.end = earlier.start, max([earlier.end, *(x.end for x in strong)])
+            strong = [x for x in theirs if x.severity]  # so weak anomalies form no chain
+            links[id(keeper)] = ours + strong
+            keeper.start, keeper.end = earlier.start, max([earlier.end, *map(attrgetter("end"), strong)])
         keeper.members += other.members
         other.members = []
         merged.append((other, keeper))
@@ -43,13 +47,13 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
     for incident in (one for one in joinable if one.alerted):
         running = [one for one in running if one.end + TOGETHER >= incident.start]
         for index, earlier in enumerate(running):
-            keeper, other = _keeper_first([earlier, incident])
+            keeper, other = _keeper_first(earlier, incident)
             if join(keeper, other, earlier, incident):
                 running[index] = keeper
                 break
         else:
             running.append(incident)
-    alerts = deque(sorted((x for x in joinable if x.alerted and x.members), key=lambda one: one.start))
+    alerts = deque(sorted((x for x in joinable if x.alerted and x.members), key=attrgetter("start")))
     for incident in (one for one in joinable if not one.alerted):
         while alerts and alerts[0].end < incident.start:
             alerts.popleft()
@@ -62,22 +66,25 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
 
 
 def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Sequence[Anomaly]) -> bool:
-    if (one.cause, other.cause) == ("slide", "deviation"):
+    if one.cause == "slide" and other.cause == "deviation":
         return any(_is_explained(y, x) for x in ours for y in theirs)
     if one.cause in LASTING or other.cause in LASTING:
         return (one.cause, one.entity) == (other.cause, other.entity)
+    for x in ours:
+        for y in theirs:
+            if _linked(x, y, x.start if x.severity or one.episodes > 1 else one.start):
+                return True
+    return False
 
-    def linked(x: Anomaly, y: Anomaly) -> bool:
-        if x.entity == y.entity and "silent" in (x.cause, y.cause):  # nothing can overlap a silence
-            return x.end + TOGETHER >= y.start and y.end + TOGETHER >= x.start and bool(x.severity)
-        if x.end < y.start or y.end < x.start:
-            return False
-        onset = x.start if x.severity or one.episodes > 1 else one.start
-        return abs(y.start - onset) <= TOGETHER or bool(
-            x.severity and x.entity == y.entity and x.start <= y.start
-        )
 
-    return any(linked(x, y) for x in ours for y in theirs)
+def _linked(x: Anomaly, y: Anomaly, onset: int) -> bool:
+    if x.entity == y.entity and "silent" in (x.cause, y.cause):  # nothing can overlap a silence
+        return x.end + TOGETHER >= y.start and y.end + TOGETHER >= x.start and bool(x.severity)
+    if x.end < y.start or y.end < x.start:
+        return False
+    return abs(y.start - onset) <= TOGETHER or bool(
+        x.severity and x.entity == y.entity and x.start <= y.start
+    )
 
 
 def _is_explained(anomaly: Anomaly, slide: Anomaly) -> bool:
@@ -98,25 +105,26 @@ def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str
     Nobody has seen the new ones, so they join no incident that has a verdict. `groups` has each entity's.
     """
     waiting = [x for x in incidents if _is_joinable(x) and x.alerted and not x.verdict and not x.window_start]
-    waiting.sort(key=lambda one: (one.start, one.id))
+    waiting.sort(key=attrgetter("start", "id"))
     sudden = [one for one in waiting if one.cause not in LASTING]
-    return [*_follow_wide(sudden, groups), *_widen(sudden, monitor, groups), *_recur(waiting, monitor)]
+    harmful = _harmful(monitor)
+    return [*_follow_wide(sudden, groups), *_widen(sudden, harmful, groups), *_recur(waiting, harmful)]
 
 
-def _recur(waiting: Sequence[Incident], monitor: Monitor) -> Merged:
+def _recur(waiting: Sequence[Incident], harmful: Harmful) -> Merged:
     """A second episode stands alone until it is over. It may yet turn out to be something else."""
     merged: Merged = []
     latest: dict[tuple[str, str, str], Incident] = {}
     successors: dict[int, Incident] = {}
     for incident in (one for one in waiting if one.members and one.group != FEED):
-        keys = [(*x.series, x.cause) for x in _harmful(incident, monitor)]
-        for earlier in (latest[key] for key in keys if key in latest):
+        keys = [(x.entity, x.variable, x.cause) for x in harmful(incident)]
+        for earlier in filter(None, map(latest.get, keys)):
             while not earlier.members:
                 earlier = successors[id(earlier)]
             soon = incident.start - earlier.end <= min(earlier.episodes * DAY, RECURS)
             settled = earlier.episodes > 1 or not incident.open
             if soon and settled and earlier is not incident and earlier.group == incident.group:
-                keeper, other = _keeper_first([earlier, incident])
+                keeper, other = _keeper_first(earlier, incident)
                 merged += _merge(keeper, [other])
                 incident = successors[id(other)] = keeper
         if (lead := (incident.entity, incident.variable, incident.cause)) in keys:
@@ -137,46 +145,55 @@ def _follow_wide(waiting: Sequence[Incident], groups: Mapping[str, str]) -> Merg
     return merged
 
 
-def _widen(waiting: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:
+def _widen(waiting: Sequence[Incident], harmful: Harmful, groups: Mapping[str, str]) -> Merged:
     least = WIDE + int(WIDE_SHARE * len(set(groups.values())))
     alike: dict[tuple[str, str], list[Incident]] = defaultdict(list)
     for incident in (one for one in waiting if one.episodes == 1 and one.members):
-        for symptom in {(x.cause, x.variable) for x in _harmful(incident, monitor)}:
+        for symptom in {(x.cause, x.variable) for x in harmful(incident)}:
             alike[symptom].append(incident)
     merged: Merged = []
     for _, found in sorted(alike.items()):
         for index, first in enumerate(found):
             if not first.members:
                 continue
-            until = min(first.end, first.start + TOGETHER)
-            later = (found[at] for at in range(index, len(found)))
-            wave = [x for x in takewhile(lambda x: x.start <= until, later) if x.members]  # noqa: B023
-            if len(wave) < (2 if any(x.group == FEED for x in wave) else least):
+            until, after = min(first.end, first.start + TOGETHER), index
+            while after < len(found) and found[after].start <= until:
+                after += 1
+            wave = [x for x in found[index:after] if x.members]
+            if len(wave) < (2 if FEED in map(attrgetter("group"), wave) else least):
                 continue
             spanned = {groups.get(x.entity) for one in wave for x in one.core}
             if len(spanned) >= least:
-                keeper, *others = sorted(_keeper_first(wave), key=lambda one: one.group != FEED)
+                keeper, *others = sorted(wave, key=lambda one: (one.group != FEED, _seniority(one)))
                 keeper.group, keeper.extent = FEED, len(spanned)
                 merged += _merge(keeper, others)
     return merged
 
 
-def _harmful(incident: Incident, monitor: Monitor) -> list[Anomaly]:
+def _harmful(monitor: Monitor) -> Harmful:
     """A weak change that may be for the better says nothing about a common cause."""
-    if monitor.runs or (monitor.kind == "telemetry" and incident.cause == "deviation"):
-        return []
-    return [
-        x for x in incident.leading if x.severity or x.breach or monitor.variable(x.variable).bad != "both"
-    ]
+    has_bad_side = cache(lambda name: monitor.variable(name).bad != "both")
+    runs, telemetry = monitor.runs, monitor.kind == "telemetry"
+
+    def members(incident: Incident) -> list[Anomaly]:
+        if runs or (telemetry and incident.cause == "deviation"):
+            return []
+        return [x for x in incident.leading if x.severity or has_bad_side(x.variable) or x.breach]
+
+    return members
 
 
 def _is_joinable(incident: Incident) -> bool:
     return incident.view != "gone" and incident.cause != "dead_feed"
 
 
-def _keeper_first(incidents: Iterable[Incident]) -> list[Incident]:
+def _keeper_first(one: Incident, other: Incident) -> tuple[Incident, Incident]:
+    return (other, one) if _seniority(other) < _seniority(one) else (one, other)
+
+
+def _seniority(incident: Incident) -> tuple[bool, bool, int]:
     """The one with a verdict keeps its id, or else the one that was stored first."""
-    return sorted(incidents, key=lambda one: (not one.verdict, not one.id, one.id))
+    return not incident.verdict, not incident.id, incident.id
 
 
 def _may_take(keeper: Incident, other: Incident) -> bool:

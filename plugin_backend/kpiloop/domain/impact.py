@@ -4,6 +4,7 @@ Its `impact` compares between cells and KPIs: it counts hours of a typical cell'
 Its `loss` is in the KPI's own terms, which its `measure` names, as in 340 "user-hours lost".
 """
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from kpiloop.domain.words import counted, figure
@@ -63,11 +64,17 @@ def _change(one: "Anomaly | Incident") -> str:
 
 def _rounded(value: float) -> str:
     """Two digits: a loss is an estimate."""
-    value = float(f"{value:.2g}")
+    return _spelt_out(f"{value:.2g}")
+
+
+@lru_cache(4096)  # a list of anomalies repeats few
+def _spelt_out(digits: str) -> str:
+    value = float(digits)
     size, name = next(magnitude for magnitude in MAGNITUDES if abs(value) >= magnitude[0])
     return figure(value / (size or 1)) + name
 
 
+@lru_cache(4096)
 def _duration(hours: float) -> str:
     for unit, size, least in (("days", 24, 48), ("h", 1, 1), ("min", 1 / 60, 1 / 60)):
         if hours >= 0.999 * least:

@@ -47,10 +47,13 @@ class Readings:
         at, count = self._known(values), self.series.max(initial=0) + 1
         values, series, times = values[at], self.series[at], self.times[at]
         edges = np.searchsorted(series, np.arange(count + 1))
-        before, after, same = values[:-1], values[1:], series[:-1] == series[1:]
+        before, after, some = values[:-1], values[1:], np.diff(edges) > 0
 
         def total(flags: Flags) -> Ints:
-            return np.diff(np.searchsorted(np.flatnonzero(flags & same), edges))
+            flags, totals = np.append(flags, False), np.zeros(count, np.int64)
+            flags[edges[1:] - 1] = False  # from one series to the next
+            totals[some] = np.add.reduceat(flags, edges[:-1][some], dtype=np.int32)
+            return totals
 
         rises, falls = total(after > before), total(after < before)
         shown = rises + falls >= LEAST_CHANGES

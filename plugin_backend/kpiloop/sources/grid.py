@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.errors import InvalidInput
@@ -10,6 +11,7 @@ from kpiloop.domain.monitor import Aggregate
 
 MOST_SERIES = 2_000_000
 MOST_VALUES = 1_000_000_000  # in one grid: 4 GB
+AT_ONCE = 250_000  # values that are turned from columns to rows, which then stay in the cache
 
 
 def check_size(entities: int, length: int, variables: int) -> None:
@@ -26,13 +28,17 @@ def check_size(entities: int, length: int, variables: int) -> None:
 
 
 def place(
-    rows: Ints, periods: Ints, samples: Floats, shape: tuple[int, int], aggregates: Sequence[Aggregate] = ()
+    rows: Ints,
+    periods: Ints,
+    samples: pl.DataFrame,
+    shape: tuple[int, int],
+    aggregates: Sequence[Aggregate] = (),
 ) -> Floats:
     """Entities x time x columns, from each sample's entity row and period. What is not finite is missing.
 
     Samples that share a period are averaged, unless each column has an aggregate. `last` goes by order.
     """
-    width, size = samples.shape[1], shape[0] * shape[1]
+    width, size = samples.width, shape[0] * shape[1]
     check_size(*shape, width)
     slots = rows.astype(np.int64) * shape[1] + periods
     placed = np.full((size, width), np.nan, np.float32)
@@ -40,14 +46,20 @@ def place(
     taken[slots] = True
     with np.errstate(invalid="ignore", over="ignore"):
         if np.count_nonzero(taken) == len(slots) and "count" not in aggregates:
-            placed[slots] = samples
+            for first in range(0, len(slots), count := AT_ONCE // (width + 1) + 1):
+                placed[slots[first : first + count]] = _numbers(samples[first : first + count])
         else:
-            for index, column in enumerate(samples.T):
-                known = np.isfinite(column)
+            for index, column in enumerate(_numbers(samples).T):
+                known = ~np.isnan(column)
                 how = aggregates[index] if aggregates else "mean"
                 placed[:, index] = _aggregated(slots[known], column[known], size, how)
-    placed[np.isinf(placed)] = np.nan
+            placed[np.isinf(placed)] = np.nan
     return placed.reshape(*shape, width)
+
+
+def _numbers(samples: pl.DataFrame) -> Floats:
+    numbers = samples.cast(pl.Float32).to_numpy()
+    return np.where(infinite, np.nan, numbers) if (infinite := np.isinf(numbers)).any() else numbers
 
 
 def _aggregated(slots: Ints, values: Floats, size: int, how: Aggregate) -> Floats:

@@ -215,7 +215,7 @@ class Variables:
             )
         aggregates = [one.aggregate for one in inputs]
         order = np.argsort(table.times, kind="stable") if "last" in aggregates else slice(None)
-        samples = table.frame.select(columns).to_numpy(order="c")
+        samples = table.frame.select(columns)
         return place(table.rows[order], table.periods[order], samples[order], shape, aggregates)
 
     def _column(self, frame: pl.DataFrame, name: str) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,13 +49,22 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
     past, lost = hours * total(harm == BREACH), total(expected - observed)
     counted, full = total(np.isfinite(failures)) > 0, np.where(traces.peak(expected) > 2, 100, 1)
     below = total((harm == BREACH) * (expected - observed)) > 0
-    losses, measures = [], []
-    columns = (x.tolist() for x in (total(hours), past, below, counted, total(failures), lost, full))
-    for series, lasted, *facts in zip(traces.series, *columns, strict=True):
-        loss, measure = _measured(series.variable, monitor.variable(series.variable), hours, *facts)
-        losses.append(lasted if measure == UNUSUAL else loss)
-        measures.append(measure)
-    return Costs(impact.round(6).tolist(), losses, measures)
+    failed, lasted = total(failures), total(hours)
+    numbers: dict[str, int] = {}
+    column = np.array([numbers.setdefault(series.variable, len(numbers)) for series in traces.series])
+    loss, measure = lasted.copy(), np.full(len(traces), UNUSUAL, object)
+    for name, number in numbers.items():
+        variable, own = monitor.variable(name), np.flatnonzero(column == number)
+        amounts, what = amount(name, variable, lost[own], hours, full[own])
+        # Of the measures that apply, the last is taken.
+        for applies, losses, text in (
+            ((amounts > 0) & (what != UNUSUAL), amounts, what),
+            (counted[own] & (failed[own] >= 1.5), failed[own], failures_of(name)),
+            ((past[own] > 0) & below[own], past[own], _past("below", variable.alert_below, variable.unit)),
+            ((past[own] > 0) & ~below[own], past[own], _past("above", variable.alert_above, variable.unit)),
+        ):
+            loss[own[applies]], measure[own[applies]] = losses[applies], text
+    return Costs(impact.round(6).tolist(), loss.tolist(), measure.tolist())
 
 
 def hourly_impact(cost: Floats, size: Floats, harm: Floats) -> Floats:
@@ -73,35 +82,19 @@ def _graded(peak: Floats, thresholds: Floats) -> Floats:
     )
 
 
-def _measured(
-    name: str,
-    variable: Variable,
-    hours: float,
-    past: float,
-    below: bool,
-    counted: bool,
-    failures: float,
-    lost: float,
-    full: float,
-) -> tuple[float, str]:
-    if past:
-        side, limit = ("below", variable.alert_below) if below else ("above", variable.alert_above)
-        return past, f"{HOURS}{side} {LIMIT} {figure(limit or 0)} {variable.unit}".strip()
-    if counted and failures >= 1.5:
-        return failures, failures_of(name)
-    return amount(name, variable, lost, hours, full)
+def _past(side: str, limit: float | None, unit: str) -> str:
+    return f"{HOURS}{side} {LIMIT} {figure(limit or 0)} {unit}".strip()
 
 
-def amount(name: str, variable: Variable, lost: float, hours: float, full: float) -> tuple[float, str]:
-    """From the sum of what each sample lacked, where the variable's name or unit says what that is."""
+def amount(name: str, variable: Variable, lost: Any, hours: float, full: Any) -> tuple[Any, str]:
+    """From the sum of what each sample lacked, where the variable's name or unit says what that is.
+
+    It takes numbers or arrays. An amount that is not above zero is no loss.
+    """
     measure = _measure(name, variable.unit, bool(variable.expression and variable.expression.is_ratio))
     if measure == FAILURES:
-        lost, measure = -lost if lost < -1.5 else 0, failures_of(name)
-    elif measure == DOWN:
-        lost *= hours / full
-    elif measure in GAUGES:
-        lost *= hours
-    return (lost, measure) if lost > 0 else (0, UNUSUAL)
+        return -lost * (lost < -1.5), failures_of(name)
+    return lost * (hours / full if measure == DOWN else hours if measure in GAUGES else 1), measure
 
 
 @cache

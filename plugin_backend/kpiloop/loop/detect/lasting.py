@@ -66,6 +66,7 @@ class Days:
                 hours = step / HOUR
                 lost = float(trend["loss"]) / hours * -float(trend["side"])
                 found.loss, found.measure = amount(name, variable, lost, hours, float(trend["full"]) or 1)
+                found.measure = found.measure if found.loss > 0 else UNUSUAL
             if found.measure == UNUSUAL:
                 found.loss = 24 * float(trend["worse"])
             found.severity = severity_of(found.impact)

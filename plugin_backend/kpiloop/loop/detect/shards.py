@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from typing import TypeVar
 
-from joblib import cpu_count
+from polars import thread_pool_size
 
 from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Floats
@@ -13,7 +13,7 @@ from kpiloop.domain.grid import Entity, Grid, Source
 from kpiloop.loop.detect import memory
 from kpiloop.loop.detect.shard import EMPTY, Begin, Scored, Scoring, Shard, score_shard
 
-CORES = cpu_count()  # within the container's limit
+CORES = thread_pool_size()  # within the container's limit
 SHARD_SERIES = 4096
 WORTH_A_THREAD = 50_000  # samples
 

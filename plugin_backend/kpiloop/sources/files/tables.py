@@ -88,7 +88,6 @@ def grids(
         frame, totals = _with_rates(frame, said, group[0].step)
         if monitor and totals:
             variables = Variables(monitor, fields_of(sheets), totals)
-        frame = frame.with_columns(cs.float().cast(pl.Float32))
         plans = _plans(sorted(_segments(frame, group[0].step)), align)
         tables += [replace(_table(frame, plan, group[0], variables), counters=totals) for plan in plans]
     return tables
@@ -187,11 +186,7 @@ def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet, variables: Variabl
     shape = len(row_of), int(periods.max()) + 1
     samples = frame.drop(*KEYS, PERIOD, strict=False)
     if variables is None:
-        names, values, volumes = (
-            tuple(samples.columns),
-            place(rows, periods, samples.to_numpy(order="c"), shape),
-            None,
-        )
+        names, values, volumes = tuple(samples.columns), place(rows, periods, samples, shape), None
     else:
         # A base station reports every period, so what is suspect or absent is unknown, and never zero.
         live = _live(rows, periods, shape, frame) if variables.has_totals and not like.stamped_end else None

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, format_duration
 from kpiloop.domain.words import counted, words
@@ -132,7 +133,7 @@ def _one_row_each(
     ]
     entities.refuse_staggered(keys, [*others, *numbered], by_column, options)
     if kept is not None:
-        keys, frame = keys.rechunk()[kept], frame.rechunk()[kept]  # several times quicker in one piece
+        keys, frame = _gathered(keys, kept), _gathered(frame, kept)
     if "variable" in keys:
         frame = _widened(keys, frame)
         named = {*KEYS, *options.fields}
@@ -140,6 +141,12 @@ def _one_row_each(
         skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
         return frame.drop(clocks)
     return keys.hstack(frame.rename(_variable_name))
+
+
+def _gathered(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Several times quicker from a column in one piece. One at a time, they reuse the same memory."""
+    index = pl.Series(rows, dtype=pl.get_index_type())
+    return pl.DataFrame([one.rechunk().gather(index) for one in frame])
 
 
 def _contents(frame: pl.DataFrame, roles: columns.Roles, options: FileOptions) -> list[str]:

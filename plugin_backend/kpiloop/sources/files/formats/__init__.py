@@ -1,6 +1,7 @@
 """A file's content, opened by the module for its format. The format is told from the content."""
 
 import re
+from contextlib import suppress
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files.formats import (
@@ -11,7 +12,7 @@ from kpiloop.sources.files.formats import (
     unsupported,
     workbook,
 )
-from kpiloop.sources.files.formats.cells import Cells
+from kpiloop.sources.files.formats.cells import Cells, head_of
 from kpiloop.sources.files.sheet import FileOptions, damaged
 
 __all__ = ["Cells", "load"]
@@ -25,23 +26,25 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
         if content.startswith(b"PAR1"):
             return [parquet.load(content)], []
         unsupported.refuse(content)
-        text = _decoded(content, options.encoding)
+        content = _as_utf8(content, options.encoding)
         # A line of a text file ends in any of three ways, and patterns know only one.
-        head = re.sub("\r\n?", "\n", text[:65_536])
+        head = re.sub("\r\n?", "\n", head_of(content, 65_536))
         for module in (annotated_csv, line_protocol):
             if module.SIGNATURE.search(head):
+                text = content.decode("utf-8-sig")
                 text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
                 return [module.load(text, options)], []
-        return [delimited.load(text, text.encode() if options.encoding else content, options)], []
+        return [delimited.load(content, options)], []
 
 
-def _decoded(content: bytes, encoding: str | None) -> str:
-    try:
-        text = content.decode(encoding or "utf-8-sig").removeprefix("\ufeff")
-    except UnicodeError:
-        text = None
-    if text is None or "\0" in text[:10]:
-        raise InvalidInput(
-            f"is not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """ASCII is UTF-8 as it stands, so most files need no copy."""
+    with suppress(UnicodeError):
+        content = (
+            content.decode(encoding or "utf-8").encode() if encoding or not content.isascii() else content
         )
-    return text
+        if b"\0" not in content[:10]:
+            return content
+    raise InvalidInput(
+        f"is not {encoding or 'UTF-8'} text; name its encoding with --encoding, such as cp1252 or utf-16"
+    )

@@ -19,7 +19,9 @@ from kpiloop.sources.files.formats.cells import (
     Cells,
     check_limit,
     column_names,
+    head_of,
     header_row,
+    occurrences,
 )
 from kpiloop.sources.files.sheet import FileOptions, NotATable
 
@@ -40,16 +42,16 @@ class _Layout:
         return dated, len(self.heads)
 
 
-def load(text: str, content: bytes, options: FileOptions) -> Cells:
-    """`content` is the same text in UTF-8. A byte order mark is skipped with the header."""
-    head = text[: 1 << 20]
+def load(content: bytes, options: FileOptions) -> Cells:
+    """`content` is UTF-8. A byte order mark is skipped with the header."""
+    head = head_of(content, 1 << 20)
     ending = "\n" if "\n" in head else "\r"
     lines = list(islice(io.StringIO(head, newline=ending), HEAD_ROWS))
     layouts = [layout for separator in SEPARATORS if (layout := _layout(lines, separator))]
     if not layouts:
         raise NotATable(NO_TABLE)
     layout = max(layouts, key=_Layout.score)
-    check_limit(text.count(ending) * len(layout.heads), MAX_CELLS, "cells")
+    check_limit(occurrences(content, ending) * len(layout.heads), MAX_CELLS, "cells")
     how = f"CSV with {SEPARATORS[layout.separator]}"
     if layout.above:
         how += f", under {counted(layout.above, 'title line')}"
@@ -75,7 +77,7 @@ def load(text: str, content: bytes, options: FileOptions) -> Cells:
                 extra_columns="ignore",
             )
             return Cells(frame, how, layout.below + 1, layout.separator)
-    odd = (number for number, line in enumerate(text.split(ending), 1) if line.count('"') % 2)
+    odd = (number for number, line in enumerate(content.split(ending.encode()), 1) if line.count(b'"') % 2)
     raise InvalidInput(f"a quotation mark is not closed, on line {next(odd, layout.below)}; fix that line")
 
 
