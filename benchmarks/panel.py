@@ -18,7 +18,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, now, to_datetime
 from kpiloop.loop.review.queue import queue
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 from kpiloop.store.database import Store
 from kpiloop.store.filters import Filter
 from tests.browser.driver import TOKEN, Reviewer, chromium, serving

@@ -8,7 +8,7 @@ import pytest
 from flask import Flask
 
 from kpiloop.api.relay import relay
-from kpiloop.grafana.provisioning.reader import relay_token
+from kpiloop.grafana.provisioning.credentials import relay_token
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.transport import Transport
 

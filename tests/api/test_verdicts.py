@@ -8,7 +8,7 @@ import pytest
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, SECOND
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 from kpiloop.store.database import Store
 from tests.network import MONDAY
 

@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
 from kpiloop.loop.monitors import Loop
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 
 TOKEN = "a-token-for-browser-tests"
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

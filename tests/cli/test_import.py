@@ -9,7 +9,7 @@ import pytest
 
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.time import HOUR
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 from kpiloop.store.database import Store
 from tests.network import Network
 

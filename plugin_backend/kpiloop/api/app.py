@@ -14,7 +14,7 @@ from kpiloop.api.routes import v1
 from kpiloop.api.routing import App, Call
 from kpiloop.domain.errors import Conflict, InvalidInput, NotFound, Unavailable, cause_of
 from kpiloop.loop.monitors import Loop
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 
 log = logging.getLogger(__name__)
 PAGE = Path(__file__).parents[1] / "ui" / "page"

@@ -9,7 +9,7 @@ import orjson
 from flask import Blueprint, Response, jsonify, request
 
 from kpiloop.config import InfluxDB
-from kpiloop.grafana.provisioning.reader import RELAY, relay_token
+from kpiloop.grafana.provisioning.credentials import RELAY, relay_token
 from kpiloop.sources.influxdb.client import InfluxClient
 from kpiloop.sources.influxdb.transport import Failure
 

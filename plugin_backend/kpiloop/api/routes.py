@@ -103,7 +103,7 @@ def entities(query: messages.EntityQuery) -> messages.Entities:
         found = monitors.all_entities(
             db, call.loop.monitors[query.monitor].name, query.search, LISTED_ENTITIES, query.in_tags
         )
-    return messages.Entities(entities=[views.EntityView(name=one.name, tags=dict(one.tags)) for one in found])
+    return messages.Entities(entities=[views.EntityView.of(one) for one in found])
 
 
 @v1.post("/verdicts", responses={200: messages.Recorded})

@@ -16,7 +16,7 @@ from kpiloop.api.messages import Problem
 from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.loop.monitors import Loop
-from kpiloop.simulation.demo import Sandbox
+from kpiloop.service.sandbox import Sandbox
 
 
 @dataclass(frozen=True)

@@ -75,20 +75,20 @@ def as_admin(config: "Config", login: str) -> "GrafanaClient":
 
 def _stage(config: "Config", out: Path, provisioning: Path) -> None:
     from kpiloop.config import grafana_of
-    from kpiloop.grafana.provisioning import APP, PLUGINS, reader
-    from kpiloop.grafana.provisioning.stage import SECRETS, plugin_files, stage, survey
+    from kpiloop.grafana.provisioning import APP, PLUGINS, credentials
+    from kpiloop.grafana.provisioning.stage import SECRETS, influx_facts, plugin_files, stage
     from kpiloop.service.wiring import api_token
 
     plugin_files()  # so that nothing is created in InfluxDB for an install that cannot go on
     grafana, token = grafana_of(config), api_token(config)
-    if (found := reader.existing(config, token)) is None:
-        found, what = reader.create(config)
+    if (found := credentials.existing(config, token)) is None:
+        found, what = credentials.create(config)
         print(f"Created a read-only InfluxDB {what} for Grafana's data sources.")
     elif found.relayed:
         print("Grafana will read InfluxDB 3 through `kpiloop serve`, so it gets no InfluxDB token.")
     elif not found.secret:
-        print(f"Warning: {reader.NO_LOGIN}.")
-    kept, staged = stage(config, survey(config, found), token, out, provisioning), shlex.quote(str(out))
+        print(f"Warning: {credentials.NO_LOGIN}.")
+    kept, staged = stage(config, influx_facts(config, found), token, out, provisioning), shlex.quote(str(out))
     print(f"Staged the plugin and Grafana's files in {out}. Grafana itself is unchanged.")
     for path in kept:
         print(f"Kept {path}, because it was edited. Delete it to get a new one.")
@@ -114,7 +114,7 @@ def _stage(config: "Config", out: Path, provisioning: Path) -> None:
 def _create_account(config: "Config", admin: str) -> None:
     from kpiloop.grafana.provisioning import account
 
-    if account.works(config):
+    if account.has_token(config):
         print("The service account's token works. Nothing was changed.")
         return
     with closing(as_admin(config, admin)) as client:

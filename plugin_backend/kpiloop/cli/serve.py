@@ -21,7 +21,7 @@ from kpiloop.cli.options import (
 from kpiloop.domain.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kpiloop.simulation.demo import Sandbox
+    from kpiloop.service.sandbox import Sandbox
     from kpiloop.sources.files import FileOptions
 
 Port = Annotated[
@@ -87,7 +87,7 @@ def review(
     """Review the anomalies in your own files. Your verdicts are saved."""
     from kpiloop.cli.files import fit_training, read_monitors
     from kpiloop.cli.output import remark
-    from kpiloop.simulation.demo import Sandbox
+    from kpiloop.service.sandbox import Sandbox
     from kpiloop.store.database import Store
 
     _need_page()

@@ -39,7 +39,7 @@ class Variable(Settings):
     counter: bool | None = None  # its fields are running totals; if absent, their history tells
     numerator: str | None = None
     denominator: str | None = None
-    min_volume: float = Field(20, ge=0)  # a ratio with a smaller denominator is missing
+    min_volume: float = Field(20, ge=0)  # a period with fewer attempts is not judged alone
     volume: str | None = None  # the variable or field that counts the traffic behind a ready-made rate
     min_change: float = Field(0, ge=0, allow_inf_nan=False)  # the least change worth an alert
     alert_below: float | None = Field(None, allow_inf_nan=False)  # hard limits

@@ -7,7 +7,7 @@ SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 
 
 class Thresholds(NamedTuple):
-    """On the detector's own scale. `low` is the alert line; the other two grade severity."""
+    """On the detector's own scale. `low` is the alert line; the other two grade telemetry's severity."""
 
     low: float
     medium: float

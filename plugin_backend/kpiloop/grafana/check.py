@@ -17,15 +17,14 @@ from kpiloop.grafana.provisioning import (
     SOURCE,
     Json,
     Results,
+    credentials,
     existing,
     layers,
-    reader,
     startup,
 )
 from kpiloop.grafana.provisioning.dashboard import uid_of
 from kpiloop.grafana.provisioning.rules import ANOMALY, QUIET
-from kpiloop.grafana.provisioning.schemas import parsed
-from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, TOKEN, backend_url, survey
+from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET, TOKEN, backend_url, influx_facts
 
 OLDEST_GRAFANA = 12
 PAGE_SIZE = 1000
@@ -38,13 +37,13 @@ UNSEEN = "so regions that people draw there will not work; give it Edit permissi
 
 
 def files(config: Config, ini: Path | None) -> Results:
-    if (found := reader.existing(config, api_token="")) is None:
+    if (found := credentials.existing(config, api_token="")) is None:
         yield "problem", "Grafana has no read-only InfluxDB credential; run `kpiloop provision` to make one"
-        found = reader.Reader()
+        found = credentials.Credential()
     elif not found.secret:
-        yield "warning", reader.NO_LOGIN
+        yield "warning", credentials.NO_LOGIN
     if ini:
-        yield from startup.findings(config, survey(config, found), ini, os.environ)
+        yield from startup.findings(config, influx_facts(config, found), ini, os.environ)
     else:
         yield "warning", "not checked; before restarting Grafana, run this on its machine with --grafana-ini"
 
@@ -102,7 +101,7 @@ def _influxdb_source(client: GrafanaClient, config: Config, uid: str, source: Js
         if error.status != 400 or "uthentication" in str(error):
             yield "ok", f"the data source {NAMES[uid]} works, and cannot write"
             return
-    if reader.needs_login(config.influxdb):
+    if credentials.needs_login(config.influxdb):
         advice = f"{INSTALL} with the new {INFLUXDB_SECRET}; then replace kpiloop's own InfluxDB secret"
         yield (
             "problem",
@@ -172,7 +171,7 @@ def dashboards(client: GrafanaClient, admin: GrafanaClient | None, config: Confi
 
 def _layers(found: existing.Existing, uid: str, title: str, config: Config) -> Results:
     advice = f"run `kpiloop provision --dashboard {found.file or uid} --apply`"
-    names = {layer["target"].get("monitor") for _, layer in layers.our_layers(parsed(found.model))}
+    names = layers.layer_monitors(found.model)
     monitors = [monitor for monitor in config.monitors if monitor.name in names]
     if layers.has_filters(found.model):
         harm = "which can empty its charts and draw other cells' regions"

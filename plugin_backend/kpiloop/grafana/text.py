@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 
 from kpiloop.config import Grafana
+from kpiloop.grafana.provisioning import APP
 
 BREAK = "<br>"
-REVIEW_PAGE = "/a/kpiloop-review-app"
 
 
 def escape(text: str) -> str:
@@ -17,7 +17,7 @@ def escape(text: str) -> str:
 
 def link(settings: Grafana, label: str, incident: int | None = None) -> str:
     query = f"?incident={incident}" if incident else ""
-    return f'<a href="{escape(settings.public_url or settings.url)}{REVIEW_PAGE}{query}">{label}</a>'
+    return f'<a href="{escape(settings.public_url or settings.url)}/a/{APP}{query}">{label}</a>'
 
 
 def with_links(text: str) -> str:

@@ -63,14 +63,14 @@ def health(loop: Loop) -> Health:
                     newest=state.newest,
                     progress=state.progress,
                     ready=None if state.progress is None else state.ready,
-                    workers=[WorkerView(**Worker(*one)._asdict()) for one in state.workers or ()],
+                    workers=[WorkerView.of(Worker(*one)) for one in state.workers or ()],
                     error=state.error or "",
                     series=state.series or 0,
                     unscored_count=state.unscored_count or 0,
                     unscored=unscored,
                 )
             )
-        deliveries = [Delivery.model_validate(row._asdict()) for row in monitors.all_deliveries(db)]
+        deliveries = [Delivery.of(row) for row in monitors.all_deliveries(db)]
     return Health(monitors=listed, deliveries=deliveries, warnings=warnings)
 
 

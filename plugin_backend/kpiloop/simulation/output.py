@@ -63,10 +63,8 @@ def feed(client: InfluxClient, monitor: Monitor, cells: int, days: int, seed: in
 
 def write_grid(client: InfluxClient, measurement: str, grid: Grid) -> int:
     """In the order of time, as a live feed would."""
-    keys, points = (
-        pl.Series([line_protocol.series_key(measurement, entity.tags) for entity in grid.entities]),
-        0,
-    )
+    keys = pl.Series([line_protocol.series_key(measurement, entity.tags) for entity in grid.entities])
+    points = 0
     span = max(ROWS_AT_ONCE // max(len(keys), 1), 1) * grid.step
     for start in range(grid.start, grid.end, span):
         part = with_counters(grid.between(start, start + span))

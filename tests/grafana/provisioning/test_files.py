@@ -12,8 +12,8 @@ from kpiloop.cli import main
 from kpiloop.config import load
 from kpiloop.domain.time import HOUR, now
 from kpiloop.grafana.provisioning import APP, PLUGINS, stage, startup
+from kpiloop.grafana.provisioning.credentials import Credential
 from kpiloop.grafana.provisioning.dashboard import Kpi
-from kpiloop.grafana.provisioning.reader import Reader
 from kpiloop.service.check import findings
 from kpiloop.simulation.network import simulate_network
 from kpiloop.sources.influxdb.client import InfluxClient
@@ -33,7 +33,7 @@ def config(tmp_path, monkeypatch, small_plugin):
     return load(shutil.copyfile(SAMPLE, tmp_path / "kpiloop.yaml"))
 
 
-def survey(config, username="", version_3=False):
+def influx_facts(config, username="", version_3=False):
     def kpi(monitor, name):
         formula = monitor.variable(name).expression
         return Kpi(
@@ -41,14 +41,14 @@ def survey(config, username="", version_3=False):
         )
 
     kpis = {x.name: [kpi(x, name) for name in x.variables] for x in config.monitors}
-    return stage.Survey(Reader(username, SECRET, relayed=version_3), version_3, kpis)
+    return stage.InfluxFacts(Credential(username, SECRET, relayed=version_3), version_3, kpis)
 
 
 def test_the_committed_files_are_those_of_the_sample_config(config):
     """After a change: `kpiloop provision --config provisioning/kpiloop.yaml`, and copy its provisioning/."""
     committed = {path.relative_to(SAMPLE.parent).as_posix(): path for path in SAMPLE.parent.glob("*/*")}
     committed = {name: path.read_bytes() for name, path in committed.items() if "-data/" not in name}
-    assert committed == stage.provisioning_files(config, survey(config))
+    assert committed == stage.provisioning_files(config, influx_facts(config))
 
 
 def test_the_sample_config_describes_the_simulated_cells(config):
@@ -64,8 +64,10 @@ def test_compose_pins_its_images_and_publishes_on_loopback_only():
 
 def test_secrets_are_staged_in_one_private_file_and_never_printed(config, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kpiloop.grafana.provisioning.reader.existing", lambda *_: Reader(secret=SECRET))
-    monkeypatch.setattr(stage, "survey", lambda *_: survey(config))
+    monkeypatch.setattr(
+        "kpiloop.grafana.provisioning.credentials.existing", lambda *_: Credential(secret=SECRET)
+    )
+    monkeypatch.setattr(stage, "influx_facts", lambda *_: influx_facts(config))
     monkeypatch.setattr(sys, "argv", ["kpiloop", "provision"])
     with pytest.raises(SystemExit, match="0"):
         main()
@@ -79,7 +81,7 @@ def test_secrets_are_staged_in_one_private_file_and_never_printed(config, tmp_pa
 
 
 def test_the_zip_has_one_top_folder_named_by_the_plugin_id(config, tmp_path):
-    stage.stage(config, survey(config), "token", tmp_path / "out")
+    stage.stage(config, influx_facts(config), "token", tmp_path / "out")
     with ZipFile(next((tmp_path / "out").glob(f"{APP}-*.zip"))) as archive:
         assert archive.namelist() == list(stage.plugin_files())
         assert {name.partition("/")[0] for name in archive.namelist()} == {APP}
@@ -90,12 +92,12 @@ def test_staging_again_replaces_and_removes_only_what_it_wrote(config, tmp_path)
     theirs, edited = out / "provisioning/alerting/kpiloop.yaml", out / "grafana.env"
     theirs.parent.mkdir(parents=True)
     theirs.write_text("theirs")
-    assert stage.stage(config, survey(config), "token", out) == [theirs]
+    assert stage.stage(config, influx_facts(config), "token", out) == [theirs]
 
     edited.write_text("edited")
     renamed = config.monitors[0].model_copy(update={"name": "renamed"})
     config = config.model_copy(update={"monitors": [renamed]})
-    assert stage.stage(config, survey(config), "other", out) == [theirs, edited]
+    assert stage.stage(config, influx_facts(config), "other", out) == [theirs, edited]
     assert (theirs.read_text(), edited.read_text()) == ("theirs", "edited")
     assert [path.name for path in (out / "provisioning/kpiloop-dashboards").iterdir()] == ["renamed.json"]
 
@@ -104,7 +106,7 @@ def test_a_login_a_retention_policy_and_a_dollar_sign_reach_the_data_source(conf
     config = config.model_copy(
         update={"influxdb": config.influxdb.model_copy(update={"database": "kpis/hourly"})}
     )
-    files = stage.provisioning_files(config, found := survey(config, "no$c"))
+    files = stage.provisioning_files(config, found := influx_facts(config, "no$c"))
     source = yaml.safe_load(files["datasources/kpiloop.yaml"])["datasources"][0]
     assert (source["basicAuthUser"], source["jsonData"]["dbName"]) == ("no$$c", "kpis")
     assert (
@@ -113,7 +115,7 @@ def test_a_login_a_retention_policy_and_a_dollar_sign_reach_the_data_source(conf
     chart = json.loads(files["kpiloop-dashboards/simulated-lte.json"])["panels"][2]
     assert chart["targets"][0]["policy"] == "hourly"
 
-    files = stage.provisioning_files(config, survey(config, version_3=True))
+    files = stage.provisioning_files(config, influx_facts(config, version_3=True))
     source = yaml.safe_load(files["datasources/kpiloop.yaml"])["datasources"][0]
     assert (source["url"], source["jsonData"]["dbName"]) == ("http://localhost:8765/influxdb", "kpis/hourly")
     assert b"policy" not in files["kpiloop-dashboards/simulated-lte.json"]
@@ -123,13 +125,13 @@ def test_a_login_a_retention_policy_and_a_dollar_sign_reach_the_data_source(conf
 def restart(config, tmp_path):
     """Installs the files in an unpacked Grafana, and gives what is found with a certain config."""
     home = tmp_path / "grafana"
-    stage.stage(config, survey(config), "token", home / "conf", home / "conf/provisioning")
+    stage.stage(config, influx_facts(config), "token", home / "conf", home / "conf/provisioning")
     (home / "data").mkdir()
     (home / "conf/plugins").rename(home / "data/plugins")
 
     def check(ini=ALLOWED, **environment):
         (home / "conf/custom.ini").write_text(f"app_mode = production\n;[commented]\n{ini}")
-        return list(startup.findings(config, survey(config), home / "conf/custom.ini", environment))
+        return list(startup.findings(config, influx_facts(config), home / "conf/custom.ini", environment))
 
     check.home = home
     return check

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kpiloop.domain.time import DAY, HOUR, MINUTE, now
-from kpiloop.grafana.provisioning.reader import KEPT, NO_LOGIN
+from kpiloop.grafana.provisioning.credentials import KEPT, NO_LOGIN
 from kpiloop.grafana.provisioning.stage import PLUGIN
 from kpiloop.simulation.network import simulate_network
 from tests.browser.driver import CHROMIUM, Reviewer, chromium

@@ -12,7 +12,7 @@ from kpiloop.grafana.provisioning.output import write_file
 NAME = "kpiloop"
 
 
-def works(config: Config) -> bool:
+def has_token(config: Config) -> bool:
     """False if there is no token, or only a kept one that Grafana no longer knows."""
     grafana, path = grafana_of(config), config.data_dir / GRAFANA_TOKEN
     if grafana.token is None:

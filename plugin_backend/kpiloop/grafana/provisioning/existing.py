@@ -15,7 +15,7 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.grafana.client import GrafanaClient, Refused
 from kpiloop.grafana.provisioning import Json
-from kpiloop.grafana.provisioning.layers import Edit, our_layers, with_kpiloop
+from kpiloop.grafana.provisioning.layers import Edit, layer_monitors, with_kpiloop
 from kpiloop.grafana.provisioning.output import as_json
 from kpiloop.grafana.provisioning.schemas import Library, parsed
 from kpiloop.grafana.provisioning.selection import Unknown, selection
@@ -137,9 +137,8 @@ def monitors_for(config: Config, found: Existing, name: str | None) -> list[Moni
     """The one that is named or the only one, else all that have layers or charts on the dashboard."""
     monitors = [monitor for monitor in config.monitors if name in (None, monitor.name)]
     if len(monitors) > 1:
-        board = parsed(found.model)
-        used = {layer["target"].get("monitor") for _, layer in our_layers(board)}
-        for chart in () if used else board.charts(found.library):
+        used = layer_monitors(found.model)
+        for chart in () if used else parsed(found.model).charts(found.library):
             for monitor in monitors:
                 with suppress(Unknown):
                     used.add(selection(chart, monitor)["monitor"])

@@ -43,7 +43,7 @@ def with_kpiloop(model: Json, monitor: Monitor, panel: bool, library: Library = 
             sharing.setdefault(orjson.dumps(found), []).append(chart)
             notes.append(f'"{chart.title}" shows the regions of {described(found)}')
     wanted = [_layer(orjson.loads(found), charts) for found, charts in sharing.items()]
-    present = [(stored, x) for stored, x in our_layers(board) if x["target"].get("monitor") == monitor.name]
+    present = _our_layers(board, monitor.name)
     if sorted(_effect(layer) for _, layer in present) != sorted(map(_effect, wanted)):
         _remove(board.section("annotations"), [stored for stored, _ in present])
         for layer in wanted:
@@ -58,7 +58,7 @@ def without_kpiloop(model: Json, monitor: str | None = None) -> Edit:
     """With a monitor's name, other monitors' layers and panel stay."""
     board = parsed(model)
     notes = _remove_filters(board)
-    own = [stored for stored, x in our_layers(board) if monitor in (None, x["target"].get("monitor"))]
+    own = [stored for stored, _ in _our_layers(board, monitor)]
     if _remove(board.section("annotations"), own):
         notes.append("kpiloop's annotation layers are removed")
     for panel in board.panels():
@@ -76,13 +76,19 @@ def review_panel(number: int, options: Json) -> Json:
     return {"id": number, "type": PANEL, "title": TITLE, "gridPos": place, "options": options}
 
 
-def our_layers(board: Board) -> list[tuple[Json, Json]]:
+def layer_monitors(model: Json) -> set[str]:
+    """The monitors that have layers on a dashboard."""
+    return {layer["target"].get("monitor") for _, layer in _our_layers(parsed(model))}
+
+
+def _our_layers(board: Board, monitor: str | None = None) -> list[tuple[Json, Json]]:
     return [
         (stored, layer)
         for stored, layer in board.layers()
         if isinstance(source := layer.get("datasource"), dict)
         and source.get("type") == REGIONS["type"]
         and layer.get("target")
+        and monitor in (None, layer["target"].get("monitor"))
     ]
 
 
@@ -118,20 +124,9 @@ def _remove_filters(board: Board) -> list[str]:
 
     Grafana's v2 schema applies those to the chart's data.
     """
-    removed = _remove(
-        board.section("annotations"),
-        [stored for stored, layer in board.layers() if _is_old(layer)],
-    )
-    variables = board.section("variables")
-    removed += _remove(
-        variables,
-        [
-            x
-            for x in variables
-            if str(spec(x).get("name")).startswith("kpiloop_")
-            and str(spec(x).get("regex")).startswith(r'/^([^"\\()')
-        ],
-    )
+    old, variables = [stored for stored, x in board.layers() if _is_old(x)], board.section("variables")
+    removed = _remove(board.section("annotations"), old)
+    removed += _remove(variables, [one for one in variables if _is_old_variable(spec(one))])
     for panel in board.panels():
         steps = panel.get("transformations") or []
         removed += _remove(steps, [one for one in steps if f"^(?!{LAYER}" in orjson.dumps(one).decode()])
@@ -145,6 +140,11 @@ def _is_old(layer: Json) -> bool:
         case ["kpiloop", str(monitor), third, *_]:
             return monitor.startswith("monitor:") and third == mark
     return False
+
+
+def _is_old_variable(variable: Json) -> bool:
+    name, regex = str(variable.get("name")), str(variable.get("regex"))
+    return name.startswith("kpiloop_") and regex.startswith(r'/^([^"\\()')
 
 
 def _remove(parts: list[Json], unwanted: list[Json]) -> int:

@@ -168,33 +168,20 @@ class V2(Board):
         return found
 
     def layers(self) -> list[tuple[Json, Json]]:
-        return [
-            (
-                one,
-                one["spec"]
-                | {
-                    "target": spec(one["spec"].get("query") or {}),
-                    "datasource": _target(one["spec"])["datasource"],
-                },
-            )
-            for one in self.section("annotations")
-        ]
+        def classic(own: Json) -> Json:
+            return own | {"target": spec(own.get("query") or {}), "datasource": _target(own)["datasource"]}
+
+        return [(one, classic(one["spec"])) for one in self.section("annotations")]
 
     def section(self, name: str) -> list[Json]:
         return self.model.get(name) or []
 
     def add_layer(self, layer: Json) -> None:
-        source, own = (
-            layer["datasource"],
-            {k: x for k, x in layer.items() if k not in ("datasource", "target")},
-        )
-        query = _kind("DataQuery", layer["target"], source["type"], "v0") | {
-            "datasource": {"name": source["uid"]}
-        }
-        self.model["annotations"] = [
-            *self.section("annotations"),
-            _kind("AnnotationQuery", own | {"query": query}),
-        ]
+        source = layer["datasource"]
+        own = {key: one for key, one in layer.items() if key not in ("datasource", "target")}
+        own["query"] = _kind("DataQuery", layer["target"], source["type"], "v0")
+        own["query"]["datasource"] = {"name": source["uid"]}
+        self.model["annotations"] = [*self.section("annotations"), _kind("AnnotationQuery", own)]
 
     def add_panel(self, panel: Json) -> None:
         name, layout = f"panel-{panel['id']}", self.model["layout"]

@@ -14,9 +14,9 @@ import yaml
 from kpiloop.config import Config, grafana_of
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.grafana.provisioning import ALERTS, APP, FOLDER, KPIS, NAMES, REGIONS, Json
+from kpiloop.grafana.provisioning.credentials import RELAY, Credential
 from kpiloop.grafana.provisioning.dashboard import Kpi, dashboard, kpis_of
 from kpiloop.grafana.provisioning.output import as_json, write_all
-from kpiloop.grafana.provisioning.reader import RELAY, Reader
 from kpiloop.grafana.provisioning.rules import rules
 from kpiloop.sources.influxdb.client import InfluxClient
 
@@ -29,17 +29,17 @@ TOKEN, INFLUXDB_SECRET = "KPILOOP_TOKEN", "KPILOOP_INFLUXDB_SECRET"
 HEADER = "# Written by `kpiloop provision` from kpiloop.yaml."
 
 
-class Survey(NamedTuple):
+class InfluxFacts(NamedTuple):
     """What the files depend on besides the config, as InfluxDB tells it."""
 
-    reader: Reader
+    credential: Credential
     version_3: bool
     kpis: dict[str, list[Kpi]]  # of each monitor
 
 
-def survey(config: Config, reader: Reader) -> Survey:
+def influx_facts(config: Config, credential: Credential) -> InfluxFacts:
     kpis = {monitor.name: kpis_of(monitor, config.influxdb) for monitor in config.monitors}
-    return Survey(reader, InfluxClient(config.influxdb).major == 3, kpis)
+    return InfluxFacts(credential, InfluxClient(config.influxdb).major == 3, kpis)
 
 
 def backend_url(config: Config) -> str:
@@ -49,7 +49,7 @@ def backend_url(config: Config) -> str:
 
 
 def provisioning_files(
-    config: Config, found: Survey, provisioning: PurePath = PROVISIONING
+    config: Config, found: InfluxFacts, provisioning: PurePath = PROVISIONING
 ) -> dict[str, bytes]:
     """By their paths in Grafana's provisioning folder. Secrets are left to its environment."""
     grafana, influxdb = grafana_of(config), config.influxdb
@@ -67,8 +67,8 @@ def provisioning_files(
         "secureJsonData": {"token": f"${TOKEN}"},
     }
     sources = [
-        KPIS | _connection(config, found.reader, kpis),
-        ALERTS | _connection(config, found.reader, alerts),
+        KPIS | _connection(config, found.credential, kpis),
+        ALERTS | _connection(config, found.credential, alerts),
         REGIONS,
     ]
     common = {"orgId": grafana.org_id, "access": "proxy"}
@@ -91,9 +91,9 @@ def provisioning_files(
     }
 
 
-def environment(reader: Reader, api_token: str) -> dict[str, str]:
+def environment(credential: Credential, api_token: str) -> dict[str, str]:
     """The variables that Grafana must be started with."""
-    return {TOKEN: api_token} | ({INFLUXDB_SECRET: reader.secret} if reader.secret else {})
+    return {TOKEN: api_token} | ({INFLUXDB_SECRET: credential.secret} if credential.secret else {})
 
 
 def plugin_files() -> dict[str, bytes]:
@@ -107,12 +107,12 @@ def plugin_files() -> dict[str, bytes]:
 
 
 def stage(
-    config: Config, found: Survey, api_token: str, out: Path, provisioning: PurePath = PROVISIONING
+    config: Config, found: InfluxFacts, api_token: str, out: Path, provisioning: PurePath = PROVISIONING
 ) -> list[Path]:
     """`provisioning` is where Grafana will have those files. Gives the files that were left as they are."""
     plugin = plugin_files()
     secrets = "".join(
-        f"{name}={shlex.quote(x)}\n" for name, x in environment(found.reader, api_token).items()
+        f"{name}={shlex.quote(x)}\n" for name, x in environment(found.credential, api_token).items()
     )
     return write_all(
         out,
@@ -135,19 +135,21 @@ def _as_yaml(document: Json) -> bytes:
     return f"{HEADER} Digest: {sha256(text.encode()).hexdigest()[:12]}\n{text}".encode()
 
 
-def _connection(config: Config, reader: Reader, database: str) -> Json:
+def _connection(config: Config, credential: Credential, database: str) -> Json:
     influxdb = config.influxdb
     settings: Json = {"dbName": _literal(database), "httpMode": "POST"}
     login: Json = {}
     secure: Json = {}
-    if reader.username:
-        login = {"basicAuth": True, "basicAuthUser": _literal(reader.username)}
+    if credential.username:
+        login = {"basicAuth": True, "basicAuthUser": _literal(credential.username)}
         secure["basicAuthPassword"] = f"${INFLUXDB_SECRET}"
-    elif reader.secret:
+    elif credential.secret:
         settings["httpHeaderName1"], secure["httpHeaderValue1"] = "Authorization", f"Token ${INFLUXDB_SECRET}"
-    if influxdb.ca_file and not reader.relayed:
+    if influxdb.ca_file and not credential.relayed:
         settings["tlsAuthWithCACert"], secure["tlsCACert"] = True, _certificates(influxdb.ca_file)
-    url = backend_url(config) + RELAY if reader.relayed else grafana_of(config).influxdb_url or influxdb.url
+    url = (
+        backend_url(config) + RELAY if credential.relayed else grafana_of(config).influxdb_url or influxdb.url
+    )
     return {"url": _literal(url), **login, "jsonData": settings} | (
         {"secureJsonData": secure} if secure else {}
     )

@@ -10,14 +10,14 @@ import yaml
 from kpiloop.config import Config
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.grafana.provisioning import APP, NAMES, PLUGINS, Json, Level, Results
-from kpiloop.grafana.provisioning.stage import Survey, provisioning_files
+from kpiloop.grafana.provisioning.stage import InfluxFacts, provisioning_files
 
 STOPS = "Grafana will not start"
 COPY = "run `kpiloop provision` and copy its files"
 KINDS = ("plugins", "datasources", "dashboards", "alerting")
 
 
-def findings(config: Config, survey: Survey, ini: Path, environment: Mapping[str, str]) -> Results:
+def findings(config: Config, facts: InfluxFacts, ini: Path, environment: Mapping[str, str]) -> Results:
     """GF_ variables override the file, as they do for Grafana."""
     settings = _read(ini)
 
@@ -34,7 +34,7 @@ def findings(config: Config, survey: Survey, ini: Path, environment: Mapping[str
         setting("paths", "plugins") or ("data/plugins" if unpacked else "/var/lib/grafana/plugins")
     )
 
-    wanted = provisioning_files(config, survey, provisioning)
+    wanted = provisioning_files(config, facts, provisioning)
     installed = [provisioning / name for name in wanted if (provisioning / name).exists()]
     found = [
         *_plugin(plugins, setting, enabled=provisioning / "plugins/kpiloop.yaml" in installed),

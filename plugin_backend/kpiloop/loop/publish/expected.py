@@ -38,12 +38,8 @@ def export_expected(scorer: Scorer, client: InfluxClient, config: Config) -> Non
             client.write(_lines(measurement, grid, expected, spread, scorer), database)
             ready = True
         except Exception as error:
-            log.error(
-                "%s: expected values failed: %s",
-                scorer.name,
-                error,
-                exc_info=not isinstance(error, KpiloopError),
-            )
+            unexpected = not isinstance(error, KpiloopError)
+            log.error("%s: expected values failed: %s", scorer.name, error, exc_info=unexpected)
             resume, noted, outcome = monotonic() + PAUSE, 0.0, {"error": cause_of(error)}
         if monotonic() >= noted:
             noted = monotonic() + PAUSE

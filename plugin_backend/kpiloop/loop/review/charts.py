@@ -101,7 +101,7 @@ def chart(scorer: Scorer, name: str, variable: str, start: int | None, end: int 
             else (grid, note or "No samples in this time range.")
         )
     drawn = scored(scorer, feed, grid).chart(variable, start, end, points)
-    drawn.regions, drawn.note = [Region.model_validate(region._asdict()) for region in found], note
+    drawn.regions, drawn.note = [Region.of(region) for region in found], note
     return drawn
 
 

@@ -30,41 +30,23 @@ def tag_keys(db: Connection, monitor: Monitor) -> list[str]:
     return list(dict.fromkeys([*monitor.entity, *([monitor.group] if monitor.group else []), *sample]))
 
 
-def _shared(monitor: Monitor, one: Incident | Anomaly) -> dict[str, object]:
-    names = (
-        "id",
-        "entity",
-        "variable",
-        "cause",
-        "start",
-        "end",
-        "expected",
-        "observed",
-        "impact",
-        "alerted",
-        "open",
-        "ending",
-    )
+def _in_words(monitor: Monitor, one: Incident | Anomaly) -> dict[str, str]:
     unit, severity = monitor.variable(one.variable).unit, SEVERITIES[one.severity]
-    words = {"unit": unit, "severity": severity, "impact_text": impact_text(one)}
-    return {name: getattr(one, name) for name in names} | words
+    return {"unit": unit, "severity": severity, "impact_text": impact_text(one)}
 
 
 def item(db: Connection, monitor: Monitor, incident: Incident, why_asked: str = "") -> Item:
-    ids = [member.id for member in strongest(incident)[:MOST_MEMBERS]]
-    own = {
-        name: getattr(incident, name)
-        for name in ("group", "episodes", "extent", "firing", "status", "disputed")
-    }
-    facts: dict[str, object] = {
-        "monitor": monitor.name,
-        "members": incident.size,
-        "member_ids": ids,
-        "why_asked": why_asked,
-    }
     given = verdicts.by_id(db, incident.verdict) if incident.verdict else None
-    facts |= {"place": _place(monitor, incident), "verdict": given and verdict_view(given)}
-    return Item.model_validate(_shared(monitor, incident) | own | facts)
+    return Item.of(
+        incident,
+        **_in_words(monitor, incident),
+        monitor=monitor.name,
+        place=_place(monitor, incident),
+        members=incident.size,
+        member_ids=[member.id for member in strongest(incident)[:MOST_MEMBERS]],
+        verdict=given and verdict_view(given),
+        why_asked=why_asked,
+    )
 
 
 def _place(monitor: Monitor, incident: Incident) -> str:
@@ -76,8 +58,7 @@ def _place(monitor: Monitor, incident: Incident) -> str:
 
 
 def verdict_view(verdict: Verdict, undone: bool = False) -> VerdictView:
-    names = VerdictView.model_fields.keys() - {"undone"}
-    return VerdictView.model_validate({name: getattr(verdict, name) for name in names} | {"undone": undone})
+    return VerdictView.of(verdict, undone=undone)
 
 
 def detail(loop: Loop, number: int) -> Detail:
@@ -103,10 +84,7 @@ def detail(loop: Loop, number: int) -> Detail:
                 verdict_view(entry, entry.id not in kept) for entry in reversed(log) if entry.kind != "undo"
             ],
             similar=alike,
-            notes=[
-                NoteView.model_validate(x._asdict())
-                for x in notes.of_incidents(db, [incident.id])[incident.id]
-            ],
+            notes=[NoteView.of(note) for note in notes.of_incidents(db, [incident.id])[incident.id]],
         )
 
 
@@ -122,10 +100,12 @@ def _members(db: Connection, monitor: Monitor, incident: Incident) -> list[Membe
     traces = incidents.traces_of(db, [x.id for x in shown]) if monitor.kind == "telemetry" else {}
     tags = {name: x.tags for name, x in monitors.named(db, monitor.name, (x.entity for x in shown)).items()}
     return [
-        Member.model_validate(
-            _shared(monitor, x)
-            | {"core": x.id in core, "tags": tags.get(x.entity, {})}
-            | {"contributions": _contributions(monitor, x, traces.get(x.id))}
+        Member.of(
+            x,
+            **_in_words(monitor, x),
+            core=x.id in core,
+            tags=tags.get(x.entity, {}),
+            contributions=_contributions(monitor, x, traces.get(x.id)),
         )
         for x in (as_judged(incident, member) for member in shown)
     ]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from kpiloop.domain.anomalies import FEED, Anomaly, Incident
+from kpiloop.domain.anomalies import FEED, Anomaly, Cause, Incident
 from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.traces import Series
@@ -24,6 +24,7 @@ Change = Literal["had no data", "fell to almost zero", "fell", "rose", "was most
 SILENT: Change = "had no data"
 LOST: Change = "fell to almost zero"
 NORMAL: Change = "was mostly normal"
+OF_CAUSE: dict[Cause, Change] = {"silent": SILENT, "chronic": ""}  # a chronic cell has not changed
 DOWN = {LOST, "fell"}
 ALMOST_ZERO = 0.05  # of what was expected
 # A change counts from this share of the anomaly's time. Nights, when a fall cannot show, may be half of it.
@@ -68,13 +69,7 @@ def diagnose(loop: Loop, number: int, anomaly: int | None, start: int | None, en
         seen[member.entity].grid.variables, key=lambda x: Series(member.entity, x) not in alerts
     )
     moved = [x for x in variables if x != kpi and change(member.entity, x) not in (NORMAL, SILENT, "")]
-    own = (
-        SILENT
-        if member.cause == "silent"
-        else ""
-        if member.cause == "chronic"
-        else change(member.entity, kpi)
-    )
+    own = OF_CAUSE.get(member.cause, change(member.entity, kpi))
     theirs = [change(one, kpi) for one in checked]
     onsets = [x.start for one in checked if (x := alerts.get(Series(one, member.variable)))]
     together = 0 < len(onsets) == len(others) and all(abs(at - member.start) <= step for at in onsets)

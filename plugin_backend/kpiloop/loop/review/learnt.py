@@ -18,10 +18,7 @@ def learnt(loop: Loop, name: str) -> list[LearntView]:
         given = verdicts.by_ids(db, sorted({number for one in found for number in one.verdicts}))
         undone = verdicts.undone(db, name)
     views = {verdict.id: verdict_view(verdict, verdict.id in undone) for verdict in given}
-    return [
-        LearntView.model_validate(one._asdict() | {"verdicts": [views[x] for x in reversed(one.verdicts)]})
-        for one in found
-    ]
+    return [LearntView.of(one, verdicts=[views[x] for x in reversed(one.verdicts)]) for one in found]
 
 
 def like(loop: Loop, number: int) -> list[Item]:

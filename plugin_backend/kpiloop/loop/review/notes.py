@@ -16,9 +16,7 @@ def add(loop: Loop, number: int, author: str, text: str) -> NoteView:
         note = next((one for one in known if (one.author, one.text) == (author, text)), None)
         if note is None and len(known) >= MOST_NOTES:
             raise InvalidInput(f"the incident already has {MOST_NOTES} notes; remove one first")
-        return NoteView.model_validate(
-            (note or notes.add(db, incident, author, loop.clock(), text))._asdict()
-        )
+        return NoteView.of(note or notes.add(db, incident, author, loop.clock(), text))
 
 
 def remove(loop: Loop, number: int) -> None:

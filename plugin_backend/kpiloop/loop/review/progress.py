@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from kpiloop.domain.thresholds import SEVERITIES
+from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.views import DayCounts, Progress, VersionView
@@ -33,12 +33,8 @@ def progress(loop: Loop, name: str) -> Progress:
     return Progress(
         days=[DayCounts(day=day, **{kind: counts[kind] for kind in kinds}) for day, counts in days.items()],
         versions=[
-            VersionView.model_validate(
-                vars(version)
-                | dict(zip(SEVERITIES, version.thresholds, strict=True))
-                | {"current": version.number == state.version}
-            )
-            for version in history
+            VersionView.of(x, **Thresholds(*x.thresholds)._asdict(), current=x.number == state.version)
+            for x in history
         ],
         precision=lately[True, True] / reviewed if reviewed else None,
         reviewed_alerts=reviewed,

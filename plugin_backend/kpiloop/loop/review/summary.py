@@ -23,6 +23,6 @@ def summarise(loop: Loop, name: str, start: int | None, end: int | None) -> Summ
         weeks = []
         for last in range(end, end - count * WEEK, -WEEK):
             learning = [x.text for x in changes if last - WEEK < max(v.at for v in x.verdicts) <= last]
-            totals = summary.began(db, monitor, last - WEEK, last)._asdict()
-            weeks.append(Week(end=last, learning=learning[:QUOTED], **totals))
+            totals = summary.began(db, monitor, last - WEEK, last)
+            weeks.append(Week.of(totals, end=last, learning=learning[:QUOTED]))
     return Summary(worst=worst, weeks=weeks)

@@ -216,14 +216,8 @@ def _split_off(db: Connection, monitor: Monitor, incident: Incident, ids: Sequen
         raise InvalidInput(f"the anomaly {min(unknown)} is not in the incident {incident.id}")
     if not ids or len(set(ids)) == len(incident.members):
         return incident
-    return _split(
-        db,
-        monitor,
-        incident.group,
-        [incident],
-        [x for x in incident.members if x.id in set(ids)],
-        incident.reach - incident.seen,
-    )
+    apart = [member for member in incident.members if member.id in set(ids)]
+    return _split(db, monitor, incident.group, [incident], apart, incident.reach - incident.seen)
 
 
 def _split(

@@ -1,6 +1,6 @@
 """What reviewers are shown. The API's spec, and from it the panel's types, are generated from these."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,10 +8,18 @@ from kpiloop.domain.anomalies import Cause, Ending, Status
 from kpiloop.domain.monitor import Kind
 from kpiloop.domain.thresholds import Severity
 from kpiloop.domain.verdicts import Reason, VerdictKind, Window
+from kpiloop.store.versions import Outcome
 
 
 class View(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    @classmethod
+    def of(cls, source: object, **given: object) -> Self:
+        """The fields that are not given are the source's attributes of the same names."""
+        return cls(
+            **{name: given[name] if name in given else getattr(source, name) for name in cls.model_fields}
+        )
 
 
 class VariableView(View):
@@ -208,7 +216,7 @@ class VersionView(View):
     number: int
     at: int
     author: str
-    outcome: Literal["initial", "adopted", "unproven", "rejected", "unchanged", "restored"]
+    outcome: Outcome
     why: str
     verdicts: int = Field(description="How many new verdicts lie behind it")
     low: float = Field(description="The three thresholds are those of the median KPI")
@@ -295,11 +303,14 @@ class WorksView(View):
     variable: str = Field(description="Empty means every variable")
 
 
+TagProblem = Literal["conflict", "which_series", "which_detection"]
+
+
 class Doubt(View):
     """A tagged annotation that cannot be read as a verdict without asking."""
 
     annotation: int
-    problem: Literal["conflict", "which_series", "which_detection"]
+    problem: TagProblem
     message: str
     monitor: str | None
     start: int

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import switch_off
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.domain.grid import Entity
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY
 from kpiloop.domain.works import Works, under_works
@@ -16,11 +17,7 @@ LISTED_FOR, LATEST_LISTED = 30 * DAY, 100
 
 def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -> WorksView:
     """Unreviewed anomalies that began during the works are withdrawn: they were explained after all."""
-    covered = {
-        one.name: one
-        for one in monitors.all_entities(db, monitor.name)
-        if planned.cover(one, planned.variable)
-    }
+    covered = _covered(db, monitor.name, planned)
     if planned.tags and not covered:
         wanted = ", ".join(f"{tag}:{value}" for tag, value in planned.tags.items())
         raise InvalidInput(f"tags: no entity of {monitor.name} has {wanted}")
@@ -48,7 +45,7 @@ def plan(db: Connection, monitor: Monitor, key: str, planned: Works, now: int) -
                 changed.append(incident)
                 explained += inside
         incidents.save(db, monitor.name, changed, explained)
-    return WorksView.model_validate(vars(planned) | {"id": number, "monitor": monitor.name})
+    return WorksView.of(planned, id=number, monitor=monitor.name)
 
 
 def cancel(db: Connection, number: int, now: int) -> None:
@@ -58,10 +55,11 @@ def cancel(db: Connection, number: int, now: int) -> None:
 
 def _rescore(db: Connection, monitor: str, changed: Works, now: int) -> None:
     if changed.start < now:
-        covered = [
-            one.name for one in monitors.all_entities(db, monitor) if changed.cover(one, changed.variable)
-        ]
-        rescoring.request(db, monitor, covered, changed.start)
+        rescoring.request(db, monitor, _covered(db, monitor, changed), changed.start)
+
+
+def _covered(db: Connection, monitor: str, planned: Works) -> dict[str, Entity]:
+    return {x.name: x for x in monitors.all_entities(db, monitor) if planned.cover(x, planned.variable)}
 
 
 def listed(db: Connection, monitor: Monitor, now: int) -> list[WorksView]:
@@ -70,4 +68,4 @@ def listed(db: Connection, monitor: Monitor, now: int) -> list[WorksView]:
     latest = sorted(one.id for one in every if one.id)[-LATEST_LISTED:]
     planned = [one for one in every if one.end > now - LISTED_FOR or one.id in latest]
     planned.sort(key=lambda one: -one.end)
-    return [WorksView.model_validate(vars(one) | {"monitor": monitor.name}) for one in planned]
+    return [WorksView.of(one, monitor=monitor.name) for one in planned]

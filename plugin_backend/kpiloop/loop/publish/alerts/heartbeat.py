@@ -30,8 +30,7 @@ class Heartbeat:
         monitor = loop.monitors[name]
         # A cycle that finds no samples at all is no sign of life, and no dead feed would say so.
         cycled = state.cycled if state.newest or monitor.runs else None
-        alive = [
-            at for at in (cycled or self.started, moved) if at <= now + MINUTE
-        ]  # the clock may have gone back
+        # The clock may have gone back.
+        alive = [at for at in (cycled or self.started, moved) if at <= now + MINUTE]
         deadline = max(alive, default=now) + monitor.cycle_timeout
         client.write(heartbeat_lines(name, now, deadline), database)

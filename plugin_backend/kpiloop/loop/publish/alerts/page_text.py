@@ -7,7 +7,7 @@ from kpiloop.domain.anomalies import ENDINGS, Incident
 from kpiloop.domain.impact import scope_text
 from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.time import iso
-from kpiloop.domain.words import figure
+from kpiloop.domain.words import figure, some
 from kpiloop.grafana.alert_state import Words
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import detail
@@ -26,8 +26,9 @@ def of_incident(loop: Loop, number: int) -> Words:
         description += f" Impact: {cost}."
     if item.members > 1:
         entities = _some([member.entity for member in found.members])
-        variables = _some([member.variable for member in found.members if member.variable])
-        description += f" {item.members} anomalies on {entities}{f', in {variables}' if variables else ''}."
+        variables = [member.variable for member in found.members if member.variable]
+        which = f", in {_some(variables)}" if variables else ""
+        description += f" {item.members} anomalies on {entities}{which}."
     if item.cause != "deviation":
         description += f" {found.why}"
     return _plain(_summary(found), description, _resemblance(found.similar[0]) if found.similar else "")
@@ -85,9 +86,7 @@ def _resemblance(similar: Similar) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = len(distinct) - NAMED
-    return ", ".join(distinct[:NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return some(list(dict.fromkeys(names)), NAMED)
 
 
 def _plain(*parts: str) -> Words:

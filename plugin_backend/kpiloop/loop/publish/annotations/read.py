@@ -11,7 +11,7 @@ from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.digest import digest
 from kpiloop.domain.errors import InvalidInput, Unavailable, cause_of
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.verdicts import Opinion
+from kpiloop.domain.verdicts import LONGEST_PROSE, Opinion
 from kpiloop.domain.works import Works
 from kpiloop.grafana import annotations as grafana
 from kpiloop.grafana import tags, text
@@ -29,7 +29,6 @@ from kpiloop.store import works as stored_works
 from kpiloop.store.annotations import Entry
 
 log = logging.getLogger(__name__)
-LONGEST_RATIONALE = 4000
 
 
 def read_tags(loop: Loop, client: GrafanaClient, settings: Grafana) -> None:
@@ -101,7 +100,7 @@ def _entry(db: Connection, key: str, found: Annotation) -> Entry:
 
 def _store(db: Connection, loop: Loop, directory: Directory, entry: Entry, found: Annotation) -> None:
     reading, words = reading_of(entry, found), frozenset(found.words)
-    rationale = reading["typed"][:LONGEST_RATIONALE]
+    rationale = reading["typed"][:LONGEST_PROSE]
     if before := entry.reading:
         # A browser that has not refreshed saves the tags that we read last time, beside any new one.
         stale = before["status"] == reading["status"] != tags.status_in(entry.tags)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -19,6 +19,7 @@ from kpiloop.grafana.annotations import Annotation
 from kpiloop.grafana.tags import tag
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.publish.annotations.content import LARGER
+from kpiloop.loop.review.views import TagProblem
 from kpiloop.store import annotations, incidents, monitors, verdicts
 from kpiloop.store.annotations import Entry
 
@@ -33,7 +34,7 @@ VERDICT_WORDS: dict[frozenset[str], tuple[str, str | None]] = {
 
 @dataclass
 class Unclear(Exception):
-    problem: Literal["conflict", "which_series", "which_detection"]
+    problem: TagProblem
     message: str
     monitor: str | None = None
     choices: Sequence[int] = ()
@@ -169,8 +170,7 @@ class Edit:
         if not fits:
             raise Unclear("which_series", f"The region is tagged {kind}, but it lies over no detection.")
         if len(fits) > 1:
-            problem: Literal["which_detection", "conflict"]
-            problem = "which_detection" if kind == "modified" else "conflict"
+            problem: TagProblem = "which_detection" if kind == "modified" else "conflict"
             raise Unclear(problem, f"Several detections fit the region. Which one is {kind}?", None, fits)
         return fits[0]
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from kpiloop.domain.errors import NotFound
-from kpiloop.domain.verdicts import Opinion
+from kpiloop.domain.verdicts import LONGEST_PROSE, Opinion
 from kpiloop.grafana import tags
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item
@@ -15,7 +15,7 @@ from kpiloop.loop.review.views import Doubt, Item
 from kpiloop.store import annotations, incidents, verdicts
 from kpiloop.store.annotations import Entry
 
-LISTED, QUOTED = 100, 4000
+LISTED = 100
 
 
 def doubts(loop: Loop) -> list[Doubt]:
@@ -72,6 +72,6 @@ def _view(db: Connection, loop: Loop, entry: Entry, doubt: dict[str, Any]) -> Do
         monitor=doubt["monitor"],
         start=entry.start,
         end=entry.end,
-        text=doubt["reading"]["typed"][:QUOTED],
+        text=doubt["reading"]["typed"][:LONGEST_PROSE],
         choices=list(choices.values()),
     )

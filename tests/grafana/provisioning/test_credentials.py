@@ -10,7 +10,7 @@ from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.grafana import check
 from kpiloop.grafana.client import GrafanaClient
 from kpiloop.grafana.provisioning import stage
-from kpiloop.grafana.provisioning.reader import Reader
+from kpiloop.grafana.provisioning.credentials import Credential
 from kpiloop.grafana.provisioning.stage import INFLUXDB_SECRET
 from kpiloop.sources.influxdb.client import InfluxClient
 from tests.grafana.provisioning.noc import CELLS
@@ -90,7 +90,7 @@ def test_check_finds_a_data_source_that_can_write_as_those_of_0_1_could(server, 
     _, *reading = provision(tmp_path, settings, login(server, server.secret, "admin"))
     config, client = load(tmp_path / "k.yaml"), GrafanaClient(grafana.settings())
     for (secret, user), said in (reading, "and cannot write"), ((server.secret, "admin"), "user can write"):
-        found = stage.Survey(Reader(user * (server.major == 1), secret), False, {"cells": []})
+        found = stage.InfluxFacts(Credential(user * (server.major == 1), secret), False, {"cells": []})
         text = stage.provisioning_files(config, found)["datasources/kpiloop.yaml"].decode()
         source = yaml.safe_load(text.replace(f"${INFLUXDB_SECRET}", secret))["datasources"][0]
         grafana.api("POST", "/datasources", source)

@@ -21,7 +21,7 @@ NO_LOGIN = (
 
 
 @dataclass(frozen=True)
-class Reader:
+class Credential:
     username: str = ""  # with none, the secret is a token
     secret: str = field(default="", repr=False)
     relayed: bool = False  # Grafana sends its queries to kpiloop, which passes on only those that read
@@ -32,57 +32,59 @@ def relay_token(api_token: str) -> str:
     return hmac.new(api_token.encode(), RELAY.encode(), "sha256").hexdigest()
 
 
-def existing(config: Config, api_token: str) -> Reader | None:
+def existing(config: Config, api_token: str) -> Credential | None:
     """The config's, or the one that was created earlier. None if one is needed and there is none."""
     grafana, influxdb = grafana_of(config), config.influxdb
     if secret := grafana.influxdb_token or grafana.influxdb_password:
-        reader = Reader(
+        credential = Credential(
             "" if grafana.influxdb_token else grafana.influxdb_username or "",
             secret.get_secret_value().strip(),
         )
-        if problem := _problem(influxdb, reader):
+        if problem := _problem(influxdb, credential):
             key = "influxdb_token" if grafana.influxdb_token else "influxdb_password"
             raise InvalidInput(f"grafana.{key} {problem}. {_instructions(influxdb)}")
-        return reader
+        return credential
     if InfluxClient(influxdb).major == 3:  # Core has only admin tokens
-        return Reader(secret=relay_token(api_token), relayed=True)
+        return Credential(secret=relay_token(api_token), relayed=True)
     if (kept := config.data_dir / KEPT).is_file():
-        reader = Reader(**orjson.loads(kept.read_bytes()))
-        if not _problem(influxdb, reader):
-            return reader
-    return None if needs_login(influxdb) else Reader()
+        credential = Credential(**orjson.loads(kept.read_bytes()))
+        if not _problem(influxdb, credential):
+            return credential
+    return None if needs_login(influxdb) else Credential()
 
 
 def needs_login(influxdb: InfluxDB) -> bool:
-    return bool(influxdb.token or influxdb.username) and not _may_write(influxdb, Reader())
+    return bool(influxdb.token or influxdb.username) and not _may_write(influxdb, Credential())
 
 
-def create(config: Config) -> tuple[Reader, str]:
+def create(config: Config) -> tuple[Credential, str]:
     """With kpiloop's own credential, if that is an admin's. Also says what was created."""
     influxdb, client = config.influxdb, InfluxClient(config.influxdb)
     try:
         client.ensure_database(influxdb.alerts_database)
-        reader = _create_user(client) if client.major == 1 else _create_token(client)
+        credential = _create_user(client) if client.major == 1 else _create_token(client)
     except Unavailable as error:
         raise InvalidInput(
             "Grafana needs a read-only InfluxDB credential, because every Grafana user can send queries with "
             f"it. kpiloop could not create one: {error}\n{_instructions(influxdb)}"
         ) from None
     config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_file(config.data_dir / KEPT, orjson.dumps(reader), 0o600)
-    return reader, f"user {reader.username}" if reader.username else "token"
+    write_file(config.data_dir / KEPT, orjson.dumps(credential), 0o600)
+    return credential, f"user {credential.username}" if credential.username else "token"
 
 
-def _create_user(client: InfluxClient) -> Reader:
-    reader = Reader(f"kpiloop_grafana_{token_hex(3)}", token_hex(24))  # a new name takes over nobody's user
-    user = identifier(reader.username)
-    client.query(f"CREATE USER {user} WITH PASSWORD {string(reader.secret)}")
+def _create_user(client: InfluxClient) -> Credential:
+    credential = Credential(
+        f"kpiloop_grafana_{token_hex(3)}", token_hex(24)
+    )  # a new name takes over nobody's user
+    user = identifier(credential.username)
+    client.query(f"CREATE USER {user} WITH PASSWORD {string(credential.secret)}")
     for database in _databases(client.settings):
         client.query(f"GRANT READ ON {identifier(database)} TO {user}")
-    return reader
+    return credential
 
 
-def _create_token(client: InfluxClient) -> Reader:
+def _create_token(client: InfluxClient) -> Credential:
     from influxdb_client import Authorization, Permission, PermissionResource
 
     with client.transport.api() as api:
@@ -95,7 +97,7 @@ def _create_token(client: InfluxClient) -> Reader:
         wanted = Authorization(
             org_id=bucket.org_id, permissions=permissions, description="kpiloop: Grafana reads"
         )
-        return Reader(secret=api.authorizations_api().create_authorization(authorization=wanted).token)
+        return Credential(secret=api.authorizations_api().create_authorization(authorization=wanted).token)
 
 
 def _databases(influxdb: InfluxDB) -> list[str]:
@@ -104,24 +106,24 @@ def _databases(influxdb: InfluxDB) -> list[str]:
     )
 
 
-def _client(influxdb: InfluxDB, reader: Reader) -> InfluxClient:
-    login = {"username": reader.username, "password": reader.secret} if reader.username else {}
-    token = {"token": reader.secret} if reader.secret and not login else {}
+def _client(influxdb: InfluxDB, credential: Credential) -> InfluxClient:
+    login = {"username": credential.username, "password": credential.secret} if credential.username else {}
+    token = {"token": credential.secret} if credential.secret and not login else {}
     return InfluxClient(
         InfluxDB(**influxdb.model_dump(include={"url", "database", "ca_file"}), **login, **token)
     )
 
 
-def _may_write(influxdb: InfluxDB, reader: Reader) -> bool:
-    client = _client(influxdb, reader)
+def _may_write(influxdb: InfluxDB, credential: Credential) -> bool:
+    client = _client(influxdb, credential)
     return any(map(client.may_write, (influxdb.database, influxdb.alerts_database)))
 
 
-def _problem(influxdb: InfluxDB, reader: Reader) -> str | None:
-    if _may_write(influxdb, reader):
+def _problem(influxdb: InfluxDB, credential: Credential) -> str | None:
+    if _may_write(influxdb, credential):
         return "can write to InfluxDB, and every Grafana user could use it"
     try:
-        _client(influxdb, reader).query("SHOW MEASUREMENTS LIMIT 1")
+        _client(influxdb, credential).query("SHOW MEASUREMENTS LIMIT 1")
     except Failure as failure:
         return f"cannot read {influxdb.database}: {failure}"
     return None
