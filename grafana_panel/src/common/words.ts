@@ -2,7 +2,6 @@ import type { BadgeColor } from '@grafana/ui';
 
 import type { Item, Opinion } from '../api/types';
 
-/** In the colours of the dashboard's annotation layers. */
 export const STATUSES: Record<Item['status'], { label: string; color: BadgeColor }> = {
   unreviewed: { label: 'Unreviewed', color: 'orange' },
   confirmed: { label: 'Confirmed', color: 'red' },
@@ -61,7 +60,7 @@ export function title(item: Item): string {
 }
 
 /** Who gave the verdict that applies. */
-export function verdictBy({ verdict }: Item): string {
+export function verdictBy({ verdict }: Pick<Item, 'verdict'>): string {
   return verdict ? `${verdictLabel(verdict)} by ${verdict.author || 'tag'}` : 'Not reviewed';
 }
 

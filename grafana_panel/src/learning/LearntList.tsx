@@ -10,7 +10,7 @@ import { count, formatMoment } from '../common/format';
 import { Hint, Section } from '../common/layout';
 import { Failure } from '../common/states';
 import { Table } from '../common/Table';
-import { verdictLabel } from '../common/words';
+import { verdictBy } from '../common/words';
 
 const FEW = 8;
 
@@ -78,7 +78,7 @@ export function LearntList({ monitor }: { monitor: string }) {
               cell: (learnt) => (
                 <>
                   {learnt.text}
-                  {opened === learnt.text && <Teachers {...learnt} />}
+                  {opened === learnt.text && <TaughtBy {...learnt} />}
                 </>
               ),
             },
@@ -105,7 +105,7 @@ export function LearntList({ monitor }: { monitor: string }) {
   );
 }
 
-function Teachers({ verdicts }: Learnt) {
+function TaughtBy({ verdicts }: Learnt) {
   const { timeZone } = useApp();
   const [, go] = useAddress();
   return verdicts.map((verdict) => (
@@ -115,7 +115,7 @@ function Teachers({ verdicts }: Learnt) {
         fill="text"
         onClick={() => go({ ...NO_FILTER, view: 'reviewed', incident: verdict.incident })}
       >
-        {`${verdictLabel(verdict)} by ${verdict.author || 'tag'}, ${formatMoment(verdict.at, timeZone)}`}
+        {`${verdictBy({ verdict })}, ${formatMoment(verdict.at, timeZone)}`}
       </Button>
       <Hint>{verdict.undone ? 'Undone' : verdict.rationale}</Hint>
     </div>

@@ -60,7 +60,7 @@ function Worst({ title, worst, span }: { title: string; worst: Summary['worst'];
               ...NO_FILTER,
               monitor,
               view: 'all',
-              search: entity,
+              search: entity.includes('"') ? entity : `"${entity}"`, // or c1 would find c10 too
               sort: 'impact',
               from: span.start,
               to: span.end,

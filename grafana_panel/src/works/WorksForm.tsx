@@ -116,7 +116,7 @@ function TagField({ monitor, tag, value, onChange }: TagProps) {
     placeholderData: keepPreviousData,
   });
   const known = [...new Set(data.flatMap(({ tags }) => tags[tag] ?? []))];
-  // A misspelt name would mute nothing. It may be a site that is still to come, so it is not refused.
+  // The backend refuses a misspelt name. This shows it sooner.
   const unknown =
     value && value === search && !isFetching && data.length < LISTED && !known.includes(value.trim());
   return (
