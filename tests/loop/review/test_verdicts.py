@@ -199,6 +199,7 @@ def test_a_missed_update_is_made_up_once_and_can_be_rolled_back(network):
     given = [net.give("dismissed", alert) for alert in net.run(8, each=8).alerts()]
     net.updater.update_if_due()
     assert len(progress(net.loop, "cells").versions) == 1
+    net.updater.gather()  # so that the update is the first to need the detector after the restart
     net.hour += 72
     net.restart()
     for _ in range(2):

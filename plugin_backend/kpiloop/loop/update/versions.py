@@ -50,13 +50,14 @@ class Updater:
                 since, through = monitors.state(db, self.name).learnt or 0, verdicts.latest(db)
                 current, new = self.models.current(db), verdicts.count_standing(db, self.name, since, through)
             model, outcome, why = self._learn(current.model, current.layout, through)
-            version = None
+            # Before the transaction: after a restart this builds the detector, which writes too.
+            version, thresholds = None, self._thresholds(model)
             with self.store.write() as db:
                 state = monitors.state(db, self.name)
                 if (state.version, state.learnt or 0) != (current.number, since):
                     return None  # a rollback, or another process, came first
                 if new or model != current.model:
-                    facts = self._thresholds(model), current.layout, since, through, new
+                    facts = thresholds, current.layout, since, through, new
                     version = self._add(db, Version(self.clock(), author, outcome, why, *facts), model)
                 monitors.note(db, self.name, learnt=through, updated=self.clock())
             return version
