@@ -74,9 +74,8 @@ def create(config: Config) -> tuple[Credential, str]:
 
 
 def _create_user(client: InfluxClient) -> Credential:
-    credential = Credential(
-        f"kpiloop_grafana_{token_hex(3)}", token_hex(24)
-    )  # a new name takes over nobody's user
+    # A new name takes over nobody's user.
+    credential = Credential(f"kpiloop_grafana_{token_hex(3)}", token_hex(24))
     user = identifier(credential.username)
     client.query(f"CREATE USER {user} WITH PASSWORD {string(credential.secret)}")
     for database in _databases(client.settings):

@@ -147,9 +147,8 @@ def _connection(config: Config, credential: Credential, database: str) -> Json:
         settings["httpHeaderName1"], secure["httpHeaderValue1"] = "Authorization", f"Token ${INFLUXDB_SECRET}"
     if influxdb.ca_file and not credential.relayed:
         settings["tlsAuthWithCACert"], secure["tlsCACert"] = True, _certificates(influxdb.ca_file)
-    url = (
-        backend_url(config) + RELAY if credential.relayed else grafana_of(config).influxdb_url or influxdb.url
-    )
+    direct = grafana_of(config).influxdb_url or influxdb.url
+    url = backend_url(config) + RELAY if credential.relayed else direct
     return {"url": _literal(url), **login, "jsonData": settings} | (
         {"secureJsonData": secure} if secure else {}
     )

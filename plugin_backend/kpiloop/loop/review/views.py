@@ -17,9 +17,7 @@ class View(BaseModel):
     @classmethod
     def of(cls, source: object, **given: object) -> Self:
         """The fields that are not given are the source's attributes of the same names."""
-        return cls(
-            **{name: given[name] if name in given else getattr(source, name) for name in cls.model_fields}
-        )
+        return cls(**given, **{name: getattr(source, name) for name in cls.model_fields if name not in given})
 
 
 class VariableView(View):
