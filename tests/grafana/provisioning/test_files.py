@@ -110,7 +110,8 @@ def test_a_login_a_retention_policy_and_a_dollar_sign_reach_the_data_source(conf
     source = yaml.safe_load(files["datasources/kpiloop.yaml"])["datasources"][0]
     assert (source["basicAuthUser"], source["jsonData"]["dbName"]) == ("no$$c", "kpis")
     assert (
-        stage.environment(found.reader, "token")[source["secureJsonData"]["basicAuthPassword"][1:]] == SECRET
+        stage.environment(found.credential, "token")[source["secureJsonData"]["basicAuthPassword"][1:]]
+        == SECRET
     )
     chart = json.loads(files["kpiloop-dashboards/simulated-lte.json"])["panels"][2]
     assert chart["targets"][0]["policy"] == "hourly"
