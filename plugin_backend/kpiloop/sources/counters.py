@@ -32,8 +32,8 @@ class Readings:
 
     @cached_property
     def _order(self) -> Ints | slice:
-        steps = np.diff(self.series)
-        in_order = ((steps > 0) | ((steps == 0) & (np.diff(self.times) >= 0))).all()
+        before, after = self.series[:-1], self.series[1:]
+        in_order = ((after > before) | ((after == before) & (self.times[1:] >= self.times[:-1]))).all()
         return slice(None) if in_order else np.lexsort((self.times, self.series))
 
     def _known(self, values: Floats) -> Ints | slice:

@@ -144,9 +144,10 @@ def _one_row_each(
 
 
 def _gathered(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    """Several times quicker from a column in one piece. One at a time, they reuse the same memory."""
-    index = pl.Series(rows, dtype=pl.get_index_type())
-    return pl.DataFrame([one.rechunk().gather(index) for one in frame])
+    """Several times quicker from columns in one piece. A few at a time, those reuse the same memory."""
+    index, few = pl.Series(rows.astype(np.uint32)), pl.thread_pool_size()
+    parts = (frame[:, first : first + few].rechunk()[index] for first in range(0, frame.width, few))
+    return pl.DataFrame([column for part in parts for column in part])
 
 
 def _contents(frame: pl.DataFrame, roles: columns.Roles, options: FileOptions) -> list[str]:
