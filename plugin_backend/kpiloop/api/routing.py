@@ -13,8 +13,8 @@ from werkzeug.local import LocalProxy
 
 from kpiloop.api.access import Caller
 from kpiloop.api.messages import Problem
-from kpiloop.config import explain
 from kpiloop.domain.errors import InvalidInput, NotFound
+from kpiloop.domain.validation import explain
 from kpiloop.loop.monitors import Loop
 from kpiloop.service.sandbox import Sandbox
 

@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from kpiloop import detectors
 from kpiloop.cli.options import MonitorOptions
 from kpiloop.cli.output import progress, remark
-from kpiloop.config import explain, load_monitors
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration
+from kpiloop.domain.validation import explain
 from kpiloop.domain.words import counted
 from kpiloop.sources import counters
 from kpiloop.sources.files import FileOptions, Sheet, Table, fields_of, grids, read
@@ -57,6 +57,8 @@ def read_monitors(
     scoring = scoring or MonitorOptions()
     late = {"late": "0s"} if on_time else {}
     if scoring.config:
+        from kpiloop.config import load_monitors
+
         configured = load_monitors(scoring.config).chosen(scoring.monitor)
         return [_read_configured(paths, options, align, _adjusted(configured, options, scoring, late))]
     if scoring.monitor:
@@ -91,7 +93,7 @@ def _read_configured(
 
 def _saying_counters(tables: list[Table]) -> list[Table]:
     if names := {name for table in tables for name in table.counters}:
-        remark(counters.told(names))
+        remark(counters.described(names))
     return tables
 
 

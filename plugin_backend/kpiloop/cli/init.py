@@ -96,7 +96,8 @@ def _from_influxdb(
 ) -> tuple[list["Survey"], str]:
     from pydantic import ValidationError
 
-    from kpiloop.config import InfluxDB, explain
+    from kpiloop.config import InfluxDB
+    from kpiloop.domain.validation import explain
     from kpiloop.sources import survey
     from kpiloop.sources.influxdb.client import InfluxClient
 

@@ -68,7 +68,7 @@ def demo(
     from kpiloop.simulation.demo import demo as simulated
     from kpiloop.store.database import Store
 
-    _need_page()
+    _warn_of_missing_page()
     remark("Simulating 13 cells and a fleet of drones. None of this data is real.")
     with ExitStack() as stack:
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="kpiloop-demo-")))
@@ -90,7 +90,7 @@ def review(
     from kpiloop.service.sandbox import Sandbox
     from kpiloop.store.database import Store
 
-    _need_page()
+    _warn_of_missing_page()
     monitors = fit_training(read_monitors(paths, files, scoring=scoring))
     # The same paths find their verdicts again, and other paths never see them.
     name = sha256(repr(sorted(str(path.resolve()) for path in paths)).encode()).hexdigest()[:8]
@@ -118,7 +118,7 @@ def _token(data_dir: Path | None) -> str:
         return token_urlsafe(32)
 
 
-def _need_page() -> None:
+def _warn_of_missing_page() -> None:
     from kpiloop.api.app import NO_PAGE, PAGE
     from kpiloop.cli.output import remark
 

@@ -47,7 +47,7 @@ def ingest(
     from kpiloop.cli.output import progress, remark
     from kpiloop.config import load
     from kpiloop.domain.time import DAY, iso, now
-    from kpiloop.sources.files.sheet import Unrelated
+    from kpiloop.sources.files.errors import Unrelated
     from kpiloop.sources.influxdb import ingest as loader
     from kpiloop.sources.influxdb.client import InfluxClient
 

@@ -4,11 +4,11 @@ from importlib.metadata import EntryPoint, entry_points
 
 from pydantic import ValidationError
 
-from kpiloop.config import explain
 from kpiloop.detectors.contract import Detector
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import DetectorChoice, Monitor, Settings
 from kpiloop.domain.time import format_duration
+from kpiloop.domain.validation import explain
 
 GROUP = "kpiloop.detectors"
 # Named, not imported: a run loads only the detector that it uses.

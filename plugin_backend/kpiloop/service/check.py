@@ -144,7 +144,7 @@ def _monitor(config: Config, monitor: Monitor) -> Results:
     if left_out := source.left_out():
         yield "ok", f"fields that are not monitored: {some(left_out, 200)}; to add one, name it in variables"
     if source.plan.totals:
-        yield "ok", counters.told(source.plan.totals)
+        yield "ok", counters.described(source.plan.totals)
     if not recent.entities:
         silence = f"no sample in the last {format_duration(monitor.gap)}"
         if monitor.runs:

@@ -15,7 +15,7 @@ LEAST_CHANGES = 12
 RISES_A_RESET, RISES_A_DIP = 8, 50  # at least; a reset loses over half of the value, and a dip less
 
 
-def told(names: Collection[str]) -> str:
+def described(names: Collection[str]) -> str:
     return f"running totals, judged by their increase in each step: {some(sorted(names))}"
 
 

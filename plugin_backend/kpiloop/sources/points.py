@@ -85,7 +85,7 @@ class Gridder:
     def grid(
         self, variables: Variables, tables: Sequence[Points], start: int, length: int, only: Entity | None
     ) -> Grid:
-        step, zeros = self.monitor.step, variables.has_totals and not self.monitor.runs
+        step, zeros = self.monitor.step, variables.has_sums and not self.monitor.runs
         found = self._find(tables, start)
         latest = _latest(tables, found)
         if zeros:  # an entity with no point at all has totals too
@@ -108,7 +108,7 @@ class Gridder:
             recent = [one for one in merges if one.times.max() >= newest - self.monitor.late_window]
             self._newest, self.problem = newest, self._merge_problem(recent[0]) if recent else ""
 
-        live = self._live(samples, entities, times, whole=not only) if variables.has_totals else None
+        live = self._live(samples, entities, times, whole=not only) if variables.has_sums else None
         values, volumes = variables.place(samples, (len(entities), length), live)
         present = ~np.isnan(values).all(axis=(1, 2))
         self._refuse_if_all_merged(bool(present.any()))

@@ -12,8 +12,9 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR, MINUTE, format_duration
 from kpiloop.domain.words import some, words
 from kpiloop.sources.files import FileOptions, Sheet, columns, fields_of, spacing
+from kpiloop.sources.files.errors import SeveralEntities
 from kpiloop.sources.files.formats import points
-from kpiloop.sources.files.sheet import FIELD, SeveralEntities
+from kpiloop.sources.files.sheet import FIELD
 from kpiloop.sources.influxdb.client import InfluxClient, selection, source_name
 from kpiloop.sources.influxdb.line_protocol import restored
 from kpiloop.sources.influxdb.schema import Catalog
@@ -140,16 +141,13 @@ def _of_measurement(client: InfluxClient, name: str, timezone: str | None) -> Su
     def newest(where: dict[str, list[str]], count: int) -> pl.DataFrame:
         """The times and tags of the newest points."""
         statement = f"SELECT * FROM {source_name(name)}{selection(where)} ORDER BY time DESC LIMIT {count}"
-        replies = [([*map(restored, x["columns"])], x.get("values", ())) for x in client.query(statement)]
-        wanted = [
-            (names.index(tag) if tag in names else None for tag in ("time", *tags)) for names, _ in replies
-        ]
+        types = {"time": pl.Int64} | dict.fromkeys(tags, pl.String)
         rows = [
-            [None if at is None else row[at] for at in places]
-            for places, (_, values) in zip(map(list, wanted), replies, strict=True)
-            for row in values
+            dict(zip(map(restored, series["columns"]), row, strict=True))
+            for series in client.query(statement)
+            for row in series.get("values", ())
         ]
-        return pl.DataFrame(rows, {"time": pl.Int64} | dict.fromkeys(tags, pl.String), orient="row")
+        return pl.from_dicts(rows, types)
 
     sample = newest({}, SAMPLE_POINTS)
     if sample.is_empty():

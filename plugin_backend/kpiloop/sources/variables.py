@@ -74,12 +74,12 @@ class Variables:
             if monitor.variable(name).aggregate == "sum" and not formula.is_ratio
             for one in formula.fields
         }
-        self.has_totals = any(self._is_total(name) for name in self.names)
+        self.has_sums = any(self._is_sum(name) for name in self.names)
 
     @cached_property
     def counters(self) -> dict[str, bool | None]:
         """Whether the config calls each numeric field a running total; None if its history is to tell."""
-        said: dict[str, bool | None] = {}
+        declared: dict[str, bool | None] = {}
         for name, inputs in self._inputs.items():
             one = self.monitor.variable(name)
             limited = one.alert_below is not None or one.alert_above is not None
@@ -89,10 +89,10 @@ class Variables:
             )
             for key in [*inputs, *([self._volumes[name].name] if name in self._volumes else [])]:
                 if key in inputs and one.counter is not None:
-                    said[key] = one.counter
-                elif said.get(key) is None:
-                    said[key] = False if as_it_is and key in inputs else None
-        return {key: one for key, one in said.items() if self._known.get(key, ()) is None}
+                    declared[key] = one.counter
+                elif declared.get(key) is None:
+                    declared[key] = False if as_it_is and key in inputs else None
+        return {key: one for key, one in declared.items() if self._known.get(key, ()) is None}
 
     def _expanded(self, key: str) -> list[str]:
         variable = self.monitor.variable(key)
@@ -120,7 +120,7 @@ class Variables:
         how: Aggregate = aggregate or ("sum" if formula.is_ratio else "mean")
         return {one: _Input(one, how, beside, bool(aggregate) or formula.is_ratio) for one in formula.fields}
 
-    def _is_total(self, name: str) -> bool:
+    def _is_sum(self, name: str) -> bool:
         return self.monitor.variable(name).aggregate in ("sum", "count")
 
     @property
@@ -170,7 +170,7 @@ class Variables:
         volumes: dict[str, Floats] = {name: placed[one] for name, one in self._volumes.items()}
         for index, (name, formula) in enumerate(self._formulas.items()):
             fields = {key: placed[one] for key, one in self._inputs[name].items()}
-            if live is not None and self._is_total(name):
+            if live is not None and self._is_sum(name):
                 fields = {key: self._with_zeros(key, one, live) for key, one in fields.items()}
             with np.errstate(over="ignore"):
                 values[..., index] = formula.evaluate(fields.__getitem__)
@@ -192,12 +192,12 @@ class Variables:
     @property
     def _are_plain(self) -> bool:
         settings = map(self.monitor.variable, self.names)
-        return not (self.has_totals or any(one.expression or one.volume for one in settings))
+        return not (self.has_sums or any(one.expression or one.volume for one in settings))
 
-    def _with_zeros(self, name: str, totals: Floats, live: Flags) -> Floats:
+    def _with_zeros(self, name: str, sums: Floats, live: Flags) -> Floats:
         """Not for a field that may be a typing mistake, or whose points may have been skipped."""
         counted = self._field(name) in self._known and name not in self._unreadable
-        return np.where(np.isnan(totals) & live, 0, totals) if counted else totals
+        return np.where(np.isnan(sums) & live, 0, sums) if counted else sums
 
     def _placed(self, table: Samples, inputs: Sequence[_Input], shape: tuple[int, int]) -> Floats:
         columns = []

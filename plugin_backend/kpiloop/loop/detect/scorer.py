@@ -65,7 +65,7 @@ class Scorer:
             ):
                 self.totals = totals
                 if totals:
-                    log.info("%s: %s", self.name, counters.told(totals))
+                    log.info("%s: %s", self.name, counters.described(totals))
                 detector = detectors.with_harm(self.monitor, variables)
                 self.models.start(detector)
                 self.streams.clear()

@@ -10,9 +10,11 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import entities, formats, spacing
+from kpiloop.sources.files.errors import NotATable, Unrelated, in_file, listed
 from kpiloop.sources.files.formats import Cells, points, three_gpp
+from kpiloop.sources.files.options import FileOptions
 from kpiloop.sources.files.paths import File, Finder, entity_names
-from kpiloop.sources.files.sheet import FileOptions, NotATable, Sheet, Unrelated, in_file, listed
+from kpiloop.sources.files.sheet import Sheet
 from kpiloop.sources.files.tables import Table, fields_of, grids
 from kpiloop.sources.files.tidy import tidy
 from kpiloop.sources.files.times import AmbiguousDates

@@ -1,7 +1,7 @@
 """Which column is which: the time, the entity, other identifiers, and the names and values of a long file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,18 +10,10 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY
 from kpiloop.domain.words import words
-from kpiloop.sources.files import times
-from kpiloop.sources.files.sheet import (
-    FIELD,
-    NAMELESS,
-    TEXT,
-    VALUE,
-    FileOptions,
-    NotATable,
-    Schema,
-    listed,
-    quoted,
-)
+from kpiloop.sources.files import labels, times
+from kpiloop.sources.files.errors import NotATable, listed, quoted
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import FIELD, NAMELESS, TEXT, VALUE, Schema
 
 ELEMENT = (
     r"(?:local|n?r|e?utran|lte)? ?(?:cell|site|sector|[eg] ?node ?b|[eg]nb|node ?b?|bts|bsc|rnc|ne|host"
@@ -50,12 +42,6 @@ ROW_NUMBER = re.compile(
     r"(?:.* )?(?:row|line|record|sample|frame|serial|seq|sequence|iteration|step|sr|sl|obs)"
     r" ?(?:no|nr|num|number|id|index)?|n|i|idx|sn"
 )
-LABEL = re.compile(
-    r"(?:is ?|has |true |normal )?(?:anomal(?:y|ies|ous)|abnormal|outlier|attack|change ?point|ground ?truth)"
-    r"(?: label| flag| gt)?|is (?:fault|failure|incident)|(?:\w+ )?labels?|gt|class"
-)
-YES = ("true", "yes", "y", "t", "anomaly", "anomalous", "abnormal", "outlier", "attack")
-BINARY = {*YES, "false", "no", "n", "f", "normal", "", "0", "1", "-1", "0.0", "1.0", "-1.0", "0,0", "1,0"}
 VARIABLE = re.compile(
     r"(?:kpi|variable|metric|counter|indicator|field|measure|parameter|channel)(?: name| id)?"
 )
@@ -84,6 +70,11 @@ def shown(names: list[str]) -> list[str]:
     return [name for name in names if not name.startswith(NAMELESS)]
 
 
+def listing(frame: pl.DataFrame, most: int = 30) -> str:
+    """Its headings, for a message."""
+    return listed(shown(frame.columns), most)
+
+
 def present(frame: pl.DataFrame, name: str) -> str | None:
     """The column of this name, in any case and spacing."""
     tidy = " ".join(name.split())
@@ -95,9 +86,7 @@ def present(frame: pl.DataFrame, name: str) -> str | None:
 def find(frame: pl.DataFrame, name: str, option: str) -> str:
     """The column that an option names."""
     if (found := present(frame, name)) is None:
-        raise NotATable(
-            f"has no column {quoted(name)} for {option}; it has {listed(shown(frame.columns), 30)}"
-        )
+        raise NotATable(f"has no column {quoted(name)} for {option}; it has {listing(frame)}")
     return found
 
 
@@ -124,10 +113,10 @@ def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions, sc
     if schema and FIELD in frame:
         tags = [name for name in rest if name in schema.tags]
         return Roles(entity, group, None, FIELD, VALUE, [*tags, VALUE, TEXT], tags)
-    labels = [name for name in rest if name not in options.fields and is_label(frame[name])]
-    label = best_label([name for name in labels if not options.excludes(name)])
+    marked = [name for name in rest if name not in options.fields and labels.is_label(frame[name])]
+    label = labels.best([name for name in marked if not options.excludes(name)])
     if schema:
-        return Roles(entity, group, label, None, None, [x for x in rest if x not in labels], schema.tags)
+        return Roles(entity, group, label, None, None, [x for x in rest if x not in marked], schema.tags)
 
     def long_column(given: str | None, option: str, pattern: re.Pattern[str]) -> str | None:
         usual = (name for name in rest if pattern.fullmatch(words(name)))
@@ -140,21 +129,7 @@ def roles(frame: pl.DataFrame, time_columns: list[str], options: FileOptions, sc
         raise InvalidInput("pass both --variable-column and --value-column, with different columns")
     if not told and not (variable and value and _holds_names(frame[variable])):
         variable = value = None
-    return Roles(entity, group, label, variable, value, [x for x in rest if x not in (*labels, variable)])
-
-
-def is_label(cells: pl.Series) -> bool:
-    """Under a heading such as `anomaly`, a score or a count is a variable like any other."""
-    return cells.name.lower() == "label" or (
-        bool(LABEL.fullmatch(words(cells.name)))
-        and cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(BINARY).not_().sum()
-        <= len(cells) / 20
-    )
-
-
-def best_label(names: list[str]) -> str | None:
-    """A change point marks only the edge of an anomaly."""
-    return min(names, key=lambda x: (x.lower() != "label", "anomal" not in x.lower()), default=None)
+    return Roles(entity, group, label, variable, value, [x for x in rest if x not in (*marked, variable)])
 
 
 def with_variable_tag(frame: pl.DataFrame, options: FileOptions) -> FileOptions:
@@ -173,7 +148,15 @@ def is_calendar(name: str) -> bool:
     return bool(CALENDAR.fullmatch(plain) or SHORT_HOUR.fullmatch(plain) or times.NAME.search(name))
 
 
-def is_clock(cells: pl.Series, keys: pl.DataFrame) -> bool:
+def without_clocks(
+    frame: pl.DataFrame, keys: pl.DataFrame, named: Container[str], skipped: list[str]
+) -> pl.DataFrame:
+    clocks = [one.name for one in frame if one.name not in named and _is_clock(one, keys)]
+    skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
+    return frame.drop(clocks)
+
+
+def _is_clock(cells: pl.Series, keys: pl.DataFrame) -> bool:
     """A second clock, the hour of the day or a row number: it says when, and measures nothing."""
     name, head = words(cells.name), cells.head(2000)
     if head.dtype == pl.String:
@@ -243,9 +226,7 @@ def time_of(frame: pl.DataFrame, given: str | None) -> tuple[pl.Series, list[str
         clocks, name = [name], None
     name = name or _time_column(heads)
     if name is None:
-        raise NotATable(
-            f"found no column of dates among {listed(shown(frame.columns))}; name it with --time-column"
-        )
+        raise NotATable(f"found no column of dates among {listing(frame, 8)}; name it with --time-column")
     dates = [re.sub(MIDNIGHT, "", one) for one in _head(frame[name])]
     hours = [one for one in heads if words(one) in HOURS and _mostly(heads[one], r"(?:[01]?\d|2[0-4])$")]
     is_count = _mostly(dates, r"[\d.,]+$") and not _mostly(dates, r"(?:[3-6]\d{4}|(?:19|20)\d{6})(?:\.0)?$")

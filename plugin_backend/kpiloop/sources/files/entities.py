@@ -11,7 +11,9 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, iso
 from kpiloop.domain.words import counted, words
 from kpiloop.sources.files import columns
-from kpiloop.sources.files.sheet import NAME, SERIES, FileOptions, SeveralEntities, Sheet, quoted
+from kpiloop.sources.files.errors import SeveralEntities, quoted
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import NAME, SERIES, Sheet
 from kpiloop.sources.files.spacing import SAMPLE_ROWS
 
 MAX_MOVES = 6  # a name that changes its group more often is several cells that report in turn

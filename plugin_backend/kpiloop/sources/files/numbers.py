@@ -6,7 +6,8 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
-from kpiloop.sources.files.sheet import Mark, quoted
+from kpiloop.sources.files.errors import quoted
+from kpiloop.sources.files.options import Mark
 
 MISSING = (
     r"(?i)^(?:nil|null|none|undefined|nan|n/?a|n\.a\.?|\\n|/0|#.*"

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files.formats.cells import check_limit
-from kpiloop.sources.files.sheet import damaged, in_file
+from kpiloop.sources.files.errors import check_limit, damaged, in_file
 
 MAX_FILES = 2_000_000
 MAX_BYTES = 1 << 30  # of one file, once unpacked

@@ -8,9 +8,11 @@ from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns
+from kpiloop.sources.files.errors import NotATable, SeveralEntities, quoted
 from kpiloop.sources.files.formats.cells import EXTRA_FIELDS, LINE, Cells
-from kpiloop.sources.files.sheet import SERIES, FileOptions, NotATable, SeveralEntities, quoted
-from kpiloop.sources.files.spacing import are_events, ranks
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import SERIES
+from kpiloop.sources.files.spacing import are_events, ranked
 
 MAX_BAD_SHARE = 1 / 20  # of a file's rows; more means that the file is read wrongly
 MIN_DOUBLED = 10  # times
@@ -62,13 +64,13 @@ def deduplicated(
     filled = (any_value | keys["label"] if "label" in keys else any_value).to_numpy()
     times, identity = keys["time"].to_numpy(), _identity(keys)
     # An empty row among the samples shows their step. One outside them is a dated footer.
-    within = (times >= times[filled].min()) & (times <= times[filled].max())
-    if within.all() and (np.diff(identity) > 0).all():
+    within = filled if filled.all() else (times >= times[filled].min()) & (times <= times[filled].max())
+    if within.all() and (identity[1:] > identity[:-1]).all():
         return None
-    rows: Ints = np.flatnonzero(within)
-    if len(rows) < len(within):
+    rows: Ints = np.argsort(identity * 2 + filled, kind="stable")
+    if not within.all():
+        rows = rows[within[rows]]
         skipped.append(f"{counted(len(within) - len(rows), 'row')} with no values")
-    rows = rows[np.argsort(identity[rows] * 2 + filled[rows], kind="stable")]
     last = np.append(np.diff(identity[rows]) > 0, True)
     if repeats := len(rows) - int(last.sum()):
         doubled = repeats >= MIN_DOUBLED and _is_doubled(keys["entity"][rows], last, values[rows])
@@ -76,7 +78,8 @@ def deduplicated(
             rest = [one[rows] for one in others]
             _refuse_mixed(pl.Series(identity[rows]), repeats, doubled, values[rows], rest, options)
         skipped.append(f"{counted(repeats, 'repeated row')} (the last is kept)")
-    return rows.compress(last)
+        rows = rows.compress(last)
+    return rows
 
 
 def series(keys: pl.DataFrame, tags: pl.DataFrame) -> pl.Series:
@@ -92,15 +95,22 @@ def series(keys: pl.DataFrame, tags: pl.DataFrame) -> pl.Series:
 
 def _identity(keys: pl.DataFrame) -> Ints:
     """A number for each row that sorts by entity, time and variable, and is the same only for repeats."""
-    entity, times = ranks(keys["entity"]).astype(np.int64), keys["time"].to_numpy()
-    variable = ranks(keys["variable"]).astype(np.int64) if "variable" in keys else np.zeros(1, np.int64)
+    identity, times = _ranks(keys["entity"]), keys["time"].to_numpy()
+    variable = _ranks(keys["variable"]) if "variable" in keys else np.zeros(1, np.int64)
     if SERIES in keys:
         nth = keys.select(pl.col(SERIES).rank("dense").over("entity", "time")).to_series().to_numpy()
         variable = nth.astype(np.int64) * (variable.max() + 1) + variable
-    variables, times = int(variable.max()) + 1, times - times.min()
-    if (int(entity.max()) + 1) * (int(times.max()) + 1) * variables >= 1 << 61:
+    if (int(identity.max()) + 1) * (int(np.ptp(times)) + 1) * (int(variable.max()) + 1) >= 1 << 61:
         times = np.unique(times, return_inverse=True)[1]
-    return (entity * (times.max() + 1) + times) * variables + variable  # type: ignore[no-any-return]
+    for part in (times, variable):  # in place, as a long file has a row for each value
+        identity *= np.ptp(part) + 1
+        identity += part
+        identity -= part.min()
+    return identity
+
+
+def _ranks(names: pl.Series) -> Ints:
+    return ranked(names).to_physical().to_numpy().astype(np.int64)
 
 
 def _is_doubled(entity: pl.Series, last: Flags, values: pl.DataFrame) -> bool:

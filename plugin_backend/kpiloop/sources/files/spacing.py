@@ -9,7 +9,8 @@ from kpiloop.domain.arrays import Flags, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, SECOND, format_duration
-from kpiloop.sources.files.sheet import FileOptions, Sheet
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import Sheet
 
 SIXTY = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
 USUAL_STEPS = (
@@ -22,9 +23,9 @@ MAX_SHORT_GAP = 10_000  # empty periods
 SAMPLE_ROWS = 200_000  # rows to judge spacing by
 
 
-def ranks(names: pl.Series) -> Ints:
-    """Each name's place among the distinct names, in order."""
-    return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy()
+def ranked(names: pl.Series) -> pl.Series:
+    """The names, each held as its place among the distinct ones in order."""
+    return names.cast(pl.Enum(names.unique().cast(pl.String).sort()))
 
 
 def _mode(numbers: Ints) -> tuple[int, float]:
@@ -91,7 +92,7 @@ def periods(sheet: Sheet, monitor: Monitor | None) -> Ints:
 
 
 def _floor(times: Ints, step: int, phase: int) -> Ints:
-    return times - (times - phase) % step
+    return (times - phase) // step * step + phase  # several times quicker than a remainder
 
 
 def split_points(times: Ints, step: int) -> Ints:

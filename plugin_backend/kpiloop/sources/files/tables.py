@@ -84,8 +84,8 @@ def grids(
     for group in [list(sheets)] if monitor else [one.sheets for one in _sheet_groups(sheets)]:
         frame = _joined(group, monitor)
         columns = frame.drop(*KEYS, PERIOD, strict=False).columns if kpis else []
-        said = variables.counters if variables else dict.fromkeys(columns)
-        frame, totals = _with_rates(frame, said, group[0].step)
+        declared = variables.counters if variables else dict.fromkeys(columns)
+        frame, totals = _with_rates(frame, declared, group[0].step)
         if monitor and totals:
             variables = Variables(monitor, fields_of(sheets), totals)
         plans = _plans(sorted(_segments(frame, group[0].step)), align)
@@ -94,10 +94,10 @@ def grids(
 
 
 def _with_rates(
-    frame: pl.DataFrame, said: Mapping[str, bool | None], step: int
+    frame: pl.DataFrame, declared: Mapping[str, bool | None], step: int
 ) -> tuple[pl.DataFrame, list[str]]:
     """With rates in place of the running totals, and the names of those."""
-    if all(one is False for one in said.values()):
+    if all(one is False for one in declared.values()):
         return frame, []
     keys = (
         frame.select("entity", SERIES).to_struct().rank("dense")
@@ -105,7 +105,7 @@ def _with_rates(
         else frame["entity"].rle_id()
     )
     readings, rates = Readings(keys.to_numpy(), frame["time"].to_numpy()), []
-    for name, one in said.items():
+    for name, one in declared.items():
         found = readings.are_totals(frame[name]) if one is None else None
         if one or (found is not None and found.any()):
             rates.append(readings.rates(frame[name], frame[PERIOD].to_numpy(), step, found))
@@ -189,7 +189,7 @@ def _table(frame: pl.DataFrame, plan: _GridPlan, like: Sheet, variables: Variabl
         names, values, volumes = tuple(samples.columns), place(rows, periods, samples, shape), None
     else:
         # A base station reports every period, so what is suspect or absent is unknown, and never zero.
-        live = _live(rows, periods, shape, frame) if variables.has_totals and not like.stamped_end else None
+        live = _live(rows, periods, shape, frame) if variables.has_sums and not like.stamped_end else None
         if like.stamped_end and like.own_step and like.own_step < like.step:
             samples = _whole_sums(frame, variables.summed, like.step // like.own_step).select(samples.columns)
         points = Samples(rows, periods, frame["time"].to_numpy(), samples)

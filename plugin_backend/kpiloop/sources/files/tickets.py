@@ -10,9 +10,10 @@ from kpiloop.domain.time import DAY
 from kpiloop.domain.verdicts import Reason, Ticket, VerdictKind
 from kpiloop.domain.words import words
 from kpiloop.sources.files import columns, entities, formats, times
+from kpiloop.sources.files.errors import in_file, quoted
 from kpiloop.sources.files.formats.cells import EXTRA_FIELDS, Cells
+from kpiloop.sources.files.options import FileOptions
 from kpiloop.sources.files.paths import File
-from kpiloop.sources.files.sheet import FileOptions, in_file, listed, quoted
 
 _WHEN = r"(?: (?:at|on|date|time|timestamp|utc))*"
 HEADINGS = {  # for each, the first pattern that some column fits
@@ -74,7 +75,7 @@ def _texts(cells: Cells, options: FileOptions) -> pl.DataFrame:
         names = [columns.find(frame, one, "--entity-column") for one in options.entity_column.split(",")]
         written["entity"] = entities.named(frame, names, "", True)
     if missing := [key for key in ("entity", "start", "end") if key not in written]:
-        has = listed(columns.shown(frame.columns), 30)
+        has = columns.listing(frame)
         raise InvalidInput(f"needs a column called {' and one called '.join(missing)}; it has {has}")
     if "impact_text" in frame and "status" in frame:  # or every unreviewed incident would be confirmed
         raise InvalidInput("lists incidents, not verdicts; import what `kpiloop export labels` writes")
@@ -106,7 +107,8 @@ def _ticket(row: dict[str, str], start: int | None, end: int | None) -> Ticket:
         raise InvalidInput("it ends before it starts")
     if (word := words(row["kind"].lower().removesuffix(".0"))) not in KINDS:
         raise InvalidInput(
-            f"its kind {quoted(row['kind'])} is not confirmed, dismissed, modified, added or expected"
+            f"its kind {quoted(row['kind'])} is not confirmed, dismissed, modified, added, expected "
+            "or new normal"
         )
     kind, reason = KINDS[word]
     if kind == "dismissed":

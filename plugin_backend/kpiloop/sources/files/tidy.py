@@ -10,20 +10,12 @@ from kpiloop.domain.arrays import Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import HOUR, format_duration
 from kpiloop.domain.words import counted, words
-from kpiloop.sources.files import columns, entities, rows, spacing, times, values
+from kpiloop.sources.files import columns, entities, labels, rows, spacing, times, values
+from kpiloop.sources.files.errors import NotATable, Unrelated, listed, quoted
 from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, MAX_COLUMNS, Cells, literal
+from kpiloop.sources.files.options import FileOptions
 from kpiloop.sources.files.paths import EXTENSIONS
-from kpiloop.sources.files.sheet import (
-    KEYS,
-    NAME,
-    SERIES,
-    FileOptions,
-    NotATable,
-    Sheet,
-    Unrelated,
-    listed,
-    quoted,
-)
+from kpiloop.sources.files.sheet import KEYS, NAME, SERIES, Sheet
 from kpiloop.sources.variables import Variables
 
 
@@ -42,7 +34,7 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     keys = keys.with_columns(time=times.to_utc(clock, keys.get_columns(), options.zone))
     valid = rows.valid(cells, keys.drop("group", strict=False), written, skipped)
     if roles.label:
-        keys = keys.with_columns(label=values.labels(cells.frame[roles.label]))
+        keys = keys.with_columns(label=labels.read(cells.frame[roles.label]))
     rest = cells.frame.select(roles.rest)
     if not valid.all():
         keys, rest = keys.filter(valid), rest.filter(valid)
@@ -51,7 +43,7 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
     found = values.read(keys, rest, roles, options, cells.separator)
     if not any(one.count() for one in found.frame):
         error = Unrelated if options.monitor else NotATable
-        raise error(f"has no column of numbers among {listed(columns.shown(cells.frame.columns))}")
+        raise error(f"has no column of numbers among {columns.listing(cells.frame, 8)}")
     skipped += found.skipped
     frame = _one_row_each(found, bool(roles.entity), options, skipped)
     own = schema.period if schema and schema.period else spacing.own_step(frame)
@@ -61,9 +53,10 @@ def tidy(path: Path, name: str, cells: Cells, options: FileOptions) -> Sheet:
         frame = frame.filter(~isolated)
 
     frame = frame.select(*(key for key in KEYS if key in frame), pl.exclude(KEYS))
+    headings = columns.shown(time_columns)
     how = [
         cells.how + (", decimal commas" if found.decimal_comma else ""),
-        f"time from {listed(columns.shown(time_columns)) or 'a column with no heading'}"
+        f"time from {listed(headings) if headings else 'a column with no heading'}"
         + clock.described(options.zone)
         + (f", every {format_duration(step)}" if step else ""),
         *_contents(frame, roles, options),
@@ -104,7 +97,7 @@ def _selected(path: Path, cells: Cells, options: FileOptions, skipped: list[str]
     if monitor.variables and not (is_long or options.variable_column):
         wanted = {*options.fields, *Variables(monitor, dict.fromkeys(frame.columns)).fields}
         if wanted.isdisjoint(frame.columns):
-            has = listed(columns.shown(frame.columns), 30)
+            has = columns.listing(frame)
             raise Unrelated(f"has none of the fields of the monitor {monitor.name}; it has {has}")
     for tag, value in monitor.where.items():
         if column := columns.present(frame, tag):
@@ -127,6 +120,8 @@ def _one_row_each(
             rows.series(keys, others if merge else others.drop(others.columns)).alias(SERIES)
         )
         others = others.drop(others.columns) if merge else others
+    if "variable" in keys:  # as numbers, which are far quicker to sort and count
+        keys = keys.with_columns(spacing.ranked(keys["variable"]))
     kept = rows.deduplicated(keys, frame, others, options, skipped)
     numbered = [
         x for x in frame if columns.MAYBE_ENTITY.fullmatch(words(x.name)) and x.name not in options.fields
@@ -136,10 +131,7 @@ def _one_row_each(
         keys, frame = _gathered(keys, kept), _gathered(frame, kept)
     if "variable" in keys:
         frame = _widened(keys, frame)
-        named = {*KEYS, *options.fields}
-        clocks = [x.name for x in frame if x.name not in named and columns.is_clock(x, frame)]
-        skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
-        return frame.drop(clocks)
+        return columns.without_clocks(frame, frame, {*KEYS, *options.fields}, skipped)
     return keys.hstack(frame.rename(_variable_name))
 
 
@@ -171,7 +163,8 @@ def _variable_name(name: str) -> str:
 
 def _widened(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     """A long file's rows, which are in order of entity and time, as one column for each variable."""
-    names, column = keys["variable"].unique().sort(), spacing.ranks(keys["variable"])
+    variable = spacing.ranked(keys["variable"])
+    names, column = variable.unique().sort().cast(pl.String), variable.to_physical().to_numpy()
     row = (
         keys.select(pl.struct(x for x in ("entity", "time", SERIES) if x in keys).rle_id())
         .to_series()
@@ -190,9 +183,9 @@ def _widened(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
             own = np.flatnonzero(is_text & (column == index))
             if not added[name := names[int(index)]].count():
                 added[name] = states.clear(len(frame)).scatter(row[own], states[own])
-    labels = [name for name, one in added.items() if columns.is_label(one.alias(name))]
-    if label := columns.best_label(labels):
-        frame = frame.with_columns(label=values.labels(added[label]))
+    marked = [name for name, one in added.items() if labels.is_label(one.alias(name))]
+    if label := labels.best(marked):
+        frame = frame.with_columns(label=labels.read(added[label]))
     return frame.hstack(
-        [one.alias(_variable_name(name)) for name, one in added.items() if name not in labels]
+        [one.alias(_variable_name(name)) for name, one in added.items() if name not in marked]
     )

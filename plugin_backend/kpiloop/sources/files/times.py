@@ -8,7 +8,8 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND, now
 from kpiloop.domain.words import words
-from kpiloop.sources.files.sheet import DateOrder, FileOptions, TimeUnit, quoted
+from kpiloop.sources.files.errors import quoted
+from kpiloop.sources.files.options import DateOrder, FileOptions, TimeUnit
 from kpiloop.sources.files.spacing import USUAL_STEPS
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiloop.sources.files import columns, entities, numbers, units
-from kpiloop.sources.files.sheet import TEXT, FileOptions, listed, quoted
+from kpiloop.sources.files.errors import listed, quoted
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import TEXT
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 MAX_LISTED_UNITS = 5
@@ -22,24 +24,13 @@ class Values:
     skipped: list[str]
 
 
-def labels(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_numeric():
-        marks = cells.cast(pl.Float64).fill_nan(None)
-        # Tools disagree on which of 1 and -1 is the anomaly. It is the rarer one.
-        normal = marks.drop_nulls().mode().max() if set(marks.drop_nulls().unique()) == {-1, 1} else 0
-        return (marks != normal).fill_null(False)
-    text = entities.text(cells).str.to_lowercase()
-    marks = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return labels(marks) | text.is_in(columns.YES).fill_null(False)
-
-
 def read(
     keys: pl.DataFrame, rest: pl.DataFrame, roles: columns.Roles, options: FileOptions, separator: str | None
 ) -> Values:
     excluded = [
         name for name in columns.shown(rest.columns) if options.excludes(name) and name != roles.value
     ]
-    rest, text, skipped = rest.drop(excluded), [], []
+    rest, text, skipped = rest.drop(excluded), [], list[str]()
     if roles.value:
         names = keys["variable"].unique().sort().to_list()
         excluded += filter(options.excludes, names)
@@ -55,9 +46,7 @@ def read(
     elif roles.tags is not None:
         measures = [one.name for one in rest if one.dtype.is_float() and one.count()]
     else:
-        clocks = [one.name for one in rest if one.name not in options.fields and columns.is_clock(one, keys)]
-        skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
-        rest = rest.drop(clocks)
+        rest = columns.without_clocks(rest, keys, options.fields, skipped)
         measures = [one.name for one in rest if one.name in options.fields or not columns.is_identifier(one)]
 
     split = {name: one for name in measures if (one := _without_units(rest[name], keys, roles, options))}
@@ -79,7 +68,7 @@ def read(
     skipped += [f"{listed([*others, *text])} ({what})"] if others or text else []
     skipped += [f"{listed(excluded)} (excluded)"] if excluded else []
     converted = [f"{quoted(name)} in {one.unit}" for name, one in split.items() if one.unit and name in found]
-    said = (
+    in_units = (
         [", ".join(converted[:MAX_LISTED_UNITS]) + " ..." * (len(converted) > MAX_LISTED_UNITS)]
         if converted
         else []
@@ -90,7 +79,7 @@ def read(
         rest.select(others),
         text,
         parsed.decimal_comma,
-        said,
+        in_units,
         skipped + parsed.unreadable,
     )
 

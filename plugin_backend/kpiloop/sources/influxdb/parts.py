@@ -14,7 +14,7 @@ from kpiloop.sources.points import Gridder
 
 MOST_VALUES = 500  # of the tag, in a part's query
 # A period with no events is zero only if other entities show the feed to be live, so a part needs many.
-FEWEST_WITH_TOTALS = 200
+FEWEST_WITH_SUMS = 200
 
 _client = cache(InfluxClient)  # so that a process keeps its connections
 
@@ -63,7 +63,7 @@ class Parts:
         series = len(values) * len(plan.variables.names)
         least = max(wanted, -(-series // most_series), -(-len(values) // MOST_VALUES))
         count = 1 << (least - 1).bit_length()
-        while count > max(len(values) // (FEWEST_WITH_TOTALS if plan.variables.has_totals else 1), 1):
+        while count > max(len(values) // (FEWEST_WITH_SUMS if plan.variables.has_sums else 1), 1):
             count //= 2
         chosen: list[list[str]] = [[] for _ in range(count)]
         for value in values:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files.errors import damaged
 from kpiloop.sources.files.formats import (
     annotated_csv,
     delimited,
@@ -13,7 +14,7 @@ from kpiloop.sources.files.formats import (
     workbook,
 )
 from kpiloop.sources.files.formats.cells import Cells, head_of
-from kpiloop.sources.files.sheet import FileOptions, damaged
+from kpiloop.sources.files.options import FileOptions
 
 __all__ = ["Cells", "load"]
 
@@ -31,18 +32,18 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
         head = re.sub("\r\n?", "\n", head_of(content, 65_536))
         for module in (annotated_csv, line_protocol):
             if module.SIGNATURE.search(head):
-                text = content.decode("utf-8-sig")
-                text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-                return [module.load(text, options)], []
+                content = (
+                    content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+                )
+                return [module.load(content, options)], []
         return [delimited.load(content, options)], []
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """ASCII is UTF-8 as it stands, so most files need no copy."""
+    """With no byte order mark. ASCII is UTF-8 as it stands, so most files need no copy."""
     with suppress(UnicodeError):
-        content = (
-            content.decode(encoding or "utf-8").encode() if encoding or not content.isascii() else content
-        )
+        if encoding or not content.isascii():
+            content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
         if b"\0" not in content[:10]:
             return content
     raise InvalidInput(

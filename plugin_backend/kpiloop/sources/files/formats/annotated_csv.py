@@ -10,9 +10,11 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import entities
+from kpiloop.sources.files.errors import NotATable, check_limit, quoted
 from kpiloop.sources.files.formats import points
-from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, Cells, check_limit, column_names
-from kpiloop.sources.files.sheet import FIELD, NAMELESS, TEXT, VALUE, FileOptions, NotATable, quoted
+from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, Cells, column_names, csv_rows, occurrences
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import FIELD, NAMELESS, TEXT, VALUE
 
 # A header, which a spreadsheet may have given quotes and another separator, and a script fewer columns.
 SIGNATURE = re.compile(
@@ -20,22 +22,22 @@ SIGNATURE = re.compile(
 )
 SEPARATOR = re.compile(r"[,;\t|]")
 ANNOTATION = re.compile(r"#(group|datatype|default)\b")
-ERROR = re.compile(r'\n[,;\t|]"?error\W+reference\W+(.*)')
+ERROR = re.compile(rb'\n[,;\t|]"?error\W+reference\W+(.*)')
 NUMBER = r"^\s*[-+(]?[\d.,][\d.,\s'eE+)%-]*$"
 NOT_TAGS = ("table", "_start", "_stop", "result", points.TIME, points.MEASUREMENT, FIELD, VALUE)
 
 Heading = tuple[str, ...]  # a table's annotations and header, as lines
-Body = tuple[str, range]  # the lines under a header, and their numbers
+Body = tuple[bytes, range]  # the lines under a header, and their numbers
 
 
-def load(text: str, options: FileOptions) -> Cells:
-    if "reference" in text and (failed := ERROR.search(text)):
-        raise InvalidInput(f"is cut short by InfluxDB's error {quoted(failed[1])}; export it again")
+def load(content: bytes, options: FileOptions) -> Cells:
+    if b"reference" in content and (failed := ERROR.search(content)):
+        raise InvalidInput(f"is cut short by InfluxDB's error {quoted(failed[1].decode())}; export it again")
     tables: dict[Heading, list[Body]] = defaultdict(list)
-    for heading, body in _split(text if text.endswith("\n") else text + "\n"):
+    for heading, body in _split(content if content.endswith(b"\n") else content + b"\n"):
         tables[heading].append(body)
     separator = (SEPARATOR.findall(next(iter(tables))[-1]) or ",")[0]
-    check_limit(text.count(separator), MAX_CELLS, "cells")
+    check_limit(occurrences(content, separator), MAX_CELLS, "cells")
     frame = pl.concat((_table(*one, separator) for one in tables.items()), how="diagonal_relaxed")
     if frame.is_empty():
         raise NotATable("has no rows under its header; check the query's time range")
@@ -60,22 +62,22 @@ def load(text: str, options: FileOptions) -> Cells:
     return points.cells(frame.drop("result", strict=False), "InfluxDB annotated CSV", options, separator)
 
 
-def _split(text: str) -> Iterator[tuple[Heading, Body]]:
+def _split(content: bytes) -> Iterator[tuple[Heading, Body]]:
     """Looks for words and not at each line, which would take as long as parsing it."""
     starts = set()
-    for word in ("table", FIELD):
+    for word in (b"table", FIELD.encode()):
         at = 0
-        while (at := text.find(word, at)) >= 0:
-            start, at = text.rfind("\n", 0, at) + 1, text.find("\n", at)
-            if SIGNATURE.match(text, start, at):
+        while (at := content.find(word, at)) >= 0:
+            start, at = content.rfind(b"\n", 0, at) + 1, content.find(b"\n", at)
+            if SIGNATURE.match(content[start:at].decode()):
                 starts.add(start)
     first, *others = sorted(starts)
-    before, line = text[:first], text.count("\n", 0, first) + 1
-    for start, end in zip([first, *others], [*others, len(text)], strict=True):
-        below = text.find("\n", start) + 1
-        heading = *filter(ANNOTATION.search, before.rsplit("\n", 4)[-4:]), text[start : below - 1]
-        before = text[below:end]
-        lines = range(line + 1, line := line + 1 + before.count("\n"))
+    before, line = content[:first], content.count(b"\n", 0, first) + 1
+    for start, end in zip([first, *others], [*others, len(content)], strict=True):
+        below = content.find(b"\n", start) + 1
+        above = filter(ANNOTATION.search, map(bytes.decode, before.rsplit(b"\n", 4)[-4:]))
+        heading, before = (*above, content[start : below - 1].decode()), content[below:end]
+        lines = range(line + 1, line := line + 1 + occurrences(before, "\n"))
         yield heading, (before, lines)
 
 
@@ -87,20 +89,11 @@ def _table(heading: Heading, bodies: list[Body], separator: str) -> pl.DataFrame
     marks = next((name for name in names if name.startswith(NAMELESS)), names[0])
     rows = [dict(zip(names, row, strict=False)) for row in above]
     annotations = {row.pop(marks, ""): row for row in rows}
-    frame = pl.read_csv(
-        "".join(body for body, _ in bodies).encode(),
-        has_header=False,
-        separator=separator,
-        schema=dict.fromkeys(names, pl.String),
-        truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
-        raise_if_empty=False,
-    )
+    content = b"".join(body for body, _ in bodies)
+    frame = csv_rows(content, dict.fromkeys(names, pl.String), separator, raise_if_empty=False)
     lines = np.concatenate([np.arange(one.start, one.stop, dtype=np.uint32) for _, one in bodies])
-    is_row = pl.any_horizontal(pl.col(names).str.len_bytes() > 0) & ~pl.col(marks).fill_null(
-        ""
-    ).str.starts_with("#")
+    is_note = pl.col(marks).str.starts_with("#").fill_null(False)
+    is_row = frame.select(pl.any_horizontal(pl.col(names).str.len_bytes() > 0) & ~is_note).to_series()
     if len(frame) == len(lines):  # else a value holds a line break
         frame = frame.with_columns(pl.Series(LINE, lines))
     frame = frame.filter(is_row).drop(name for name, x in zip(names, header, strict=True) if not x.strip())

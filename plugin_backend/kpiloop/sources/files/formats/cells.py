@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from kpiloop.domain.errors import InvalidInput
 from kpiloop.sources.files import times
+from kpiloop.sources.files.errors import check_limit
 from kpiloop.sources.files.sheet import NAMELESS, Schema
 
 MAX_CELLS = 250_000_000
@@ -40,20 +41,31 @@ class Cells:
         return int(self.frame[LINE][row]) if LINE in self.frame else self.first_line + row
 
 
-def check_limit(size: int, limit: int, unit: str) -> None:
-    if size > limit:
-        raise InvalidInput(f"is over the limit of {limit:,} {unit}; split it into smaller files")
-
-
 def head_of(content: bytes, size: int) -> str:
-    """The start of some UTF-8, with no byte order mark and no letter that is cut in two."""
-    return content[:size].decode("utf-8-sig", "ignore")
+    """The start of some UTF-8, with no letter that is cut in two."""
+    return content[:size].decode(errors="ignore")
 
 
 def occurrences(content: bytes, character: str) -> int:
     """Four times as quick as `bytes.count`, and other threads run meanwhile."""
     blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 500_000 + 1)
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def csv_rows(
+    content: bytes, types: Mapping[str, type[pl.DataType]], separator: str, **how: Any
+) -> pl.DataFrame:
+    """Lines with no header, each filled up or cut off to fit these columns."""
+    return pl.read_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        schema=types,
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        **how,
+    )
 
 
 def header_row(head: Rows) -> int | None:

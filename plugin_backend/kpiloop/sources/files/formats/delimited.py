@@ -11,19 +11,20 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import columns, times
+from kpiloop.sources.files.errors import NotATable, check_limit
 from kpiloop.sources.files.formats.cells import (
     EXTRA_FIELDS,
     HEAD_ROWS,
     MAX_CELLS,
     NO_TABLE,
     Cells,
-    check_limit,
     column_names,
+    csv_rows,
     head_of,
     header_row,
     occurrences,
 )
-from kpiloop.sources.files.sheet import FileOptions, NotATable
+from kpiloop.sources.files.options import FileOptions
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -43,7 +44,7 @@ class _Layout:
 
 
 def load(content: bytes, options: FileOptions) -> Cells:
-    """`content` is UTF-8. A byte order mark is skipped with the header."""
+    """`content` is UTF-8."""
     head = head_of(content, 1 << 20)
     ending = "\n" if "\n" in head else "\r"
     lines = list(islice(io.StringIO(head, newline=ending), HEAD_ROWS))
@@ -65,17 +66,8 @@ def load(content: bytes, options: FileOptions) -> Cells:
     }
     for types in (measures, {}) if measures else ({},):
         with suppress(pl.exceptions.PolarsError):
-            frame = pl.read_csv(
-                content,
-                has_header=False,
-                skip_lines=layout.below,
-                separator=layout.separator,
-                eol_char=ending,
-                schema={name: types.get(name, pl.String) for name in (*layout.heads, EXTRA_FIELDS)},
-                truncate_ragged_lines=True,
-                missing_columns="insert",
-                extra_columns="ignore",
-            )
+            every = {name: types.get(name, pl.String) for name in (*layout.heads, EXTRA_FIELDS)}
+            frame = csv_rows(content, every, layout.separator, skip_lines=layout.below, eol_char=ending)
             return Cells(frame, how, layout.below + 1, layout.separator)
     odd = (number for number, line in enumerate(content.split(ending.encode()), 1) if line.count(b'"') % 2)
     raise InvalidInput(f"a quotation mark is not closed, on line {next(odd, layout.below)}; fix that line")

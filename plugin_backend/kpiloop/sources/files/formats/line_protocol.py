@@ -7,9 +7,11 @@ import re
 import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
+from kpiloop.sources.files.errors import check_limit, quoted
 from kpiloop.sources.files.formats import points
-from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, MAX_COLUMNS, Cells, check_limit
-from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, quoted
+from kpiloop.sources.files.formats.cells import LINE, MAX_CELLS, MAX_COLUMNS, Cells, occurrences
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE
 
 _NAME = r"(?:[^\s,=\\]|\\.)+"
 SIGNATURE = re.compile(
@@ -22,8 +24,9 @@ QUOTED_LINE = re.compile(r'(?m)^"[^"]*=.*\d",*$')
 STRING = re.compile(r'="[^"]*"(?=[, \n]|\Z)')
 
 
-def load(text: str, options: FileOptions) -> Cells:
-    check_limit(text.count("="), MAX_CELLS, "cells")
+def load(content: bytes, options: FileOptions) -> Cells:
+    check_limit(occurrences(content, "="), MAX_CELLS, "cells")
+    text = content.decode()
     if QUOTED_LINE.search(text[:65_536]):  # a spreadsheet has saved it as CSV
         text = "\n".join(map(",".join, csv.reader(io.StringIO(text))))
     lines = pl.Series("line", [_hidden(text)]).str.split("\n").explode().str.strip_chars(" \t,")

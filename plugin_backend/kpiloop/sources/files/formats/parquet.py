@@ -5,7 +5,8 @@ import io
 import polars as pl
 import polars.selectors as cs
 
-from kpiloop.sources.files.formats.cells import MAX_CELLS, Cells, check_limit, column_names
+from kpiloop.sources.files.errors import check_limit
+from kpiloop.sources.files.formats.cells import MAX_CELLS, Cells, column_names
 
 
 def load(content: bytes) -> Cells:

@@ -6,8 +6,10 @@ import polars as pl
 
 from kpiloop.domain.words import words
 from kpiloop.sources.files import columns
+from kpiloop.sources.files.errors import Unrelated, listed
 from kpiloop.sources.files.formats.cells import LINE, Cells
-from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, FileOptions, Schema, Sheet, Unrelated, listed
+from kpiloop.sources.files.options import FileOptions
+from kpiloop.sources.files.sheet import FIELD, TEXT, VALUE, Schema, Sheet
 from kpiloop.sources.variables import field_name
 
 TIME, MEASUREMENT = "_time", "_measurement"

@@ -19,8 +19,9 @@ from kpiloop.domain.arrays import Floats
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY
 from kpiloop.domain.words import counted
-from kpiloop.sources.files.formats.cells import MAX_CELLS, MAX_COLUMNS, Cells, check_limit, column_names
-from kpiloop.sources.files.sheet import Schema, quoted
+from kpiloop.sources.files.errors import check_limit, quoted
+from kpiloop.sources.files.formats.cells import MAX_CELLS, MAX_COLUMNS, Cells, column_names
+from kpiloop.sources.files.sheet import Schema
 
 MAX_XML_BYTES = 256 << 20
 STREAM_FROM = 1 << 20  # bytes: a tree takes 30 times the file's size, and streaming twice the time

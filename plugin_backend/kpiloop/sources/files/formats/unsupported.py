@@ -3,7 +3,7 @@
 import re
 
 from kpiloop.domain.errors import InvalidInput
-from kpiloop.sources.files.sheet import Unrelated
+from kpiloop.sources.files.errors import Unrelated
 
 SAVE, UNPACK, CONVERT = "save it as XLSX or CSV", "unpack it first", "convert it to CSV or Parquet"
 EXPORT = "export the counters as CSV, or as 3GPP TS 32.435 XML"

@@ -8,15 +8,8 @@ import polars as pl
 
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
-from kpiloop.sources.files.formats.cells import (
-    HEAD_ROWS,
-    NO_TABLE,
-    Cells,
-    check_limit,
-    column_names,
-    header_row,
-)
-from kpiloop.sources.files.sheet import NotATable, quoted
+from kpiloop.sources.files.errors import NotATable, check_limit, quoted
+from kpiloop.sources.files.formats.cells import HEAD_ROWS, NO_TABLE, Cells, column_names, header_row
 
 MAX_WORKBOOK_BYTES = 512 << 20
 MAX_WORKSHEET_CELLS = 30_000_000
