@@ -152,7 +152,8 @@ def replay(
     clock, alerts, days = SimulatedClock(start), Alerts(truths), -(-longest // DAY)
     with scratch_store() as store:
         loop = Loop(store, [(monitor, [Feed.of(grid, grid.start - start) for grid, _ in data])], clock)
-        scorer = loop.scorers[monitor.name]
+        scorer, updater = loop.scorers[monitor.name], loop.updaters[monitor.name]
+        updater.keeps_samples = False  # the files outlast the store
         expert = Expert(loop, monitor, truths, alerts.during, seed, mistakes, additions)
         scored = False
         for day in range(1, days + 1):
@@ -163,7 +164,7 @@ def replay(
                 alerts.follow(incidents.decision_log(db, alerts.read), clock.now)
             if budget and warmup < day * DAY and day < days:
                 expert.shift(budget)
-                loop.updaters[monitor.name].update()
+                updater.update()
             each_day(loop, day, days)
         if not scored:
             training = format_duration(scorer.detector.training)

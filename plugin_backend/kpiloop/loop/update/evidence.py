@@ -23,23 +23,24 @@ CONTEXT_VALUES = 20_000  # for each member
 LONGEST, LEAST_MARGIN, WIDEST_MARGIN = 1000, 12, 120  # steps
 
 
-def gather(scorer: Scorer) -> None:
+def gather(scorer: Scorer, keep_samples: bool) -> None:
     """For new verdicts, and for all of them after the detector has changed."""
     while not scorer.stopping.is_set():
         with scorer.store.read() as db:
             layout = scorer.models.current(db).layout
             lacking = verdicts.lacking_evidence(db, scorer.name, layout, BATCH)
         for verdict, context, traced in lacking:
-            _gather(scorer, verdict, context, layout, verdict.kind == "added" or not traced)
+            _gather(scorer, verdict, context, layout, verdict.kind == "added" or not traced, keep_samples)
         if len(lacking) < BATCH:  # chasing the verdicts that came meanwhile could hold up an update for ever
             return
 
 
-def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str, score: bool) -> None:
+def _gather(
+    scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str, score: bool, keep: bool
+) -> None:
     """A verdict that froze its traces teaches by those, so its samples need no `score`."""
     step, kept = scorer.monitor.step, unpack_grids(context) if context else []
-    needed = score or scorer.store.durable  # a replay's store is gone before any source forgets
-    members = [member for member in verdict.frozen if needed and member.cause == "deviation"]
+    members = [member for member in verdict.frozen if (score or keep) and member.cause == "deviation"]
     if scorer.monitor.kind == "telemetry":
         members = [member._replace(variable="") for member in members]
     else:  # a verdict from when the monitor was of the other kind names no variable
@@ -60,7 +61,7 @@ def _gather(scorer: Scorer, verdict: Verdict, context: bytes | None, layout: str
         if score and grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
             around.append(trace)
     with scorer.store.write() as db:
-        context = context or (pack_grids(grids) if scorer.store.durable and any(map(_known, grids)) else None)
+        context = context or (pack_grids(grids) if keep and any(map(_known, grids)) else None)
         verdicts.save_evidence(
             db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None
         )

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 class Updater:
     def __init__(self, scorer: Scorer, examples: Examples) -> None:
+        self.keeps_samples = True  # around each verdict, for when the source no longer has them
         self.scorer, self.examples, self.models = scorer, examples, scorer.models
         self.name, self.settings = scorer.name, scorer.monitor.learning
         self.store, self.clock = scorer.store, scorer.clock
@@ -27,7 +28,7 @@ class Updater:
 
     def gather(self) -> None:
         with self._gathering:
-            evidence.gather(self.scorer)
+            evidence.gather(self.scorer, self.keeps_samples)
 
     def next_update(self, db: Connection) -> int | None:
         """From the stored time of the last one, so that a run that was missed is made up. If that time
