@@ -33,7 +33,8 @@ for command in (
     transfer.backup,
     simulate.simulate,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    summary = (command.__doc__ or "").partition("\n")[0]  # or the list of commands would cut it short
+    app.command(command.__name__.rstrip("_"), short_help=summary)(command)
 
 
 def _show_version(wanted: bool) -> None:

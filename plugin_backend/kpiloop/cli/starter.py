@@ -77,7 +77,7 @@ def _variables(survey: Survey, propose: bool) -> Iterator[str]:
         keys = f"numerator: {_yaml(numerator)}, denominator: {_yaml(denominator)}, bad: {bad}"
         yield f"{_yaml(name)}: {{{keys}}}  # proposal"
     in_ratios = {field for ratio in ratios.values() for field in ratio[:2]}
-    for name in survey.numbers:
+    for name in (one for one in survey.numbers if one not in ratios):  # a ratio replaces a ready-made rate
         direction = kpi_names.bad_direction(name) if propose else None
         if name in in_ratios and kpi_names.kind_of(name) != "traffic":
             yield f"# {_yaml(name)}: {{}}  # used in a ratio above"
