@@ -30,9 +30,9 @@ def recorded(api_of, tmp_path):
     """A review of old files."""
     with closing(Store(tmp_path / "review", durable=False)) as store:
 
-        def review(grid, held_back=0, **settings):
+        def review(grid, hidden=0, **settings):
             monitor = Monitor.model_validate({"name": "files", "step": f"{grid.step}ms", **settings})
-            sandbox = Sandbox(store, [(monitor, [grid])], held_back)
+            sandbox = Sandbox(store, [(monitor, [grid])], hidden)
             sandbox.catch_up()
             return api_of(sandbox.loop, sandbox)
 
@@ -83,7 +83,7 @@ def test_a_review_of_old_files_stays_in_their_time(recorded, net):
     values = net.values[:, :240].copy()
     values[4, :100] = np.nan
     grid = Grid(net.entities, net.kpis, MONDAY, HOUR, values)
-    api = recorded(grid, held_back=5 * HOUR, entity="cell")
+    api = recorded(grid, hidden=5 * HOUR, entity="cell")
     api.post("/advance")
     assert api.get("/session")["now"] == grid.end
 

@@ -26,7 +26,7 @@ export function colorOf(theme: GrafanaTheme2, name: string, alpha = 1): string {
   );
 }
 
-export interface Look {
+interface Look {
   lines: Line[];
   unit: string;
   /** The values are whole numbers from zero. */

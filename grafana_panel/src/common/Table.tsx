@@ -5,7 +5,7 @@ import type { ReactNode } from 'react';
 
 import { useApp } from '../app/context';
 
-export interface Column<Row> {
+interface Column<Row> {
   header: string;
   cell: (row: Row) => ReactNode;
   kind?: 'number' | 'prose' | 'control';
