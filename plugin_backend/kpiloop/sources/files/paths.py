@@ -35,9 +35,7 @@ class File(NamedTuple):
 
     def content(self) -> bytes:
         with damaged():
-            if self.unzip is None:
-                check_limit(self.path.stat().st_size, MAX_BYTES, "bytes")
-            content = self.unzip() if self.unzip else self.path.read_bytes()
+            content = self.unzip() if self.unzip else _read(self.path)
             if content.startswith(b"\x1f\x8b"):
                 stream, blocks, size = gzip.GzipFile(fileobj=io.BytesIO(content)), [], 0
                 while block := stream.read(16 * len(content)):
@@ -47,6 +45,12 @@ class File(NamedTuple):
         if not content:
             raise InvalidInput("is empty")
         return content
+
+
+def _read(path: Path) -> bytes:
+    with io.FileIO(path) as file:  # a buffer costs more than reading a small file
+        check_limit(os.fstat(file.fileno()).st_size, MAX_BYTES, "bytes")
+        return file.readall()
 
 
 class Finder:

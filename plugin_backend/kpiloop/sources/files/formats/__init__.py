@@ -32,9 +32,8 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
         head = re.sub("\r\n?", "\n", head_of(content, 65_536))
         for module in (annotated_csv, line_protocol):
             if module.SIGNATURE.search(head):
-                content = (
-                    content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
-                )
+                if b"\r" in content:
+                    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 return [module.load(content, options)], []
         return [delimited.load(content, options)], []
 
