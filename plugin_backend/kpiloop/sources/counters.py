@@ -36,21 +36,20 @@ class Readings:
         in_order = ((after > before) | ((after == before) & (self.times[1:] >= self.times[:-1]))).all()
         return slice(None) if in_order else np.lexsort((self.times, self.series))
 
-    def _known(self, values: Floats) -> Ints | slice:
-        """The points that have a value, in order."""
-        finite = np.isfinite(values)
-        return self._order if finite.all() else np.arange(len(values))[self._order][finite[self._order]]
+    @cached_property
+    def _edges(self) -> Ints:
+        """Where each series starts in that order, and where the last ends."""
+        return np.searchsorted(self.series[self._order], np.arange(self.series.max(initial=0) + 2))
 
     def are_totals(self, field: pl.Series) -> Flags | None:
         """For each series; or None if it is too early to say. One that shows too little goes with most."""
-        values = _numbers(field)
-        at, count = self._known(values), self.series.max(initial=0) + 1
-        values, series, times = values[at], self.series[at], self.times[at]
-        edges = np.searchsorted(series, np.arange(count + 1))
+        values = _numbers(field)[self._order]
+        at = np.flatnonzero(np.isfinite(values))
+        values, edges = values[at] if len(at) < len(values) else values, np.searchsorted(at, self._edges)
         before, after, some = values[:-1], values[1:], np.diff(edges) > 0
 
         def total(flags: Flags) -> Ints:
-            flags, totals = np.append(flags, False), np.zeros(count, np.int64)
+            flags, totals = np.append(flags, False), np.zeros(len(some), np.int64)
             flags[edges[1:] - 1] = False  # from one series to the next
             totals[some] = np.add.reduceat(flags, edges[:-1][some], dtype=np.int32)
             return totals
@@ -58,7 +57,8 @@ class Readings:
         rises, falls = total(after > before), total(after < before)
         shown = rises + falls >= LEAST_CHANGES
         # Within less than a day, traffic may do nothing but rise.
-        shown[shown] = times[edges[1:][shown] - 1] - times[edges[:-1][shown]] >= DAY
+        first, last = self.times[self._order][at[np.array([edges[:-1][shown], edges[1:][shown] - 1])]]
+        shown[shown] = last - first >= DAY
         found = shown & (2 * falls <= rises)
         if found.any():
             fell = (after < before) & ~_may_wrap(before, after)
@@ -74,7 +74,7 @@ class Readings:
         It is missing after a reset, since nobody knows how far the count had come.
         """
         values = _numbers(field)
-        at = np.arange(len(values))[self._known(values)]
+        at = np.arange(len(values))[self._order][np.isfinite(values)[self._order]]
         at = at[(np.diff(self.series[at], append=-1) != 0) | (np.diff(periods[at], append=-1) != 0)]
         before, after, elapsed = values[at[:-1]], values[at[1:]], np.diff(self.times[at])
         wraps, near = _may_wrap(before, after), (np.diff(self.series[at]) == 0) & (elapsed <= reach(step))

@@ -21,7 +21,7 @@ MIN_DOUBLED = 10  # times
 def valid(cells: Cells, keys: pl.DataFrame, written: pl.Series, skipped: list[str]) -> pl.Series:
     """The rows with a time and a name. A few without are footers; many are a mistake."""
     known = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-    if EXTRA_FIELDS in cells.frame:
+    if EXTRA_FIELDS in cells.frame and cells.frame[EXTRA_FIELDS].count():
         too_long = (known & (cells.frame[EXTRA_FIELDS].str.strip_chars() != "")).arg_true()
         if len(too_long):
             raise InvalidInput(

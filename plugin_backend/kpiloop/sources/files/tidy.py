@@ -129,6 +129,7 @@ def _one_row_each(
     entities.refuse_staggered(keys, [*others, *numbered], by_column, options)
     if kept is not None:
         keys, frame = _gathered(keys, kept), _gathered(frame, kept)
+    keys = keys.set_sorted("entity")  # Polars then counts and groups entities without hashing them
     if "variable" in keys:
         frame = _widened(keys, frame)
         return columns.without_clocks(frame, frame, {*KEYS, *options.fields}, skipped)
