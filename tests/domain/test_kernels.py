@@ -1,4 +1,4 @@
-"""Compiling where Numba has nowhere to keep its cache, as for a service user with no home."""
+"""Where compiled kernels are kept, as for a service user with no home, and how they are loaded."""
 
 import os
 import subprocess
@@ -27,3 +27,10 @@ def test_the_cache_goes_in_a_temporary_folder_that_nobody_else_can_write_to(tmp_
     environment |= {"HOME": os.devnull, "TMPDIR": str(tmp_path)}
     assert subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) == b"1\n"
     assert any(folder.rglob("*.nbc")) == cached
+
+
+def test_a_kernel_that_was_compiled_before_loads_without_the_compiler(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM + "import sys; print('numba.np.arraymath' in sys.modules)")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = (subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) for _ in "12")
+    assert [output.split() for output in runs] == [[b"1", b"True"], [b"1", b"False"]]
