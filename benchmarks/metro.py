@@ -13,7 +13,9 @@ import struct
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -43,6 +45,7 @@ from kpiloop.store.database import Store
 from tests.servers.influxdb import InfluxServer
 
 KPIS, CYCLES = 15, 5
+LIVE_STEPS = 24  # the newest, which are written in the order of time
 END = 1_782_482_400_000  # a Friday afternoon
 
 
@@ -171,7 +174,12 @@ def load(
     if not loaded.exists():
         network = simulate_network(5, days, cells, step, END, kpis)
         client.ensure_database(database)
-        write_grid(client, network.monitor.measurement or "", network.grid)
+        # History goes in cell by cell, which is quicker and is how InfluxDB compacts it anyway.
+        grid, write = network.grid, partial(write_grid, client, network.monitor.measurement or "")
+        history = grid.between(grid.start, END - LIVE_STEPS * step)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(write, (history.of(slice(at, at + 25)) for at in range(0, cells, 25))))
+        write(grid.between(history.end, END))
         loaded.write_text(
             json.dumps(network.monitor.model_dump(mode="json", exclude_unset=True) | {"step": f"{step}ms"})
         )

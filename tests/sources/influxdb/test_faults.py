@@ -10,6 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
+import msgpack
 import pytest
 
 from kpiloop.config import InfluxDB
@@ -17,7 +18,6 @@ from kpiloop.domain.errors import Unavailable
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import HOUR
 from kpiloop.sources import open_source
-from kpiloop.sources.influxdb import client as influx
 from kpiloop.sources.influxdb import transport
 from kpiloop.sources.influxdb.client import InfluxClient
 
@@ -38,11 +38,16 @@ def document(cell="a", at=0, **more):
 
 
 def reply(body="", status=200, kind="application/json", headers="", ending="0\r\n\r\n"):
-    chunk = f"{len(body.encode()):x}\r\n{body}\r\n" if body else ""
+    chunk = f"{len(body):x}\r\n{body}\r\n" if body else ""
     head = (
         f"HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n"
     )
     return f"{head}{headers}\r\n{chunk}{ending}"
+
+
+def packed(*documents, cut=None, status=200):
+    body = b"".join(msgpack.packb(json.loads(one)) for one in documents)[:cut]
+    return reply(body.decode("latin-1"), status, "application/x-msgpack")
 
 
 class StandIn(ThreadingHTTPServer):
@@ -86,7 +91,7 @@ class Handler(BaseHTTPRequestHandler):
             server.done.wait()
             return
         with suppress(OSError):
-            self.wfile.write((answer(parse_qs(body)["q"][0]) if callable(answer) else answer).encode())
+            self.wfile.write((answer(parse_qs(body)["q"][0]) if callable(answer) else answer).encode("latin-1"))
 
 
 @pytest.fixture
@@ -137,6 +142,11 @@ PARTIAL = {
     "a damaged line": (reply(MORE[:-9] + "\n" + document()), False, "cannot be read"),
     "late error": (reply(MORE + '{"results":[{"error":"max-select-point"}]}'), False, "max-select-point"),
     "late error of version 3": (reply(MORE.strip() + '{"error":"unsupported"}'), False, "unsupported"),
+    "packed, more was promised": (packed(MORE), False, "incomplete reply"),
+    "packed, half a document": (packed(document(), document(), cut=-9), False, "incomplete reply"),
+    "packed, late error": (packed(MORE, '{"results":[{"error":"max-select"}]}'), False, "max-select"),
+    "packed refusal": (packed('{"error":"no such user"}', status=401), False, r"\): no such user$"),
+    "a short row": (reply(document().replace("[0,1.5]", "[0]")), False, "cannot be read"),
     "another service": (reply('{"status":"ok"}'), False, "check influxdb.url"),
     "flux with no last chunk": (reply(CSV, kind="text/csv", ending=""), FLUX, "incomplete reply"),
     "flux with half a line": (reply(CSV[:-5], kind="text/csv"), FLUX, "incomplete reply"),
@@ -198,7 +208,7 @@ def test_version_3_is_read_without_newlines_in_slices_under_its_file_limit(serve
         return reply(document("a", start, partial=True) + document("b", start) if start < 4 * HOUR else "")
 
     server.version = "3.10.1"
-    monkeypatch.setattr(influx, "BLOCK", 10)
+    monkeypatch.setattr(transport, "READ_SIZE", 7)
     grid = server.read(answer, hours=8)
     assert (grid.values[..., 0] == 1.5).tolist() == [
         [True, False, True, False, False, False, False, False]

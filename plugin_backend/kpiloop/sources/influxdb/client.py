@@ -12,14 +12,12 @@ from influxdb_client.client.write_api import SYNCHRONOUS
 from kpiloop.config import InfluxDB
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import MINUTE
+from kpiloop.sources.influxdb import replies
 from kpiloop.sources.influxdb.line_protocol import restored, stored, stored_forms, stored_measurement
 from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, WEB_PAGE, Failure, Transport, retried
 
-BLOCK = 2 << 20  # bytes of a reply that are parsed at once
 BATCH = 2 << 20  # characters written at once, well under the servers' body limits
 MOST_FLUX_BYTES = 2 << 30
-# Starts each document of a chunked reply. It cannot occur inside one, where a quotation mark is escaped.
-DOCUMENT = b'{"results":['
 
 T = TypeVar("T")
 
@@ -98,73 +96,31 @@ class InfluxClient:
         return retried(attempt)
 
     @cached_property
+    def _version(self) -> str:
+        return self.version()
+
+    @cached_property
     def major(self) -> int:
         """1, 2 or 3. InfluxDB Cloud, which gives no number, counts as 2."""
-        version = self.version()
-        return int(version[0]) if version[:2] in ("1.", "3.") else 2
+        return int(self._version[0]) if self._version[:2] in ("1.", "3.") else 2
 
-    def query(self, statement: str, database: str | None = None) -> list[dict[str, Any]]:
+    def query(self, statement: str, database: str | None = None) -> list[replies.Series]:
         """The series of a small reply, each with `columns`, `values` and any `tags`. Times are in ms."""
+        return retried(lambda: list(self._series(statement, database, replies.JSON)))
 
-        def parse(blocks: Iterator[bytes]) -> list[dict[str, Any]]:
-            results = [one for block in blocks for line in block.splitlines() for one in self._results(line)]
-            return [series for result in results for series in result.get("series", ())]
+    def stream(self, statement: str, parse: Callable[[Iterator[replies.Series]], T]) -> T:
+        """What `parse` makes of a large reply, whose series it gets as they arrive, a long one in pieces."""
+        # It takes the server a third less work than JSON. CSV would hide errors.
+        accept = replies.MESSAGEPACK if self._version[:2] in ("1.", "2.") else replies.JSON
+        return retried(lambda: parse(self._series(statement, None, accept)))
 
-        return self.stream(statement, parse, database)
-
-    def stream(self, statement: str, parse: Callable[[Iterator[bytes]], T], database: str | None = None) -> T:
-        """What `parse` makes of a reply, which it gets as it arrives, in blocks of whole JSON lines."""
+    def _series(self, statement: str, database: str | None, accept: str) -> Iterator[replies.Series]:
         parameters = {**self._target(database), "epoch": "ms", "chunked": "true"}
-        form = urlencode({"q": statement}).encode()
-
-        def blocks() -> Iterator[bytes]:
-            with self.transport.request(
-                "/query", parameters, form, "application/x-www-form-urlencoded"
-            ) as reply:
-                pending = bytearray()
-                for piece in self.transport.body(reply):
-                    pending += piece
-                    if len(pending) > BLOCK:
-                        if (cut := pending.rfind(DOCUMENT)) < 0:
-                            raise self.transport.failure(WEB_PAGE)
-                        if cut:
-                            yield self._checked(bytes(pending[:cut]), last=False)
-                            del pending[:cut]
-                # Only InfluxDB 3 sends nothing at all when it finds nothing.
-                if not (pending or self.major == 3):
-                    raise self.transport.failure(CUT_OFF, retry_after=0)
-                if pending:
-                    yield self._checked(bytes(pending), last=True)
-
-        return retried(lambda: parse(blocks()))
-
-    def _checked(self, block: bytes, last: bool) -> bytes:
-        """One document a line, none of them an error, and the last not promising more."""
-        if b"\n" not in (block := block.strip()):  # InfluxDB 3 sends none
-            block = block.replace(b"}" + DOCUMENT, b"}\n" + DOCUMENT).replace(
-                b']}{"error":', b']}\n{"error":'
-            )
-        if not block.startswith(b"{"):
-            raise self.transport.failure(WEB_PAGE)
-        if b'"error":' in block:
-            for line in block.splitlines():
-                self._results(line)
-        if last and any(result.get("partial") for result in self._results(block.rpartition(b"\n")[2])):
+        form, kind = urlencode({"q": statement}).encode(), "application/x-www-form-urlencoded"
+        with self.transport.request("/query", parameters, form, kind, accept) as reply:
+            answered = yield from replies.series(self.transport, reply)
+        if not (answered or self.major == 3):  # only that sends nothing at all when it finds nothing
             raise self.transport.failure(CUT_OFF, retry_after=0)
-        return block
-
-    def _results(self, line: bytes) -> list[dict[str, Any]]:
-        try:
-            document = orjson.loads(line)
-            results = [dict(one) for one in document.get("results", ())]
-        except (ValueError, AttributeError, TypeError):
-            raise self.transport.failure(CUT_OFF, retry_after=0) from None
-        for part in (document, *results):
-            if part.get("error"):
-                raise self.transport.failure(f"could not run a query: {part['error']}")
-        if "results" not in document:
-            raise self.transport.failure(NOT_INFLUXDB)
-        return results
 
     def field_keys(self, measurement: str) -> list[tuple[str, str]]:
         """Each field and its type: float, integer, unsigned, string or boolean. A field may have several."""
@@ -229,7 +185,7 @@ class InfluxClient:
     @cached_property
     def _has_v2_write(self) -> bool:
         """From 1.8. But on 2.x only /write knows a 1.x user or a DBRP name, and needs no organization."""
-        return not re.match(r"1\.[0-7]\.", self.version())
+        return not re.match(r"1\.[0-7]\.", self._version)
 
     def _post_v1(self, text: str, database: str | None) -> None:
         with self.transport.request("/write", {**self._target(database), "precision": "ms"}, text.encode()):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+import msgpack
 import orjson
 import tenacity
 import urllib3
@@ -91,7 +92,12 @@ class Transport:
 
     @contextmanager
     def request(
-        self, path: str, parameters: Mapping[str, str], body: bytes | None = None, kind: str = "text/plain"
+        self,
+        path: str,
+        parameters: Mapping[str, str],
+        body: bytes | None = None,
+        kind: str = "text/plain",
+        accept: str = "application/json",
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A successful reply from an endpoint that influxdb-client has no call for."""
         with self.api() as api:
@@ -99,7 +105,7 @@ class Transport:
                 "GET" if body is None else "POST",
                 f"{self.settings.url}{path}?{urlencode(parameters)}",
                 body=body,
-                headers={"Accept": "application/json", "Content-Type": kind, **self._headers},
+                headers={"Accept": accept, "Content-Type": kind, **self._headers},
                 timeout=self.settings.timeout / SECOND,
                 preload_content=False,
             )
@@ -145,9 +151,10 @@ class Transport:
             return self.failure(WEB_PAGE, status)
         reason: Any = (body.decode(errors="replace") if isinstance(body, bytes) else body).strip()
         try:
-            document = orjson.loads(body)
+            packed = body[:1] == b"\x81"  # InfluxDB 1 refuses in the format that was asked for
+            document = msgpack.unpackb(body) if packed else orjson.loads(body)
             reason = document.get("error") or document.get("message") or reason
-        except (orjson.JSONDecodeError, AttributeError):
+        except (ValueError, AttributeError):
             reason = "a web page" if reason.startswith("<") else reason
         problem = f"answered {status}" + (f" ({HINTS[status]})" if status in HINTS else "")
         if "columns per table limit" in str(reason):
