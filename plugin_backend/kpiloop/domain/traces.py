@@ -11,6 +11,7 @@ from kpiloop.domain.arrays import Flags, Floats, Ints
 
 # A detector's word on a sample. A candidate lies below the alert line, but is worth remembering.
 NORMAL, CANDIDATE, ALARM = 0, 1, 2
+ALMOST_NOTHING = 0.15  # of the expected value: a series that falls below this has an outage
 NAMED = 3  # contributing variables
 # And the word on its harm, if any: too small to alert, known harm, or past a hard limit.
 HARMLESS, HARMFUL, BREACH = -1, 1, 2

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from kpiloop.domain.arrays import Flags, Ints
+from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, now
 from kpiloop.domain.words import some
 from kpiloop.sources.entities import Entities
+from kpiloop.sources.grid import check_size
 from kpiloop.sources.overlap import overlapping
 from kpiloop.sources.variables import Samples, Variables
 
+AT_ONCE = 500_000  # values
 FEW_ENTITIES = 5  # if fewer report in a period, a period in which none does is no sign of a dead feed
 
 
@@ -109,8 +111,7 @@ class Gridder:
             self._newest, self.problem = newest, self._merge_problem(recent[0]) if recent else ""
 
         live = self._live(samples, entities, times, whole=not only) if variables.has_sums else None
-        values, volumes = variables.place(samples, (len(entities), length), live)
-        present = ~np.isnan(values).all(axis=(1, 2))
+        values, volumes, present = _placed(variables, samples, (len(entities), length), live)
         self._refuse_if_all_merged(bool(present.any()))
         grid = Grid(entities, variables.names, start, step, values, volumes)
         return grid if present.all() else grid.of(np.flatnonzero(present))
@@ -171,6 +172,35 @@ class Gridder:
         firsts = np.array([known[entity.name][1] for entity in entities])
         live: Flags = alive & (times >= firsts[:, None])
         return live
+
+
+def _placed(
+    variables: Variables, samples: Sequence[Samples], shape: tuple[int, int], live: Flags | None
+) -> tuple[Floats, Floats | None, Flags]:
+    """Values, volumes, and which entities have any. A few at a time, as this takes many copies."""
+    (entities, length), width = shape, len(variables.names)
+    check_size(entities, length, width)
+    values, volumes, present = np.empty((*shape, width), np.float32), None, np.empty(entities, np.bool_)
+    most = max(AT_ONCE // max(length * width, 1), 1)
+    for first in range(0, max(entities, 1), most):
+        rows = slice(first, min(first + most, entities))
+        own = samples if most >= entities else [_of_rows(one, rows) for one in samples]
+        values[rows], some = variables.place(
+            own, values[rows].shape[:2], None if live is None else live[rows]
+        )
+        present[rows] = ~np.isnan(values[rows]).all(axis=(1, 2))
+        if some is not None:
+            volumes = np.empty_like(values) if volumes is None else volumes
+            volumes[rows] = some
+    return values, volumes, present
+
+
+def _of_rows(samples: Samples, rows: slice) -> Samples:
+    at = np.flatnonzero((rows.start <= samples.rows) & (samples.rows < rows.stop))
+    in_a_run = len(at) and at[-1] - at[0] == len(at) - 1  # as usual, and then nothing is copied
+    frame = samples.frame.slice(int(at[0]), len(at)) if in_a_run else samples.frame[at]
+    merged = {name: flags[at] for name, flags in samples.merged.items()}
+    return Samples(samples.rows[at] - rows.start, samples.periods[at], samples.times[at], frame, merged)
 
 
 def _latest(tables: Sequence[Points], found: Sequence[Sequence[Entity | None]]) -> dict[str, Entity]:

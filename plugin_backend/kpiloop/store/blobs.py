@@ -1,7 +1,7 @@
 """Arrays as bytes: a line of JSON, then little-endian numbers. Plain data, never pickles."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import orjson
@@ -15,6 +15,17 @@ def pack_traces(traces: Traces) -> bytes:
     return b"".join(
         [orjson.dumps(header), b"\n", traces.times.astype("<i8").data, traces.rows.astype("<f4").tobytes()]
     )
+
+
+def pack_each(traces: Traces, indexes: Sequence[int], most_rows: int) -> Iterator[bytes]:
+    """What `pack_traces` gives for the first rows of each of these."""
+    times, rows = np.ascontiguousarray(traces.times, "<i8"), np.ascontiguousarray(traces.rows, "<f4")
+    columns, edges = orjson.Fragment(orjson.dumps(traces.columns)), traces.offsets.item
+    for index in indexes:
+        first = edges(index)
+        last = min(edges(index + 1), first + most_rows)
+        header = orjson.dumps([[tuple(traces.series[index])], [0, last - first], columns])
+        yield b"".join([header, b"\n", times[first:last].data, rows[first:last].data])
 
 
 def unpack_traces(blob: bytes) -> Traces:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from operator import itemgetter
 from pathlib import Path
 from secrets import randbits
 from threading import Lock
@@ -13,10 +12,22 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock, Timeout
-from sqlalchemy import JSON, URL, Connection, Table, bindparam, create_engine, func, make_url, select, update
+from sqlalchemy import (
+    URL,
+    Connection,
+    Executable,
+    Table,
+    bindparam,
+    create_engine,
+    func,
+    make_url,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.store.tables import counters
@@ -31,7 +42,6 @@ COUNT_ON = (
     .values(value=counters.c.value + bindparam("count"))
     .returning(counters.c.value)
 )
-MANY = 50  # rows
 Item = TypeVar("Item")
 
 
@@ -52,6 +62,7 @@ class Store:
         self.sqlite = url is None
         # Parameters are users' text, and stay out of errors and logs.
         shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
+        shared["pool_use_lifo"] = True  # a connection has its own cache of pages
         if url is None:
             address = URL.create("sqlite", database=str(data_dir / FILE))
             self.engine = create_engine(
@@ -195,31 +206,43 @@ def new_ids(db: Connection, table: Table, count: int) -> range:
     return range(last - count + 1, last + 1)
 
 
-_upserts: dict[object, Any] = {}
+_upserts: dict[object, tuple[Executable, SQLCompiler]] = {}  # building one costs more than running it
+
+
+def _upsert(
+    db: Connection, table: Table, names: tuple[str, ...], replace: bool, changes: dict[str, Any]
+) -> tuple[Executable, SQLCompiler]:
+    shape = db.dialect.name, table.name, names, replace
+    if shape not in _upserts:
+        insert = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
+        keys = [column.name for column in table.primary_key]
+        changes = {name: insert.excluded[name] for name in names if name not in keys} | changes
+        statement = (
+            insert.on_conflict_do_update(index_elements=keys, set_=changes)
+            if replace and changes
+            else insert.on_conflict_do_nothing()
+        )
+        _upserts[shape] = statement, statement.compile(dialect=db.dialect, column_keys=list(names))
+    return _upserts[shape]
 
 
 def upsert(
     db: Connection, table: Table, rows: Sequence[dict[str, Any]], replace: bool = True, **changes: Any
 ) -> None:
     """Insert rows. Where one exists already, set the given columns, or leave it be."""
-    if not rows:
-        return
-    shape = db.dialect.name, table.name, tuple(rows[0]), replace
-    if shape not in _upserts:  # building a statement costs more than running it
-        statement = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
-        keys = [column.name for column in table.primary_key]
-        changes = {name: statement.excluded[name] for name in rows[0] if name not in keys} | changes
-        _upserts[shape] = (
-            statement.on_conflict_do_update(index_elements=keys, set_=changes)
-            if replace and changes
-            else statement.on_conflict_do_nothing()
-        )
-    if len(rows) < MANY or any(isinstance(table.c[name].type, JSON) for name in rows[0]):
-        db.execute(_upserts[shape], rows)
-    else:  # plain values need none of SQLAlchemy's work on each row, which costs more than the database's
-        compiled = _upserts[shape].compile(dialect=db.dialect, column_keys=list(rows[0]))
-        ordered = compiled.positiontup and list(map(itemgetter(*compiled.positiontup), rows))
-        db.exec_driver_sql(str(compiled), ordered or rows)
+    if rows:
+        db.execute(_upsert(db, table, tuple(rows[0]), replace, changes)[0], rows)
+
+
+def upsert_plain(
+    db: Connection, table: Table, rows: list[tuple[Any, ...]], replace: bool = True, **changes: Any
+) -> None:
+    """The same for whole rows of plain values. SQLAlchemy's work on a row costs more than the database's."""
+    if rows:
+        names = tuple(table.c.keys())
+        compiled = _upsert(db, table, names, replace, changes)[1]
+        given = rows if compiled.positional else [dict(zip(names, row, strict=True)) for row in rows]
+        db.exec_driver_sql(compiled.string, given)
 
 
 def batches(items: Sequence[Item], size: int = 5000) -> Iterator[Sequence[Item]]:

@@ -24,14 +24,15 @@ from kpiloop.domain.errors import NotFound
 from kpiloop.domain.time import LATEST
 from kpiloop.domain.traces import Series, Traces
 from kpiloop.store.blobs import unpack_traces
-from kpiloop.store.database import batches, new_ids, upsert
+from kpiloop.store.database import batches, new_ids, upsert_plain
 from kpiloop.store.notes import follow_merges
 from kpiloop.store.tables import anomalies, decisions, evidence, incidents, notes, traces, verdicts
 
 MOST_REGIONS, FEW_GROUPS = 500, 500
 ANOMALY = [field.name for field in fields(Anomaly)]
 INCIDENT = [field.name for field in fields(Incident) if field.name != "members"]
-anomaly_row, incident_row = attrgetter(*ANOMALY), attrgetter(*INCIDENT)
+anomaly_row = attrgetter(*anomalies.c.keys())
+_incident_row = attrgetter(*incidents.c.keys()[2:-1])  # between its monitor and `unpublished`
 
 SUMMARIES = select(*(incidents.c[name] for name in INCIDENT))
 _OF_INCIDENTS = select(*(anomalies.c[name] for name in ANOMALY)).where(
@@ -46,11 +47,39 @@ REACHING = SUMMARIES.where(
     incidents.c.start <= bindparam("until"),
 )
 RECENT = REACHING.where(incidents.c.view != "gone")
+RECENT_OR_WITHDRAWN = REACHING.where(incidents.c.merged_into.is_(None))
+WITH_MONITOR = SUMMARIES.add_columns(incidents.c.monitor).where(incidents.c.id == bindparam("id"))
+_PRESENT = (
+    anomalies.c.incident == incidents.c.id,
+    incidents.c.monitor == bindparam("monitor"),
+    ~anomalies.c.withdrawn,
+)
+WIDE_MEMBERS = select(*anomalies.c["entity", "variable", "cause", "start", "reach"]).where(
+    *_PRESENT, incidents.c.group == FEED, incidents.c.reach >= bindparam("since"), incidents.c.view != "gone"
+)
+FIRING_MEMBERS = select(*incidents.c["id", "group", "reach"], anomalies.c.entity).where(
+    *_PRESENT, incidents.c.firing, anomalies.c.firing
+)
+_WAITING = incidents.c.monitor == bindparam("monitor"), incidents.c.verdict.is_(None)
+WAITING_SINCE = SUMMARIES.where(
+    *_WAITING,
+    incidents.c.view == "queue",
+    incidents.c.seen >= bindparam("seen"),  # for its index
+    incidents.c.reach >= bindparam("since"),
+)
+WAITING_IN_GROUPS = select(*incidents.c["id", "entity", "variable"]).where(
+    *_WAITING,
+    incidents.c.view + "" == "queue",  # or SQLite would walk the whole queue
+    incidents.c.group.in_(bindparam("groups", expanding=True)),
+    incidents.c.reach >= bindparam("since"),
+    incidents.c.reach < bindparam("until"),
+)
 # An anomaly's start and end, or the times that an expert gave its incident.
 SHOWN_EDGES = [
     case((incidents.c.window_start.is_(None), anomalies.c[edge]), else_=incidents.c[edge]).label(edge)
     for edge in ("start", "end")
 ]
+ONE_MORE = incidents.c.unpublished + literal_column("1")
 REVIEWED = incidents.c.verdict.is_not(None)
 TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
 
@@ -58,7 +87,7 @@ TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=Tr
 def with_members(db: Connection, found: Sequence[Incident], which: Executable = MEMBERS) -> list[Incident]:
     by_id = {incident.id: incident for incident in found}
     for ids in batches(list(by_id)):
-        for row in db.execute(which, {"ids": ids}):
+        for row in db.execute(which, {"ids": ids}).all():
             member = Anomaly(*row)
             by_id[member.incident].members.append(member)
     return list(found)
@@ -78,11 +107,16 @@ def recent(
 def recent_or_withdrawn(db: Connection, monitor: str, groups: Sequence[str], since: int) -> list[Incident]:
     """With the members that were withdrawn, so that one that is found again gets its id back."""
     wanted = {"monitor": monitor, "groups": groups, "since": since, "until": LATEST}
-    found = [Incident(*row) for row in db.execute(REACHING.where(incidents.c.merged_into.is_(None)), wanted)]
+    found = [Incident(*row) for row in db.execute(RECENT_OR_WITHDRAWN, wanted)]
     for incident in with_members(db, found, UNMERGED):
         if incident.muted:
             incident.members = incident.present
     return found
+
+
+def wide_members(db: Connection, monitor: str, since: int) -> Sequence[Row[str, str, str, int, int]]:
+    """The entity, variable, cause, start and reach of each, in the recent incidents that span many groups."""
+    return db.execute(WIDE_MEMBERS, {"monitor": monitor, "since": since}).all()
 
 
 def open_since(db: Connection, monitor: str, entities: Sequence[str] | None) -> int | None:
@@ -99,8 +133,9 @@ def open_since(db: Connection, monitor: str, entities: Sequence[str] | None) -> 
     return start
 
 
-def firing(db: Connection, monitor: str) -> list[Incident]:
-    return where(db, incidents.c.monitor == monitor, incidents.c.firing)
+def firing_members(db: Connection, monitor: str) -> Sequence[Row[int, str, int, str]]:
+    """For each, its incident's id, group and reach, and its own entity."""
+    return db.execute(FIRING_MEMBERS, {"monitor": monitor}).all()
 
 
 def dead_since(db: Connection, monitor: str) -> int | None:
@@ -135,14 +170,16 @@ def all_reviewed(db: Connection) -> list[Incident]:
     return sorted(where(db, REVIEWED), key=lambda incident: incident.id)
 
 
-def alerts_near(db: Connection, monitor: str, since: int, before: int) -> list[Incident]:
-    """The unreviewed alerts that reach past a time, and those of their groups for a while `before` it."""
-    waiting = incidents.c.monitor == monitor, incidents.c.view == "queue", incidents.c.verdict.is_(None)
-    groups = db.scalars(
-        select(incidents.c.group).where(*waiting, incidents.c.reach >= since).distinct()
-    ).all()
-    near = incidents.c.reach >= since - before
-    return [one for some in batches(groups) for one in where(db, *waiting, near, incidents.c.group.in_(some))]
+def alerts_near(db: Connection, monitor: str, since: int, offset: int, before: int) -> list[Incident]:
+    """The unreviewed alerts that reach past a time, and those on their series for a while `before` it."""
+    wanted = {"monitor": monitor, "since": since, "seen": since - offset}
+    found = [Incident(*row) for row in db.execute(WAITING_SINCE, wanted)]
+    series = {(x.entity, x.variable) for one in with_members(db, found) for x in one.members}
+    wanted, earlier = {"monitor": monitor, "since": since - before, "until": since}, []
+    for groups in batches(list({one.group for one in found} - {FEED})):
+        rows = db.execute(WAITING_IN_GROUPS, wanted | {"groups": groups}).all()
+        earlier += [row.id for row in rows if (row.entity, row.variable) in series]
+    return found + [one for ids in batches(earlier) for one in by_ids(db, ids)]
 
 
 def reviewed(
@@ -181,9 +218,7 @@ def summary(db: Connection, number: int) -> Incident:
 
 def get(db: Connection, number: int) -> tuple[str, Incident]:
     """The monitor and the incident that answers to this id now, after any merges."""
-    while row := db.execute(
-        SUMMARIES.add_columns(incidents.c.monitor).where(incidents.c.id == number)
-    ).first():
+    while row := db.execute(WITH_MONITOR, {"id": number}).first():
         incident = Incident(*row[:-1])
         successor = incident.merged_into
         if successor is None and not with_members(db, [incident])[0].members:
@@ -240,23 +275,14 @@ def save(db: Connection, monitor: str, changed: Sequence[Incident], members: Ite
         for member in incident.members:
             if member.incident != incident.id:
                 member.incident, dirty[member.id] = incident.id, member
-    upsert(db, anomalies, [dict(zip(ANOMALY, anomaly_row(member), strict=True)) for member in dirty.values()])
-    rows = [
-        dict(
-            zip(INCIDENT, incident_row(one), strict=True),
-            monitor=monitor,
-            unpublished=int(one.alerted or one.verdict is not None),
-        )
-        for one in changed
-    ]
-    upsert(db, incidents, rows, unpublished=incidents.c.unpublished + literal_column("1"))
+    upsert_plain(db, anomalies, list(map(anomaly_row, dirty.values())))
+    rows = [(x.id, monitor, *_incident_row(x), int(x.alerted or x.verdict is not None)) for x in changed]
+    upsert_plain(db, incidents, rows, unpublished=ONE_MORE)
     follow_merges(db, changed)
 
 
 def save_traces(db: Connection, layout: str, blobs: Mapping[int, bytes]) -> None:
-    upsert(
-        db, traces, [{"anomaly": anomaly, "layout": layout, "trace": blob} for anomaly, blob in blobs.items()]
-    )
+    upsert_plain(db, traces, [(anomaly, layout, blob) for anomaly, blob in blobs.items()])
 
 
 def traces_of(db: Connection, ids: Sequence[int], layout: str | None = None) -> dict[int, Traces]:
@@ -267,12 +293,7 @@ def traces_of(db: Connection, ids: Sequence[int], layout: str | None = None) -> 
 
 def log(db: Connection, monitor: str, made: int, entries: Sequence[Decision]) -> None:
     numbered = zip(new_ids(db, decisions, len(entries)), entries, strict=True)
-    upsert(
-        db,
-        decisions,
-        [dict(x._asdict(), id=number, monitor=monitor, made=made) for number, x in numbered],
-        False,
-    )
+    upsert_plain(db, decisions, [(number, monitor, *entry, made) for number, entry in numbered], False)
 
 
 def decision_log(db: Connection, after: int = 0) -> list[Decision]:

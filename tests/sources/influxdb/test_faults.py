@@ -91,7 +91,9 @@ class Handler(BaseHTTPRequestHandler):
             server.done.wait()
             return
         with suppress(OSError):
-            self.wfile.write((answer(parse_qs(body)["q"][0]) if callable(answer) else answer).encode("latin-1"))
+            self.wfile.write(
+                (answer(parse_qs(body)["q"][0]) if callable(answer) else answer).encode("latin-1")
+            )
 
 
 @pytest.fixture

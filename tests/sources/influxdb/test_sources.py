@@ -9,6 +9,7 @@ from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.sources import grid as gridding
+from kpiloop.sources import points
 from kpiloop.sources.influxdb import influxql
 from kpiloop.sources.influxdb.line_protocol import line
 from tests.sources.influxdb.network import START, A, B
@@ -167,6 +168,7 @@ def test_too_many_series_are_refused(network, monkeypatch):
 
 def test_a_reply_of_many_chunks_and_blocks_gives_what_was_written(network, monkeypatch):
     monkeypatch.setattr(influxql, "BLOCK", 200)
+    monkeypatch.setattr(points, "AT_ONCE", 150_000)
     values = np.random.default_rng(0).lognormal(0, 9, (30, 10_050, 2))
     values[1:, 20:] = nan
     network.write(

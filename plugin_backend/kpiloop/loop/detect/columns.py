@@ -8,10 +8,9 @@ from kpiloop.detectors.contract import Detector, Scores
 from kpiloop.detectors.kpi.harm import Assessed
 from kpiloop.detectors.kpi.harm.kernel import EVIDENCE
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.domain.traces import ALARM
+from kpiloop.domain.traces import ALARM, ALMOST_NOTHING
 
 PEERS, SIBLINGS = 2, 3
-ALMOST_NOTHING = 0.1  # of the expected value
 
 
 def names(detector: Detector) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ def unscored(stream: Stream, planned: Sequence[Works], since: int) -> tuple[int,
             why = f"too little history or too few samples: the detector first trains on {training}"
         else:
             why = "no samples" if np.isinf(seen) else f"no samples since {iso(int(seen))}"
-            if settings.denominator:
+            if settings.denominator and stream.monitor.kind == "telemetry":
                 why += f" with {settings.denominator} of at least {settings.min_volume:g}"
         listed.append((entity.name, variable, why))
     return len(rows), listed

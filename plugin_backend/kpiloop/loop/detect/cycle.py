@@ -120,6 +120,7 @@ def _read_and_score(
                 checkpoint.save_checkpoints(scorer, when_due=True)
             if scorer.stopping.is_set():
                 return
+        del grid  # while the next is put together
     stream.cycled = closed
 
 

@@ -16,7 +16,7 @@ from kpiloop.loop.detect.shards import Shards
 from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
-RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 32_000_000
+RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 48_000_000
 WORTH_A_SLICE = 2_000_000  # values
 CLUSTER_STEPS = 64  # in a slice of more series than one machine takes
 # How far back a cycle looks for the newest sample: from an hour to a week.
@@ -167,6 +167,7 @@ class Reader:
             while grid.end < end:
                 following = ask(grid.end)
                 yield grid
+                del grid  # so that memory need not hold two
                 grid = following()
         yield grid
 
@@ -180,7 +181,7 @@ class Reader:
 
     def _span(self) -> int:
         most = 3000 if self.monitor.runs else 250_000  # short runs leave a long grid nearly empty
-        # Working out rates and their volumes takes twice the memory of plain fields.
+        # Rates with their volumes take twice the memory of plain fields.
         values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES // (1 + self._has_volumes)
         steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
         steps = CLUSTER_STEPS if self.series > MOST_SERIES else steps

@@ -87,7 +87,7 @@ def history(scorer: Scorer, feed: Feed, entity: Entity, variable: str, start: in
     return Grid([entity], variables, start, scorer.monitor.step, values, volumes)
 
 
-def rescore(scorer: Scorer, feed: Feed, grid: Grid) -> Scores:
+def scores_of(scorer: Scorer, feed: Feed, grid: Grid) -> Scores:
     monitor, (entity,) = scorer.monitor, grid.entities
     with scorer.store.read() as db:
         model = scorer.models.current(db).model

@@ -11,11 +11,13 @@ from kpiloop.domain.grouping import RECURS, combine, regroup
 from kpiloop.domain.monitor import Monitor
 from kpiloop.loop.detect.findings import Finding, Scan
 from kpiloop.store import incidents as stored
-from kpiloop.store.blobs import pack_traces
-from kpiloop.store.database import Store
+from kpiloop.store.blobs import pack_each
+from kpiloop.store.database import Store, batches
 
 # A transaction stays short, so that a verdict never waits long for it.
-MOST_GROUPS, MOST_FINDINGS = 300, 60
+# Those of a long stretch of history are longer, as each commit writes many pages of each index.
+FINDINGS_AT_ONCE, TRANSACTIONS = (150, 2000), 40
+MOST_GROUPS = 1000
 LONGEST_TRACE = 1000  # rows that are stored
 COST = ("severity", "impact", "loss", "measure")
 # By each scan that finds the anomaly.
@@ -23,7 +25,9 @@ REVISED = ("end", "reach", "open", "ending", "peak", "expected", "observed", *CO
 
 
 @dataclass(frozen=True)
-class Cycle:
+class Scanned:
+    """A scan, and what else decides how it is stored."""
+
     monitor: str
     layout: str
     scan: Scan
@@ -36,75 +40,80 @@ class Cycle:
     trained: Container[str] | None = None  # if so, the entities whose detector was ready at its start
     muted: bool = False  # most entities are under planned works now
 
+    @property
+    def since(self) -> int:
+        """What reaches this time may go on in the scan."""
+        return self.scan.start - self.gap
 
-def reconcile(store: Store, cycle: Cycle, findings: Sequence[Finding]) -> None:
-    by_group: dict[str, list[Finding]] = {group: [] for group in cycle.groups.values()}
+
+def reconcile(store: Store, scanned: Scanned, findings: Sequence[Finding]) -> None:
+    by_group: dict[str, list[Finding]] = {group: [] for group in scanned.groups.values()}
     wide = defaultdict(list)
     with store.read() as db:
-        for incident in stored.recent(db, cycle.monitor, [FEED], cycle.scan.start - cycle.gap):
-            by_group.setdefault(FEED, [])
-            for member in incident.members:
-                wide[member.series, member.cause].append(member)
+        for entity, variable, cause, start, reach in stored.wide_members(db, scanned.monitor, scanned.since):
+            wide[entity, variable, cause].append((start, reach))
+    if wide:
+        by_group.setdefault(FEED, [])
     for finding in findings:
         found = finding.anomaly
-        taken = any(_matches(member, finding) for member in wide.get((found.series, found.cause), ()))
-        by_group[FEED if taken else cycle.groups[found.entity]].append(finding)
-    for chunk in _chunks(by_group):
+        spans = wide.get((found.entity, found.variable, found.cause))
+        taken = spans and any(_matches(*span, finding) for span in spans)
+        by_group[FEED if taken else scanned.groups[found.entity]].append(finding)
+    least, most = FINDINGS_AT_ONCE
+    for chunk in _chunks(by_group, min(max(len(findings) // TRANSACTIONS, least), most)):
         with store.write(durable=False) as db:
             known = defaultdict(list)
-            for incident in stored.recent_or_withdrawn(
-                db, cycle.monitor, chunk, cycle.scan.start - cycle.gap
-            ):
+            for incident in stored.recent_or_withdrawn(db, scanned.monitor, chunk, scanned.since):
                 known[incident.group].append(incident)
-            changes = _Changes(cycle)
+            changes = _Changes(scanned)
             for group in chunk:
                 if by_group[group] or group in known:
                     changes.apply(group, known[group], by_group[group])
             changes.save(db)
 
 
-def _matches(known: Anomaly, finding: Finding) -> bool:
-    return known.start <= finding.anomaly.reach and finding.onset <= known.reach
+def _matches(start: int, reach: int, finding: Finding) -> bool:
+    return start <= finding.anomaly.reach and finding.onset <= reach
 
 
-def combine_recent(store: Store, monitor: Monitor, cycle: Cycle) -> None:
+def combine_recent(store: Store, monitor: Monitor, scanned: Scanned) -> None:
     """Merge the alerts that span many groups, or that keep coming back."""
     with store.write(durable=False) as db:
-        since = cycle.scan.start - cycle.gap
-        merged = combine(stored.alerts_near(db, monitor.name, since, RECURS), monitor, cycle.groups)
+        near = stored.alerts_near(db, monitor.name, scanned.since, scanned.offset, RECURS)
+        merged = combine(near, monitor, scanned.groups)
         changed = list({id(one): one for pair in merged for one in pair}.values())
         for absorbed, keeper in merged:
             absorbed.merged_into = keeper.id
         for incident in changed:
-            incident.seen = incident.reach - cycle.offset
+            incident.seen = incident.reach - scanned.offset
         stored.save(db, monitor.name, changed, [])
 
 
-def close_unreached(store: Store, cycle: Cycle) -> None:
+def close_unreached(store: Store, scanned: Scanned) -> None:
     """End alerts that no scan will reach again, as after a change to an entity's group or to the config."""
+
+    def is_lost(group: str, reach: int, entity: str) -> bool:
+        return reach < scanned.since or group not in (scanned.groups.get(entity), FEED)
+
     with store.write() as db:
-        for incident in stored.firing(db, cycle.monitor):
-            unreached = incident.reach < cycle.scan.start - cycle.gap
-            lost = [
-                x
-                for x in incident.members
-                if unreached or incident.group not in (cycle.groups.get(x.entity), FEED)
-            ]
+        ids = {number for number, *member in stored.firing_members(db, scanned.monitor) if is_lost(*member)}
+        for incident in (one for some in batches(sorted(ids)) for one in stored.by_ids(db, some)):
+            lost = [x for x in incident.members if is_lost(incident.group, incident.reach, x.entity)]
             if decisions := switch_off(lost):
                 for member in lost:
                     member.open = False
                 incident.summarise()
-                stored.save(db, cycle.monitor, [incident], lost)
-                stored.log(db, cycle.monitor, cycle.now, decisions)
+                stored.save(db, scanned.monitor, [incident], lost)
+                stored.log(db, scanned.monitor, scanned.now, decisions)
 
 
-def _chunks(by_group: Mapping[str, Sequence[Finding]]) -> Iterator[list[str]]:
+def _chunks(by_group: Mapping[str, Sequence[Finding]], most: int) -> Iterator[list[str]]:
     chunk: list[str] = []
     findings = 0
     for group, some in by_group.items():
         chunk.append(group)
         findings += len(some)
-        if len(chunk) >= MOST_GROUPS or findings >= MOST_FINDINGS:
+        if len(chunk) >= MOST_GROUPS or findings >= most:
             yield chunk
             chunk, findings = [], 0
     if chunk:
@@ -113,7 +122,7 @@ def _chunks(by_group: Mapping[str, Sequence[Finding]]) -> Iterator[list[str]]:
 
 @dataclass
 class _Changes:
-    cycle: Cycle
+    scanned: Scanned
     incidents: list[Incident] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     traces: list[tuple[Anomaly, int]] = field(default_factory=list)
@@ -129,16 +138,19 @@ class _Changes:
         for finding in findings:
             found = finding.anomaly
             rivals = unclaimed.get((found.entity, found.variable, found.cause), [])
-            overlapping = [pair for pair in rivals if _matches(pair[0], finding)]
-            overlapping.sort(key=lambda pair: (pair[0].withdrawn, not pair[1].verdict, pair[0].id))
+            overlapping = rivals and [x for x in rivals if _matches(x[0].start, x[0].reach, finding)]
             if not overlapping:
-                incidents.append(Incident(group, members=[found]))
-                overlapping = [(found, incidents[-1])]
+                incidents.append(incident := Incident(group, members=[found]))
+                self._switch(found, incident, finding, first_alert=True)
+                self._keep(found, finding)
+                self.anomalies.append(found)
+                touched[id(incident)] = incident
+                continue
+            overlapping.sort(key=lambda pair: (pair[0].withdrawn, not pair[1].verdict, pair[0].id))
             kept = overlapping[0][0]
             for pair in overlapping:
                 member, incident = pair
-                if member.id:
-                    rivals.remove(pair)
+                rivals.remove(pair)
                 if (
                     self._revise(member, incident, finding)
                     if member is kept
@@ -147,7 +159,7 @@ class _Changes:
                     self.anomalies.append(member)
                     touched[id(incident)] = incident
         for member, incident in (pair for pairs in unclaimed.values() for pair in pairs):
-            if self._was_scanned(member, self.cycle.groups) and self._end(member, incident):
+            if self._was_scanned(member, self.scanned.groups) and self._end(member, incident):
                 self.anomalies.append(member)
                 touched[id(incident)] = incident
         if len(self.anomalies) == before:
@@ -158,51 +170,57 @@ class _Changes:
             self.aliases.append((absorbed, keeper))
             touched |= {id(absorbed): absorbed, id(keeper): keeper}
         for incident in touched.values():
-            incident.summarise()
-            incident.seen = incident.reach - self.cycle.offset
+            incident.seen = incident.reach - self.scanned.offset
             if incident.id or incident.members:
                 self.incidents.append(incident)
 
     def _was_scanned(self, anomaly: Anomaly, entities: Container[str]) -> bool:
-        scan = self.cycle.scan
+        scan = self.scanned.scan
         if anomaly.cause in LASTING and scan.start == scan.end:  # with no sample, it has no day to judge
             return False
         reaches = anomaly.open or anomaly.reach >= scan.start
-        if self.cycle.past:  # the source may no longer have the history with which it was found
+        if self.scanned.past:  # the source may no longer have the history with which it was found
             reaches &= (
-                not anomaly.open and anomaly.reach < scan.end and anomaly.entity in (self.cycle.trained or ())
+                not anomaly.open
+                and anomaly.reach < scan.end
+                and anomaly.entity in (self.scanned.trained or ())
             )
         return reaches and anomaly.entity in entities and (anomaly.start < scan.end or anomaly.entity == FEED)
 
     def _revise(self, anomaly: Anomaly, incident: Incident, finding: Finding) -> bool:
         found, before = finding.anomaly, stored.anomaly_row(anomaly)
         # What began before this scan may have been rebuilt from less history than it was found with.
-        if anomaly.start >= self.cycle.scan.start or finding.onset <= anomaly.start:
+        if anomaly.start >= self.scanned.scan.start or finding.onset <= anomaly.start:
             anomaly.start = found.start
-        outlasts = self.cycle.past and anomaly.reach >= self.cycle.scan.end and found.open
+        outlasts = self.scanned.past and anomaly.reach >= self.scanned.scan.end and found.open
         anomaly.withdrawn = False
         for name in () if outlasts else REVISED:
             setattr(anomaly, name, getattr(found, name))
-        first_alert = not anomaly.id or not (anomaly.alerted or incident.verdict)
+        first_alert = not (anomaly.alerted or incident.verdict)
         anomaly.alerted |= found.alerted
-        switches = finding.switches
+        self._switch(anomaly, incident, finding, first_alert)
+        if changed := stored.anomaly_row(anomaly) != before:
+            self._keep(anomaly, finding)
+        return changed
+
+    def _switch(self, anomaly: Anomaly, incident: Incident, finding: Finding, first_alert: bool) -> None:
+        found, switches = finding.anomaly, finding.switches
         if incident.muted or anomaly.cause == "chronic":
             switches = ()
         elif incident.verdict and not incident.alerted and not anomaly.alerted:
             # Held back, but an expert says that it is real.
             switches = [(found.start, True), *([] if found.open else [(found.reach + 1, False)])]
-        since = self.cycle.decided
-        recent = not self.cycle.past and found.reach >= since - self.cycle.gap
+        since = self.scanned.decided
+        recent = not self.scanned.past and found.reach >= since - self.scanned.gap
         if first_alert and recent and switches and switches[-1][0] <= since and not switches[-1][1]:
             # It came late and is over. An alert of no length covers no sample, and still pages.
             self.switches += [(anomaly, since, True), (anomaly, since, False)]
         self._decide(anomaly, switches)
-        if anomaly.id and stored.anomaly_row(anomaly) == before:
-            return False
-        anomaly.decided = max(self.cycle.scan.end, anomaly.decided if self.cycle.past else 0)
+
+    def _keep(self, anomaly: Anomaly, finding: Finding) -> None:
+        anomaly.decided = max(self.scanned.scan.end, anomaly.decided if self.scanned.past else 0)
         if finding.trace is not None:
             self.traces.append((anomaly, finding.trace))
-        return True
 
     def _end(self, anomaly: Anomaly, incident: Incident, successor: Anomaly | None = None) -> bool:
         """It is no longer found. One that was reviewed stays, and so does a dead feed that came back."""
@@ -210,21 +228,21 @@ class _Changes:
         if anomaly.open:
             anomaly.open, anomaly.ending = False, None
             if anomaly.cause in ("dead_feed", *LASTING):
-                anomaly.ending = "muted" if self.cycle.muted else "recovered"
+                anomaly.ending = "muted" if self.scanned.muted else "recovered"
         self._decide(anomaly, ())
         if not incident.verdict:
             if successor is not None:
                 self.aliases.append((anomaly, successor))
-            rescored = anomaly.start >= self.cycle.scan.start and anomaly.cause != "dead_feed"
-            foreseen = anomaly.end > self.cycle.now + self.cycle.offset  # while the clock was ahead
+            rescored = anomaly.start >= self.scanned.scan.start and anomaly.cause != "dead_feed"
+            foreseen = anomaly.end > self.scanned.now + self.scanned.offset  # while the clock was ahead
             anomaly.withdrawn |= rescored or foreseen or successor is not None
         return stored.anomaly_row(anomaly) != before
 
     def _decide(self, anomaly: Anomaly, switches: Sequence[tuple[int, bool]]) -> None:
         """Log what changes from now on. Rescoring revises anomalies, never past decisions."""
-        if not (switches or anomaly.firing) or (self.cycle.past and switches):
+        if not (switches or anomaly.firing) or (self.scanned.past and switches):
             return
-        since = max(self.cycle.decided, anomaly.decided)
+        since = max(self.scanned.decided, anomaly.decided)
         due = next((on for at, on in reversed(switches) if at <= since), False)
         for at, on in [(since, due), *(switch for switch in switches if switch[0] > since)]:
             if on != anomaly.firing:
@@ -232,17 +250,16 @@ class _Changes:
                 self.switches.append((anomaly, at, on))
 
     def save(self, db: Connection) -> None:
-        cycle = self.cycle
+        scanned = self.scanned
         stored.name(db, self.incidents, self.anomalies)
         for alias, keeper in self.aliases:
             alias.merged_into = keeper.id
-        stored.save(db, cycle.monitor, self.incidents, self.anomalies)
-        traces = cycle.scan.traces
-        stored.save_traces(
-            db,
-            cycle.layout,
-            {x.id: pack_traces(traces[index].head(LONGEST_TRACE)) for x, index in self.traces},
-        )
+        stored.save(db, scanned.monitor, self.incidents, self.anomalies)
+        blobs = pack_each(scanned.scan.traces, [index for _, index in self.traces], LONGEST_TRACE)
+        stored.save_traces(db, scanned.layout, dict(zip((x.id for x, _ in self.traces), blobs, strict=True)))
         stored.log(
-            db, cycle.monitor, cycle.now, [Decision(x.id, *x.series, at, on) for x, at, on in self.switches]
+            db,
+            scanned.monitor,
+            scanned.now,
+            [Decision(x.id, *x.series, at, on) for x, at, on in self.switches],
         )

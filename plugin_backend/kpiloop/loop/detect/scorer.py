@@ -41,7 +41,7 @@ class Scorer:
         self._nominal: Nominal | None = None
         self.totals: list[str] = []
         with store.write() as db:
-            monitors.note(db, self.name, progress=None)
+            monitors.add(db, self.name)
 
     @property
     def nominal(self) -> Nominal:

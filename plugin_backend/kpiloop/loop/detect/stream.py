@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
-from itertools import compress, product
+from itertools import compress, filterfalse, product
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from kpiloop.learning.model import Model
 from kpiloop.loop.detect import columns, findings
 from kpiloop.loop.detect.endings import endings
 from kpiloop.loop.detect.feedback import Feedback
-from kpiloop.loop.detect.findings import Scan
+from kpiloop.loop.detect.findings import Finding, Scan
 from kpiloop.loop.detect.fleet import Fleet
 from kpiloop.loop.detect.folding import folded
 from kpiloop.loop.detect.impact import cost_missing
@@ -58,6 +58,7 @@ class Stream:
         self.carried = replace(Traces.join([]), columns=columns.names(detector))  # open at `settled`
         self.entities: list[Entity] = []
         self.rows: dict[str, int] = {}
+        self.groups: dict[str, str] = {}  # of each entity
         self.latest: Floats = np.zeros((0, len(self.variables), 3))  # as of the frontier
         self.latest_settled: Floats = self.latest
         self._thresholds: tuple[Model, Floats] | None = None
@@ -71,6 +72,7 @@ class Stream:
 
     def arrange(self, entities: list[Entity]) -> None:
         self.entities, self.rows = entities, {entity.name: row for row, entity in enumerate(entities)}
+        self.groups = {entity.name: self.monitor.group_of(entity) for entity in entities}
         self._thresholds = None
 
     def state_of(self, entity: Entity) -> State:
@@ -113,57 +115,58 @@ class Stream:
         listeners: Sequence[Listener] = (),
     ) -> Scan:
         """Score a grid that starts at `settled`, and make its samples before `settle` final."""
-        self.delivered = grid.delivered if live and not self.monitor.runs else grid.end
-        before = self.rows
+        follows_feed, before = live and not self.monitor.runs, self.rows
+        self.delivered = grid.delivered if follows_feed else grid.end
         grid = self._aligned(grid, feedback.closed)
         clock = self.monitor.calendar.clock(grid.times, grid.step)
         scoring = Scoring(self.detector, clock, feedback, self.gap, grid.index(settle), bool(listeners))
         thresholds = self._thresholds_of(model)
-        known = np.array([entity.name in before for entity in self.entities], bool)
         scored = self._score(grid, thresholds, scoring, listeners)
         self.latest, self.latest_settled, self.ongoing = scored.latest, scored.settled, scored.ongoing
-        present, muted, trends = np.asarray(scored.sampled.any(axis=2)), scored.muted, scored.trends
-        rows = self._with_carried(scored.rows, trends, grid, scoring)
 
-        reviewed = [(self._key(one.series), one) for one in feedback.reviewed]
-        first = findings.starts(rows, reviewed, self.carried.columns)
-        keys, width = rows.key[first], len(self.variables)
-        series = [
-            Series(self.entities[key // width].name, self.variables[key % width]) for key in keys.tolist()
-        ]
-        traces = Traces(
-            series, np.append(first, len(rows.key)), rows.times, self.carried.columns, rows.values
-        )
+        traces, keys = self._traces(self._with_carried(scored.rows, scored.trends, grid, scoring), feedback)
         newest = self.latest.reshape(-1, 3)[keys, ACTIVE] == traces.times[traces.last]
-        # While the feed is late or dead, nothing says that an anomaly has ended.
-        until = min(now, self.delivered) if live and not self.monitor.runs else now
         harmful = columns.harmful(traces.rows[traces.last], traces.columns)
+        # While the feed is late or dead, nothing says that an anomaly has ended.
+        until = min(now, self.delivered) if follows_feed else now
         ongoing, ended = endings(
             self.monitor, grid, scored.sampled, traces, keys, newest, harmful, until, feedback.works
         )
         # Harm whose samples have stopped stays within reach of the next scan.
         reach = np.maximum(traces.times[traces.last], np.where(newest & harmful, grid.end - self.gap, 0))
-        untraced = []
-        if not self.monitor.runs:
-            untraced = self.silence.follow(
-                grid, present, muted, clock, scoring.settle, feedback.works, now if live else None
-            )
-        started = np.logical_or.accumulate(present, axis=1) | known[:, None]
-        absent = (started & ~present & ~muted)[:, : scoring.settle]
-        lacking = (present.any(axis=0) & ~np.asarray(scored.sampled.any(axis=0)).T)[:, : scoring.settle]
+        traced = traces, reach, ongoing, ended, thresholds.reshape(-1, 3)[keys]
 
-        for missing in untraced:
-            cost_missing(missing.anomaly, grid.step, len(self.entities))
-        if trends:
-            days = Days.of(self.monitor, grid, clock, trends, self.fleet)
-            untraced = [*untraced, *days.slides(feedback.works), *days.chronic()]
-
+        present = np.asarray(scored.sampled.any(axis=2))
+        untraced = self._untraced(grid, present, scored, scoring, now if live else None)
+        known = np.array([name in before for name in self.rows], bool)
         self._carry(traces, keys, harmful, settle)
         self.settled, self.frontier = settle, grid.end
-        lines = thresholds.reshape(-1, 3)[keys]
-        return Scan(
-            grid.start, grid.end, settle, traces, reach, ongoing, ended, lines, untraced, absent, lacking
-        )
+        return Scan(grid.start, grid.end, settle, *traced, untraced, *_gaps(present, known, scored, scoring))
+
+    def _traces(self, rows: Rows, feedback: Feedback) -> tuple[Traces, Ints]:
+        """The rows cut into anomalies, and the key of each."""
+        reviewed = [(self._key(one.series), one) for one in feedback.reviewed]
+        first, names = findings.starts(rows, reviewed, self.carried.columns), self.carried.columns
+        keys = rows.key[first]
+        places = (x.tolist() for x in np.divmod(keys, len(self.variables)))
+        series = [
+            Series(self.entities[row].name, self.variables[at]) for row, at in zip(*places, strict=True)
+        ]
+        return Traces(series, np.append(first, len(rows.key)), rows.times, names, rows.values), keys
+
+    def _untraced(
+        self, grid: Grid, present: Flags, scored: Scored, scoring: Scoring, now: int | None
+    ) -> list[Finding]:
+        """Missing data, slides and chronic cells."""
+        found, clock, works = list[Finding](), scoring.clock, scoring.feedback.works
+        if not self.monitor.runs:
+            found += self.silence.follow(grid, present, scored.muted, clock, scoring.settle, works, now)
+        for missing in found:
+            cost_missing(missing.anomaly, grid.step, len(self.entities))
+        if scored.trends:
+            days = Days.of(self.monitor, grid, clock, scored.trends, self.fleet)
+            found += [*days.slides(works), *days.chronic()]
+        return found
 
     def _key(self, series: Series) -> int:
         if series.entity not in self.rows or series.variable not in self.variables:
@@ -186,8 +189,9 @@ class Stream:
         if new := [entity for entity in judged if entity.name not in self.rows]:
             self.silence.admit(len(new))
             self.arrange(self.entities + new)
-        for entity in judged:
-            self.entities[self.rows[entity.name]] = entity  # its tags may have changed
+        for entity in filterfalse(self.knows, judged):  # its tags have changed
+            self.entities[self.rows[entity.name]] = entity
+            self.groups[entity.name] = self.monitor.group_of(entity)
         return grid.over(self.entities)
 
     def _forget(self, reporting: set[str], closed: Container[str]) -> None:
@@ -284,3 +288,11 @@ class Stream:
             & (harmful | (settle - last <= self.gap))
         )
         self.carried = folded(traces.keep(running[traces.owner] & (traces.times < settle)))
+
+
+def _gaps(present: Flags, known: Flags, scored: Scored, scoring: Scoring) -> tuple[Flags, Flags]:
+    """A scan's `absent` and `lacking`. An entity that was not `known` starts with its first sample."""
+    started = np.logical_or.accumulate(present, axis=1) | known[:, None]
+    absent = started & ~present & ~scored.muted
+    lacking = present.any(axis=0) & ~np.asarray(scored.sampled.any(axis=0)).T
+    return absent[:, : scoring.settle], lacking[:, : scoring.settle]

@@ -12,7 +12,7 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK, format_duration
 from kpiloop.domain.traces import Series
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.detect.history import history, rescore
+from kpiloop.loop.detect.history import history, scores_of
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.loop.review.views import Chart, Region
 from kpiloop.store import incidents, monitors
@@ -57,7 +57,7 @@ class Scored:
 def scored(scorer: Scorer, feed: Feed, grid: Grid) -> Scored:
     if not grid.length:
         return Scored(scorer.monitor, grid, grid.values[0], grid.values[0])
-    scores = rescore(scorer, feed, grid)
+    scores = scores_of(scorer, feed, grid)
     return Scored(scorer.monitor, grid, scores.expected[0], scores.spread[0])
 
 

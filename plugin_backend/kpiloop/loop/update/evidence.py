@@ -11,7 +11,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.traces import Series, Traces
 from kpiloop.loop.detect import columns
 from kpiloop.loop.detect.feeds import Feed
-from kpiloop.loop.detect.history import history, locate, rescore
+from kpiloop.loop.detect.history import history, locate, scores_of
 from kpiloop.loop.detect.scorer import Scorer
 from kpiloop.store import incidents, verdicts
 from kpiloop.store.blobs import pack_grids, pack_traces, unpack_grids
@@ -88,7 +88,7 @@ def _known(grid: Grid) -> int:
 
 
 def _trace(scorer: Scorer, feed: Feed, grid: Grid, series: Series, since: int) -> Traces:
-    scores = rescore(scorer, feed, grid)
+    scores = scores_of(scorer, feed, grid)
     (time,) = np.nonzero(~np.isnan(scores.score[0, :, 0]) & (grid.times >= since))
     if not len(time):
         return Traces.join([])

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -14,7 +15,18 @@ from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import MINUTE
 from kpiloop.sources.influxdb import replies
 from kpiloop.sources.influxdb.line_protocol import restored, stored, stored_forms, stored_measurement
-from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, WEB_PAGE, Failure, Transport, retried
+from kpiloop.sources.influxdb.transport import (
+    CUT_OFF,
+    FORM,
+    JSON,
+    MESSAGEPACK,
+    NOT_INFLUXDB,
+    WEB_PAGE,
+    Failure,
+    Reply,
+    Transport,
+    retried,
+)
 
 BATCH = 2 << 20  # characters written at once, well under the servers' body limits
 MOST_FLUX_BYTES = 2 << 30
@@ -106,21 +118,23 @@ class InfluxClient:
 
     def query(self, statement: str, database: str | None = None) -> list[replies.Series]:
         """The series of a small reply, each with `columns`, `values` and any `tags`. Times are in ms."""
-        return retried(lambda: list(self._series(statement, database, replies.JSON)))
+        ask = partial(self.transport.request, kind=FORM)
+        return retried(lambda: list(self._series(ask, statement, database)))
 
     def stream(self, statement: str, parse: Callable[[Iterator[replies.Series]], T]) -> T:
         """What `parse` makes of a large reply, whose series it gets as they arrive, a long one in pieces."""
-        # It takes the server a third less work than JSON. CSV would hide errors.
-        accept = replies.MESSAGEPACK if self._version[:2] in ("1.", "2.") else replies.JSON
-        return retried(lambda: parse(self._series(statement, None, accept)))
+        # MessagePack takes the server a third less work than JSON. CSV would hide errors.
+        accept = MESSAGEPACK if self._version[:2] in ("1.", "2.") else JSON
+        ask = partial(self.transport.download, accept=accept)
+        return retried(lambda: parse(self._series(ask, statement)))
 
-    def _series(self, statement: str, database: str | None, accept: str) -> Iterator[replies.Series]:
+    def _series(
+        self, ask: Callable[..., AbstractContextManager[Reply]], statement: str, database: str | None = None
+    ) -> Iterator[replies.Series]:
         parameters = {**self._target(database), "epoch": "ms", "chunked": "true"}
-        form, kind = urlencode({"q": statement}).encode(), "application/x-www-form-urlencoded"
-        with self.transport.request("/query", parameters, form, kind, accept) as reply:
-            answered = yield from replies.series(self.transport, reply)
-        if not (answered or self.major == 3):  # only that sends nothing at all when it finds nothing
-            raise self.transport.failure(CUT_OFF, retry_after=0)
+        with ask("/query", parameters, urlencode({"q": statement}).encode()) as reply:
+            # Only InfluxDB 3 sends nothing at all when it finds nothing.
+            yield from replies.series(self.transport, reply, may_be_empty=lambda: self.major == 3)
 
     def field_keys(self, measurement: str) -> list[tuple[str, str]]:
         """Each field and its type: float, integer, unsigned, string or boolean. A field may have several."""

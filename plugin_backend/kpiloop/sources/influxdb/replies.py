@@ -1,16 +1,14 @@
 """A chunked reply to InfluxQL: documents in MessagePack or JSON, of which any may be an error."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgpack
 import orjson
-from urllib3 import BaseHTTPResponse
 
-from kpiloop.sources.influxdb.transport import CUT_OFF, NOT_INFLUXDB, WEB_PAGE, Transport
+from kpiloop.sources.influxdb.transport import CUT_OFF, MESSAGEPACK, NOT_INFLUXDB, WEB_PAGE, Reply, Transport
 
-JSON, MESSAGEPACK = "application/json", "application/x-msgpack"
 UNREADABLE = "sent an incomplete reply, or one that cannot be read; check its log and the network"
 # InfluxDB 3 sends no line breaks. A string cannot hold this, as its quotation marks are escaped.
 NEXT_DOCUMENT = re.compile(rb'\{(?<=[}\n]\{)"(?:results|error)":')
@@ -18,8 +16,7 @@ NEXT_DOCUMENT = re.compile(rb'\{(?<=[}\n]\{)"(?:results|error)":')
 Series = dict[str, Any]
 
 
-def series(transport: Transport, reply: BaseHTTPResponse) -> Generator[Series, None, bool]:
-    """Says in the end whether there was any document."""
+def series(transport: Transport, reply: Reply, may_be_empty: Callable[[], bool]) -> Iterator[Series]:
     packed, results = MESSAGEPACK in reply.headers.get("Content-Type", ""), None
     try:
         for document in (_unpacked if packed else _parsed)(transport, reply):
@@ -33,12 +30,11 @@ def series(transport: Transport, reply: BaseHTTPResponse) -> Generator[Series, N
                 yield from result.get("series", ())
     except (ValueError, AttributeError, TypeError, msgpack.UnpackException):
         raise transport.failure(UNREADABLE, retry_after=0) from None
-    if any(result.get("partial") for result in results or ()):
+    if (results is None and not may_be_empty()) or any(result.get("partial") for result in results or ()):
         raise transport.failure(CUT_OFF, retry_after=0)
-    return results is not None
 
 
-def _unpacked(transport: Transport, reply: BaseHTTPResponse) -> Iterator[Any]:
+def _unpacked(transport: Transport, reply: Reply) -> Iterator[Any]:
     unpacker = msgpack.Unpacker(use_list=False, unicode_errors="replace", max_buffer_size=0)
     fed = used = 0
     for piece in transport.body(reply):
@@ -51,7 +47,7 @@ def _unpacked(transport: Transport, reply: BaseHTTPResponse) -> Iterator[Any]:
         raise ValueError
 
 
-def _parsed(transport: Transport, reply: BaseHTTPResponse) -> Iterator[Any]:
+def _parsed(transport: Transport, reply: Reply) -> Iterator[Any]:
     pending = bytearray()
     for piece in transport.body(reply):
         searched, first = max(len(pending) - len(NEXT_DOCUMENT.pattern), 1), 0

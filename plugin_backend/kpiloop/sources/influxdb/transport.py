@@ -1,9 +1,11 @@
-"""Requests to InfluxDB, through one connection pool. Every timeout, retry and error message is here."""
+"""Requests to InfluxDB. Every timeout, retry and error message is here."""
 
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -23,6 +25,7 @@ RETRY_WAITS = (0.2, 1.0)  # seconds before each retry
 LONGEST_WAIT = 5.0  # whatever Retry-After asks
 MOST_TIMEOUTS = 20  # a whole reply may take this many times influxdb.timeout
 READ_SIZE = 1 << 17
+JSON, MESSAGEPACK, FORM = "application/json", "application/x-msgpack", "application/x-www-form-urlencoded"
 WEB_PAGE = "answered with a web page or a redirect, such as a proxy's login page; check influxdb.url"
 NOT_INFLUXDB = "does not answer like an InfluxDB server; check influxdb.url"
 CUT_OFF = "sent an incomplete reply; check its log and the network"
@@ -34,6 +37,7 @@ HINTS = {
 }
 
 T = TypeVar("T")
+Reply = urllib3.BaseHTTPResponse | HTTPResponse
 
 
 class Failure(Unavailable):
@@ -81,6 +85,7 @@ class Transport:
             tls = ssl.create_default_context(cafile=settings.ca_file) if "https:" in settings.url else None
         except OSError:
             raise InvalidInput("influxdb.ca_file is not a readable PEM certificate; check the file") from None
+        self._tls = tls
         self._api = InfluxDBClient(settings.url, timeout=settings.timeout, ssl_context=tls, retries=False)
         self._api.api_client.default_headers |= self._headers
 
@@ -92,44 +97,56 @@ class Transport:
 
     @contextmanager
     def request(
-        self,
-        path: str,
-        parameters: Mapping[str, str],
-        body: bytes | None = None,
-        kind: str = "text/plain",
-        accept: str = "application/json",
-    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        self, path: str, parameters: Mapping[str, str], body: bytes | None = None, kind: str = "text/plain"
+    ) -> Iterator[Reply]:
         """A successful reply from an endpoint that influxdb-client has no call for."""
         with self.api() as api:
             reply = api.api_client.rest_client.pool_manager.request(
                 "GET" if body is None else "POST",
                 f"{self.settings.url}{path}?{urlencode(parameters)}",
                 body=body,
-                headers={"Accept": accept, "Content-Type": kind, **self._headers},
+                headers={"Accept": JSON, "Content-Type": kind, **self._headers},
                 timeout=self.settings.timeout / SECOND,
                 preload_content=False,
             )
             with reply:
-                if reply.status >= 300:
-                    raise self._refusal(reply.status, reply.read(4096), reply.headers.get("Retry-After"))
-                if "html" in reply.headers.get("Content-Type", ""):
-                    raise self.failure(WEB_PAGE)
-                yield reply
+                yield self._successful(reply)
 
-    def body(self, reply: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    @contextmanager
+    def download(self, path: str, parameters: Mapping[str, str], form: bytes, accept: str) -> Iterator[Reply]:
+        """A long reply. Not through urllib3-future, which spends as long on its 2 KB chunks as we do."""
+        url = urllib3.util.parse_url(f"{self.settings.url}{path}?{urlencode(parameters)}")
+        connect = partial(HTTPSConnection, context=self._tls) if self._tls else HTTPConnection
+        with self.api(), closing(connect(url.netloc or "", timeout=self.settings.timeout / SECOND)) as own:
+            own.request(
+                "POST", url.request_uri, form, {"Accept": accept, "Content-Type": FORM, **self._headers}
+            )
+            with own.getresponse() as reply:
+                yield self._successful(reply)
+
+    def _successful(self, reply: Reply) -> Reply:
+        if reply.status >= 300:
+            raise self._refusal(reply.status, reply.read(4096), reply.headers.get("Retry-After"))
+        if "html" in reply.headers.get("Content-Type", ""):
+            raise self.failure(WEB_PAGE)
+        return reply
+
+    def body(self, reply: Reply) -> Iterator[bytes]:
         """A reply's body as it arrives."""
         deadline = time.monotonic() + MOST_TIMEOUTS * self.settings.timeout / SECOND
         while piece := reply.read(READ_SIZE):
             if time.monotonic() > deadline:
                 raise self.failure(f"took over {MOST_TIMEOUTS} times influxdb.timeout to reply; raise it")
             yield piece
+        if isinstance(reply, HTTPResponse) and reply.length:  # it does not check Content-Length itself
+            raise self.failure(CUT_OFF, retry_after=0)
 
     @contextmanager
     def api(self) -> Iterator[InfluxDBClient]:
         """influxdb-client, with its errors and those of its pool turned into a `Failure`."""
         try:
             yield self._api
-        except (InfluxDBError, exceptions.HTTPError, OSError) as error:
+        except (InfluxDBError, exceptions.HTTPError, HTTPException, OSError) as error:
             if isinstance(error, InfluxDBError) and getattr(error, "status", None):
                 raise self._refusal(error.status, error.body or b"", error.retry_after) from None
             raise self._unreachable(error) from None
@@ -139,7 +156,7 @@ class Transport:
             return self.failure(
                 f"has an untrusted certificate; for a private CA set influxdb.ca_file: {error}"
             )
-        if isinstance(error, exceptions.ProtocolError):
+        if isinstance(error, exceptions.ProtocolError | HTTPException | ConnectionResetError):
             return self.failure(CUT_OFF, retry_after=0)
         if type(error) in (exceptions.ReadTimeoutError, exceptions.ConnectTimeoutError, TimeoutError):
             waited = format_duration(self.settings.timeout)
