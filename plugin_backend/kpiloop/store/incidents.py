@@ -28,6 +28,8 @@ from kpiloop.store.database import batches, new_ids, upsert_plain
 from kpiloop.store.notes import follow_merges
 from kpiloop.store.tables import anomalies, decisions, evidence, incidents, notes, traces, verdicts
 
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
 MOST_REGIONS, FEW_GROUPS = 500, 500
 ANOMALY = [field.name for field in fields(Anomaly)]
 INCIDENT = [field.name for field in fields(Incident) if field.name != "members"]
@@ -114,7 +116,7 @@ def recent_or_withdrawn(db: Connection, monitor: str, groups: Sequence[str], sin
     return found
 
 
-def wide_members(db: Connection, monitor: str, since: int) -> Sequence[Row[str, str, str, int, int]]:
+def wide_members(db: Connection, monitor: str, since: int) -> Rows:
     """The entity, variable, cause, start and reach of each, in the recent incidents that span many groups."""
     return db.execute(WIDE_MEMBERS, {"monitor": monitor, "since": since}).all()
 
@@ -133,7 +135,7 @@ def open_since(db: Connection, monitor: str, entities: Sequence[str] | None) -> 
     return start
 
 
-def firing_members(db: Connection, monitor: str) -> Sequence[Row[int, str, int, str]]:
+def firing_members(db: Connection, monitor: str) -> Rows:
     """For each, its incident's id, group and reach, and its own entity."""
     return db.execute(FIRING_MEMBERS, {"monitor": monitor}).all()
 
@@ -235,9 +237,7 @@ def get(db: Connection, number: int) -> tuple[str, Incident]:
     raise NotFound(f"there is no incident {number}; unreviewed ones are removed after the retention period")
 
 
-def on_series(
-    db: Connection, monitor: str, group: str, series: Series, start: int, end: int
-) -> Sequence[Row[*tuple[Any, ...]]]:
+def on_series(db: Connection, monitor: str, group: str, series: Series, start: int, end: int) -> Rows:
     """The latest anomalies of a series and its entity's silences, with any times that an expert gave."""
     query = select(anomalies.c.incident, *SHOWN_EDGES, incidents.c.status, anomalies.c.alerted).where(
         anomalies.c.incident == incidents.c.id,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import accumulate
 from typing import TypeVar
 
@@ -13,12 +14,20 @@ from kpiloop.domain.grid import Entity, Grid, Source
 from kpiloop.loop.detect import memory
 from kpiloop.loop.detect.shard import EMPTY, Begin, Scored, Scoring, Shard, score_shard
 
-CORES = thread_pool_size()  # within the container's limit
 SHARD_SERIES = 4096
 WORTH_A_THREAD = 50_000  # samples
 
 T = TypeVar("T")
-pool = ThreadPoolExecutor(CORES, "shard")
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), "shard")
+
+
+def _cores() -> int:
+    """Within the container's limit. Asking starts Polars' threads, which a fork would lose."""
+    return thread_pool_size()
 
 
 class Shards:
@@ -72,7 +81,7 @@ class Shards:
             return use(scored)
 
         parallel = grid.values.size > WORTH_A_THREAD and len(self._shards) > 1
-        return list((pool.map if parallel else map)(score, range(len(self._shards))))
+        return list((_pool().map if parallel else map)(score, range(len(self._shards))))
 
     def _sizes(self, entities: Sequence[Entity], variables: int) -> list[int]:
         """Of the shards, once each core has one, the last is full and none is empty."""
@@ -80,9 +89,9 @@ class Shards:
         kept = [(one, size) for one in self._shards if (size := len(names.intersection(one.names)))]
         shards, sizes = [one for one, _ in kept], [size for _, size in kept]
         new = len(entities) - sum(sizes)
-        each = min(most, -(-new // CORES))
+        each = min(most, -(-new // _cores()))
         while size := min(each, new):
-            if len(sizes) < CORES or sizes[-1] + size > most:
+            if len(sizes) < _cores() or sizes[-1] + size > most:
                 shards.append(EMPTY)
                 sizes.append(0)
             sizes[-1] += size
