@@ -31,7 +31,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "All rules": {},
     "A shift ends as a change of level": {"shift": NEVER},
     "The former level is remembered": {"former": 0},
-    "Visible changes weigh more": {"visibility": 0.0, "gain": 0.85},  # the best gain without it
+    "Visible changes weigh more": {"faint": 0.25, "plain": 0.25},
     "The quick forecast": {"quick": 0.0},
     "Outliers teach little": {"clip": 1e6},
     "Noise by time of day": {"local": 0.0},

@@ -88,6 +88,20 @@ def test_a_shift_alarms_at_its_onset_ends_as_a_change_and_its_return_is_normal(s
     assert result.changes == [shift[length - 1]]
 
 
+def test_a_spike_halfway_to_the_former_level_is_found(step):
+    values = np.random.default_rng(0).normal(200, 1, 35 * DAY // step)
+    values[NOON * HOUR // step :] -= 150
+    values[spike := span(step, NOON + 7 * 24, 1)[0]] = 110
+    assert spike in run(values, step).alarms
+
+
+def test_the_return_from_a_surge_that_ebbs_in_steps_is_no_outage(step):
+    values = np.random.default_rng(0).normal(10, 0.3, 35 * DAY // step)
+    values[span(step, NOON, 24)] *= 40
+    values[ebb := span(step, NOON + 24, 24)] *= 12
+    assert max(run(values, step).alarms) < ebb.stop
+
+
 def test_a_spike_and_an_outage_are_found_at_the_new_level(step):
     values, spike, outage = traffic(step=step), span(step, NOON + 50, 1)[0], span(step, NOON + 74, 30)
     values[NOON * HOUR // step :] /= 3

@@ -136,11 +136,13 @@ def test_a_loss_that_begins_at_night_is_not_taken_for_a_holiday():
     assert NOON - 12 <= run(values).alarms[0] < NOON - 6
 
 
-def test_peaks_that_keep_coming_count_for_less():
+def test_peaks_that_keep_coming_count_for_less_but_hide_no_clear_spike():
     values = np.random.default_rng(0).normal(50, 1, 35 * 24)
     values[100::41] = 600
-    score = run(values).score[100::41]
-    assert score[-1] < score[0] / 10
+    values[NOON] = 75
+    result = run(values)
+    assert result.score[100::41][-1] < 0.7 * result.score[100]
+    assert NOON in result.alarms
 
 
 def test_a_series_scores_the_same_among_other_kpis():

@@ -189,7 +189,7 @@ def test_catching_up_after_a_long_stop_does_not_page_for_old_events(pager):
 def test_a_storm_pages_up_to_the_cap_with_one_summary_and_the_most_severe_first(network, pager):
     noc = pager(network(cells=30), max_pages=3).run()
     for site in range(8):  # two hours apart on each KPI, so that no one cause explains them
-        noc.net.scale(0.75, 3 * site, range(site // 3 * 2, 8), noc.net.kpis[site % 3])
+        noc.net.scale(0.7, 3 * site, range(site // 3 * 2, 8), noc.net.kpis[site % 3])
     noc.run(6)
     assert len(noc.net.firing()) == 8
     assert (len(noc.firing), noc.waiting) == (4, 5)

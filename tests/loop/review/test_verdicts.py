@@ -257,7 +257,7 @@ def test_retention_removes_only_what_nobody_judged(net):
 @pytest.mark.parametrize(("last", "fires"), [(-1, True), (-4, False)])
 def test_adding_what_was_held_back_pages_only_if_it_still_goes_on(network, last, fires):
     net = network().run()
-    net.scale(0.88, 0, range(9), "traffic")
+    net.scale(0.85, 0, range(9), "traffic")
     (held,) = net.run(5).incidents()
     assert held.members[0].open
     assert not held.alerted

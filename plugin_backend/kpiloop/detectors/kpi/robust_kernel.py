@@ -29,7 +29,7 @@ class Forecast(NamedTuple):
     quick_unit: float
     unit: float  # of the slow forecast
     former: float  # the level before a change, or else the slow forecast
-    expected: float  # the nearest value between those two
+    expected: float  # the former level, or how far back to it the series has come
     lowest: float  # what a fall is measured from; zero unless the series is steady
 
 
@@ -130,7 +130,8 @@ def _forecast(s: Record, slot: Record, now: Record, x: float, k: Tuning) -> Fore
     former = expected = slow
     if s.change and now.day - s.changed < k.former:
         former = np.float64(slot.former)
-        expected, lowest = _median(x, slow, former), min(lowest, former)
+        expected, lowest = _median(quick, slow, former), min(lowest, former)
+        expected = former if abs(x - former) < abs(x - expected) else expected
     # A small count is zero now and then by chance, and its first samples do not show how often.
     chance = now.tick < s.trained and not s.fractional and s.mean < SMALL and s.swing > 0
     lowest = lowest if s.mean > 2 * s.unit and s.seen >= 2 * FEW and x >= 0 and not chance else 0.0
@@ -144,18 +145,18 @@ def _score(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> float:
     error = x - f.expected
     jump, deviation = max((x - f.quick) * np.sign(error), 0.0) / f.quick_unit, abs(error) / f.unit
     # On a noisy series, only its length tells a deep fall from a lull.
-    score = max(np.cbrt(jump * deviation * deviation), deviation * np.cbrt(s.low))
+    score = sqrt(deviation * max(jump, deviation * sqrt(s.low)))
     floor = min(s.floor[now.period], f.lowest)
     if 0 <= x < floor and (s.visits > SEEN_ONCE or x < k.nothing * f.lowest):
         # A sleeping cell is only a few units off, so a fall also counts on a log scale.
         left = min(x + floor / 50, floor)
         score += k.fall * (floor * log(floor / left) - (floor - left)) / f.unit
-    relative = _median(k.faint, abs(error) / (abs(x) + abs(f.expected) + TINY), 0.5)
-    score *= k.gain * (relative * sqrt(f.unit / max(s.swing, f.unit))) ** k.visibility
+    relative = _median(k.faint, abs(error) / (abs(x) + abs(f.expected) + TINY), k.plain)
+    score *= k.gain * sqrt(relative * sqrt(_median(k.regular, f.unit / (s.swing + TINY), 1.0)))
     if error > 0 and not s.fractional:  # the events of a noisy count come in bursts
         score /= 1 + min(k.bursts * s.quick_unit / (abs(s.mean) + TINY), 1.0)
     peaks = k.peaks * s.second[RISE if error > 0 else FALL] / f.unit
-    return float(min(score / sqrt(1 + peaks * peaks), MAX_SCORE))
+    return float(min(score / min(sqrt(1 + peaks * peaks), k.noisiest), MAX_SCORE))
 
 
 @inlined
@@ -181,10 +182,11 @@ def _recurs(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
 
 @inlined
 def _is_back(s: Record, now: Record, f: Forecast, x: float) -> bool:
-    """At the level before a change, and not far below it."""
+    """At the level before a change, and far neither below nor above it."""
     return bool(
         abs(x - f.slow) > max(2 * abs(x - f.former), NEAR * min(f.unit, s.former_unit))
-        and x > min(s.floor[now.period], f.former) - 2 * NEAR * f.unit
+        and -2 * NEAR * f.unit < x - min(s.floor[now.period], f.former)
+        and x - f.former < abs(f.former) + 2 * NEAR * f.unit
     )
 
 
@@ -211,9 +213,11 @@ def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: fl
         s.holiday = 0
         return abs(error) / (NEAR * f.unit), False
     score = _score(s, now, f, x, k)
-    recurs = score >= k.candidate * line and not s.age and _recurs(s, now, f, x, k)
-    if recurs or s.back or not (outage or now.tick >= s.trained):
-        return min(score, 1.0), recurs
+    recurs = max(score, abs(error) / f.unit) >= k.candidate * line and not s.age and _recurs(s, now, f, x, k)
+    if recurs:
+        return min(score / 2, k.candidate * line), True
+    if s.back or not (outage or now.tick >= s.trained):
+        return min(score, 1.0), False
     # A series that slides onto the other kind of day's profile has a holiday that nobody named.
     holiday = abs(x - twin.mean - s.offset) < max(NEAR * f.unit, abs(error) / 2)
     s.holiday = s.holiday + 1 if holiday and twin.visits > SEEN_ONCE and not s.age else 0
@@ -287,18 +291,21 @@ def _restart(s: Record, x: float, profile: float) -> None:
 
 @inlined
 def _accept(s: Record, slots: Record, now: Record, f: Forecast, x: float, k: Tuning) -> None:
-    """Take the present level as the baseline, and keep the former one. The profile is learnt again."""
+    """Take the present level as the baseline, and keep the former one. The profile is learnt again.
+
+    A level that did not last is not kept, or the return from a long surge would read as an outage.
+    """
     observed, expected = (x, f.slow) if s.reset else (np.float64(s.observed), np.float64(s.expected))
     ratio = observed / expected if observed >= 0 and expected > 0 else 1.0
-    further = (observed - expected) * s.change > 0 and now.day - s.changed < k.former
+    brief = s.change and now.day - s.changed < k.settled
     for at in range(len(slots)):
         slot = slots[at]
-        if not further:
+        if not brief:
             slot.former = slot.mean + s.offset if slot.visits else s.mean
         slot.mean, slot.visits = _clip(slot.mean * ratio, HUGE), min(slot.visits, GUESSED)
     for period in range(PERIODS):
         s.floor[period] *= min(ratio, 1.0)
-    if not further:
+    if not brief:
         s.former_mean, s.former_swing, s.former_unit, s.former_quick = s.mean, s.swing, s.unit, s.quick_unit
     growth = _median(1.0, ratio, 10.0)
     s.unit, s.quick_unit = min(s.unit * growth, HUGE), min(s.quick_unit * growth, HUGE)

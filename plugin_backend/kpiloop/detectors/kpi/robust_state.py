@@ -26,15 +26,17 @@ class Tuning(NamedTuple):
 
     profile: float = 0.25  # its learning rate, by the day
     clip: float = 6.0  # no sample teaches more than an error of this many units would
-    local: float = 0.6  # how far a unit follows the noise at its time of day
+    local: float = 0.8  # how far a unit follows the noise at its time of day
     precision: float = 5e-4  # the least unit, as a share of the value
     sparse: float = 0.45  # and as a share of the peaks, on a series that hardly ever moves
     seldom: float = 0.02  # the share of repeats below which a series can be frozen
-    gain: float = 1.5  # of the score,
-    visibility: float = 0.3  # and the power of the relative change in it
-    faint: float = 0.03  # no relative change counts as less, since a success rate moves little
+    gain: float = 2.0  # of the score
+    faint: float = 0.08  # no relative change counts as less, since a success rate moves little,
+    plain: float = 0.45  # and none as more
+    regular: float = 0.25  # nor does the unit count as a smaller share of the swing
     bursts: float = 3.3  # a count's rises weigh half once its unit is the mean divided by this
-    peaks: float = 0.03  # the share of the second highest daily peak that counts as noise
+    peaks: float = 0.03  # the share of the second highest daily peak that counts as noise,
+    noisiest: float = 1.6  # and the most that this divides a score by
     fade: float = 0.96  # what remains of a peak after a day
     fall: float = 1.0  # the weight of the log scale for falls toward zero
     low: float = 0.6  # a fall below this share of the baseline scores more the longer it lasts,
@@ -44,7 +46,8 @@ class Tuning(NamedTuple):
     far: float = 4.5  # this many swings from the mean is a deviation, whatever the profile says
     holiday: int = 3  # samples on the other kind of day's profile that make a holiday
     candidate: float = 0.55  # the share of the alert line that makes a candidate, and keeps an alarm on
-    former: int = 35  # days for which the level before a change is remembered
+    former: int = 35  # days for which the level before a change is remembered,
+    settled: int = 7  # if it had lasted so many
 
     @classmethod
     def at(cls, step: int) -> "Tuning":

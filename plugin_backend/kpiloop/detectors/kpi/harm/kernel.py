@@ -350,6 +350,8 @@ def advance(
                     ready = s.seen >= 24
                     if not s.alarm_hours and (now.expected - usual) * r.side > 0:
                         usual = now.expected  # such as the failures of every busy hour
+                if level == CANDIDATE and not s.running and scores[e, t, v] < threshold / 2:
+                    level = NORMAL  # the quiet end of an anomaly that was for the better
                 if level != NORMAL:
                     most, harm = _screen(rule, r, s, now, usual, noise)
                     if most < ALARM:
