@@ -65,7 +65,7 @@ def scored(monitor: Monitor, detector: Detector, state: State, grid: Grid) -> Tr
     samples = Samples(values, np.zeros(values.shape, np.uint8), monitor.calendar.clock(grid.times, grid.step))
     scores = detector.score(state, samples, np.array([[detector.thresholds]], np.float32))
     time = np.arange(grid.length)
-    rows = columns.gather(values, scores, 0 * time, time, 0 * time)
+    rows = columns.gather(values, scores, time)
     series, offsets = [Series(grid.entities[0].name, "")], np.array([0, grid.length])
     return Traces(series, offsets, grid.times, columns.names(detector), rows)
 

@@ -1,8 +1,10 @@
 """From a detector's scores to the rows of traces."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpiloop.detectors.contract import Detector, Scores
 from kpiloop.detectors.kpi.harm import Assessed
@@ -32,21 +34,20 @@ def harmful(rows: Floats, columns: Sequence[str]) -> Flags:
     return np.asarray((harm > 0) | ((level == ALARM) & (np.abs(observed) < ALMOST_NOTHING * expected)))
 
 
-def gather(values: Floats, scores: Scores, entity: Ints, time: Ints, series: Ints) -> Floats:
-    """The rows of these samples. Peers and siblings are left at zero until the shards join."""
-    at = entity, time, series
-    blocks = [
-        scores.score[at],
-        scores.level[at],
-        np.zeros((len(time), 2)),
-        scores.signals[at],
-    ]
+def gather(values: Floats, scores: Scores, samples: Ints) -> Floats:
+    """The rows of these samples, which count through entities x time x series.
+
+    Peers and siblings are left at zero until the shards join.
+    """
+
+    def of(array: NDArray[Any]) -> NDArray[Any]:
+        return array.reshape(scores.score.size, array.size // scores.score.size).take(samples, axis=0)
+
+    zeros = np.zeros((len(samples), 1), np.float32)
+    blocks = [of(scores.score), of(scores.level), zeros, zeros, of(scores.signals)]
     if isinstance(scores, Assessed):
-        blocks += [array[at] for array in (values, scores.expected, scores.spread, scores.evidence)]
+        blocks += map(of, (values, scores.expected, scores.spread, scores.evidence))
     elif scores.shares is not None:
-        blocks += [array[entity, time] for array in (values, scores.expected, scores.spread, scores.shares)]
-    blocks.append(np.zeros(len(time)) if scores.level_changed is None else 1.0 * scores.level_changed[at])
-    blocks.append(np.zeros(len(time)))
-    return np.concatenate(
-        [block[:, None] if block.ndim == 1 else block for block in blocks], 1, dtype=np.float32
-    )
+        blocks += map(of, (values, scores.expected, scores.spread, scores.shares))
+    blocks += [zeros if scores.level_changed is None else of(scores.level_changed), zeros]
+    return np.concatenate(blocks, 1, dtype=np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -61,16 +62,19 @@ class Scan:
         severity = np.searchsorted([MEDIUM, HIGH], impact, "right")
         chosen = np.arange(len(traces)) if held_back else np.flatnonzero(alerted)
         means = _known(expected), _known(observed)
-        facts = start, end, severity, np.nan_to_num(peak), *means, alerted, self.ongoing
-        columns = (x[chosen].tolist() for x in (traces.times[traces.first], *facts, self.reach))
-        switches, found = self._switches(alert, monitor.step), []
-        for index, onset, *row in zip(chosen.tolist(), *columns, strict=True):
-            entity, variable = traces.series[index]
-            anomaly = Anomaly(entity, variable, "deviation", *row)
-            anomaly.ending = self.endings[index]
-            anomaly.impact, anomaly.loss, anomaly.measure = impact[index], loss[index], measure[index]
-            found.append(Finding(anomaly, switches.get(index, ()), onset, index))
-        return [*found, *untraced]
+        facts = start, end, severity, np.nan_to_num(peak), *means, alerted, self.ongoing, self.reach
+        indices = chosen.tolist()
+        series = [traces.series[index] for index in indices]
+        names = [one.entity for one in series], [one.variable for one in series], repeat("deviation")
+        columns = (x[chosen].tolist() for x in (*facts, impact, loss, measure))
+        anomalies = list(map(Anomaly, *names, *columns))
+        for anomaly, ending in zip(anomalies, self.endings[chosen].tolist(), strict=True):
+            anomaly.ending = ending
+        onsets = traces.times[traces.first[chosen]].tolist()
+        return [
+            *map(Finding, anomalies, self._switches(alert, monitor.step, chosen), onsets, indices),
+            *untraced,
+        ]
 
     def _extent(self, notable: Flags) -> tuple[Ints, Ints, Flags]:
         """From each trace's first notable sample to its last: a faint lead-in or tail blurs the means."""
@@ -80,19 +84,19 @@ class Scan:
         end = np.maximum.reduceat(np.where(notable, traces.times, traces.times.min()), traces.first)
         return start, end, (start[traces.owner] <= traces.times) & (traces.times <= end[traces.owner])
 
-    def _switches(self, alert: Flags, step: int) -> dict[int, list[tuple[int, bool]]]:
+    def _switches(self, alert: Flags, step: int, chosen: Ints) -> list[list[tuple[int, bool]]]:
         traces = self.traces
         before = np.roll(alert, 1)
         before[traces.first] = False
-        switches: dict[int, list[tuple[int, bool]]] = {}
-        rows = np.flatnonzero(alert != before)
-        for owner, at, on in zip(
-            *(x[rows].tolist() for x in (traces.owner, traces.times, alert)), strict=True
-        ):
-            switches.setdefault(owner, []).append((at, on))
-        for owner in np.flatnonzero(alert[traces.last] & ~self.ongoing).tolist():
-            switches[owner].append((int(traces.times[traces.last[owner]]) + step, False))
-        return switches
+        # An alert that is on at the last row of a trace that has ended goes off a step later.
+        changes, ends = np.flatnonzero(alert != before), traces.last[alert[traces.last] & ~self.ongoing]
+        order = np.argsort(rows := np.append(changes, ends), kind="stable")
+        rows, after = rows[order], order >= len(changes)
+        every = list(
+            zip((traces.times[rows] + step * after).tolist(), (alert[rows] & ~after).tolist(), strict=True)
+        )
+        edges = np.searchsorted(rows, traces.offsets).tolist()
+        return [every[edges[index] : edges[index + 1]] for index in chosen.tolist()]
 
 
 def _known(means: Floats) -> NDArray[np.object_]:
@@ -111,8 +115,7 @@ def count_peers(rows: Rows, entities: int, series: int) -> None:
         (PEERS, moment * series + variable, entities),
         (SIBLINGS, moment * entities + entity, series),
     ):
-        _, position, counts = np.unique(shared, return_inverse=True, return_counts=True)
-        rows.values[:, column] = (counts[position] - 1) / max(others - 1, 1)
+        rows.values[:, column] = (np.bincount(shared)[shared] - 1) / max(others - 1, 1)
 
 
 def in_order(rows: Rows) -> Rows:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpiloop.domain.anomalies import Anomaly
 from kpiloop.domain.arrays import Flags, Floats
@@ -27,9 +28,9 @@ FAILED = {
 
 
 class Costs(NamedTuple):
-    impact: list[float]
-    loss: list[float]
-    measure: list[str]
+    impact: Floats
+    loss: Floats
+    measure: NDArray[np.object_]
 
 
 def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -> Costs:
@@ -39,9 +40,10 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
     def total(values: Floats | Flags | float) -> Floats:
         return np.add.reduceat(np.nan_to_num(samples * values), traces.first, dtype=np.float64)
 
+    measure = np.full(len(traces), UNUSUAL, object)
     if monitor.kind == "telemetry":
         impact = _graded(np.nan_to_num(traces.peak(traces.column("score"))), thresholds)
-        return Costs(impact.tolist(), total(hours).tolist(), [UNUSUAL] * len(traces))
+        return Costs(impact, total(hours), measure)
 
     harm, failures = traces.column("harm"), traces.column("failures")
     observed, expected = traces.column("observed"), traces.column("expected")
@@ -49,10 +51,9 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
     past, lost = hours * total(harm == BREACH), total(expected - observed)
     counted, full = total(np.isfinite(failures)) > 0, np.where(traces.peak(expected) > 2, 100, 1)
     below = total((harm == BREACH) * (expected - observed)) > 0
-    failed, lasted = total(failures), total(hours)
+    failed, loss = total(failures), total(hours)
     numbers: dict[str, int] = {}
     column = np.array([numbers.setdefault(series.variable, len(numbers)) for series in traces.series])
-    loss, measure = lasted.copy(), np.full(len(traces), UNUSUAL, object)
     for name, number in numbers.items():
         variable, own = monitor.variable(name), np.flatnonzero(column == number)
         amounts, what = amount(name, variable, lost[own], hours, full[own])
@@ -64,7 +65,7 @@ def costs(monitor: Monitor, traces: Traces, inside: Flags, thresholds: Floats) -
             ((past[own] > 0) & ~below[own], past[own], _past("above", variable.alert_above, variable.unit)),
         ):
             loss[own[applies]], measure[own[applies]] = losses[applies], text
-    return Costs(impact.round(6).tolist(), loss.tolist(), measure.tolist())
+    return Costs(impact.round(6), loss, measure)
 
 
 def hourly_impact(cost: Floats, size: Floats, harm: Floats) -> Floats:

@@ -137,9 +137,10 @@ def score_shard(
         if scoring.with_bands:
             bands.append((stretch, scores.expected, scores.spread))
         joins = _joins(moved.latest, times, scores.score, scores.level, values, scoring.gap)
-        entity, time, series = np.unravel_index(np.flatnonzero(joins), joins.shape)
-        key, join = entity * joins.shape[2] + series, joins[entity, time, series]
-        rows.append(Rows(key, times[time], join, gather(values, scores, entity, time, series)))
+        inside = np.flatnonzero(joins > 0)
+        entity, time, series = np.unravel_index(inside, joins.shape)
+        key = entity * joins.shape[2] + series
+        rows.append(Rows(key, times[time], joins.take(inside), gather(values, scores, inside)))
 
     def after(before: Shard, first: int, last: int) -> Shard:
         moved = before.copy() if first < last else before

@@ -92,7 +92,6 @@ def _trace(scorer: Scorer, feed: Feed, grid: Grid, series: Series, since: int) -
     (time,) = np.nonzero(~np.isnan(scores.score[0, :, 0]) & (grid.times >= since))
     if not len(time):
         return Traces.join([])
-    only = np.zeros_like(time)
-    rows = columns.gather(grid.values, scores, only, time, only)
+    rows = columns.gather(grid.values, scores, time)
     rows[:, columns.PEERS] = np.nan  # unknown, as one entity was scored alone
     return Traces([series], np.array([0, len(time)]), grid.times[time], columns.names(scorer.detector), rows)
