@@ -56,6 +56,8 @@ class Features:
         traces = self.traces
         # Where the config names no bad direction, a sample counts by the share of the service that is lost.
         samples = np.fmax(traces.column("harm") == HARMFUL, traces.column("cost").clip(0, 1))
+        if self._lead[0]:  # telemetry has no measure of harm but its time in alarm
+            samples = self.alarm.astype(np.float32)
         samples *= 1 + np.nan_to_num(traces.column("folded"))
         samples *= np.where(traces.column("peers") > 0.5, WIDESPREAD, 1)
         total = np.cumsum(samples, dtype=float)
