@@ -11,12 +11,13 @@ from operator import attrgetter
 
 from kpiloop.domain.anomalies import FEED, LASTING, TOGETHER, Anomaly, Incident
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import DAY
+from kpiloop.domain.time import DAY, HOUR
 
 Merged = list[tuple[Incident, Incident]]
 Harmful = Callable[[Incident], list[Anomaly]]
 
 RECURS = 3 * DAY  # the longest pause in a recurring incident: a day for each time that it has come
+PAUSE = 4 * HOUR  # the same for telemetry, where it is at most twice the time in alarm so far
 WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups plus this share of all groups
 
 
@@ -108,7 +109,8 @@ def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str
     waiting.sort(key=attrgetter("start", "id"))
     sudden = [one for one in waiting if one.cause not in LASTING]
     harmful = _harmful(monitor)
-    return [*_follow_wide(sudden, groups), *_widen(sudden, harmful, groups), *_recur(waiting, harmful)]
+    merged = [*_follow_wide(sudden, groups), *_widen(sudden, harmful, groups), *_recur(waiting, harmful)]
+    return merged + _resume(waiting) if monitor.kind == "telemetry" else merged
 
 
 def _recur(waiting: Sequence[Incident], harmful: Harmful) -> Merged:
@@ -129,6 +131,21 @@ def _recur(waiting: Sequence[Incident], harmful: Harmful) -> Merged:
                 incident = successors[id(other)] = keeper
         if (lead := (incident.entity, incident.variable, incident.cause)) in keys:
             latest[lead] = incident
+    return merged
+
+
+def _resume(waiting: Sequence[Incident]) -> Merged:
+    """A lasting fault in telemetry pauses, as when two variables that have parted cross by chance."""
+    merged: Merged = []
+    latest: dict[str, tuple[Incident, int]] = {}  # with its time in alarm
+    for incident in (one for one in waiting if one.members and one.cause == "deviation"):
+        lasted = sum(x.end - x.start for x in incident.leading)
+        earlier, before = latest.get(incident.entity, (None, 0))
+        if earlier and incident.start - earlier.end <= min(2 * before, PAUSE):
+            incident, other = _keeper_first(earlier, incident)
+            merged += _merge(incident, [other])
+            lasted += before
+        latest[incident.entity] = incident, lasted
     return merged
 
 
