@@ -44,6 +44,13 @@ def test_a_short_recording_trains_on_its_first_third_and_says_so(tmp_path, capsy
     assert ("the first 400s are trained on" in " ".join(capsys.readouterr().err.split())) == (not training)
 
 
+def test_a_training_that_is_too_short_is_lengthened_and_says_so(tmp_path, capsys):
+    record(tmp_path / "rig.csv", 300)
+    scoring = MonitorOptions(kind="telemetry", training=20_000)
+    fit_training(read_monitors([tmp_path], FileOptions(), scoring=scoring))
+    assert "20s is under 64 steps, so the first 64s" in " ".join(capsys.readouterr().err.split())
+
+
 @pytest.mark.parametrize(("options", "warmup"), [((), "400s"), (("--training", "5m"), "5m")])
 def test_replay_leaves_a_short_training_unmeasured(kpiloop, tmp_path, options, warmup):
     record(tmp_path / "rig/a.csv", 1200)

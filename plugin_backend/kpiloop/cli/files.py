@@ -135,6 +135,7 @@ def fit_training(
     fitted = []
     for monitor, tables in monitors:
         if not detectors.trains_by_default(monitor):
+            _say_longer_training(monitor, tables[0].grid.variables)
             fitted.append((monitor, tables))
             continue
         usual, own = detectors.build(monitor, tables[0].grid.variables).training, monitor
@@ -155,6 +156,17 @@ def fit_training(
             tables = list(compress(tables, rest))
             own = monitor.model_copy(update={"name": f"{monitor.name[:50]}-short-{len(fitted)}"})
     return fitted
+
+
+def _say_longer_training(monitor: Monitor, variables: tuple[str, ...]) -> None:
+    if monitor.kind == "kpi" or monitor.runs or monitor.nominal:
+        return
+    used = detectors.build(monitor, variables).training
+    if (asked := getattr(detectors.options_of(monitor), "training", used)) < used:
+        remark(
+            f"{monitor.name}: a training of {format_duration(asked)} is under {used // monitor.step} steps, "
+            f"so the first {format_duration(used)} are trained on, and not judged."
+        )
 
 
 def _length(grid: Grid) -> int:
