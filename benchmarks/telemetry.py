@@ -28,7 +28,7 @@ WARMUPS = {"asd": SETS["asd"][1], "smd": SETS["smd"][1], "skab": 400 * SECOND}
 NEVER = 1e9
 # The constants that switch each part of the default detector off.
 PARTS: dict[str, tuple[str, float]] = {
-    "sudden changes": ("typical", NEVER),
+    "sudden changes": ("calm", NEVER),
     "offsets": ("offset", NEVER),
     "relations": ("relation", NEVER),
     "frozen values": ("FROZEN_HEIGHT", 1 / NEVER),
@@ -37,6 +37,7 @@ PARTS: dict[str, tuple[str, float]] = {
     "the way back from a jump": ("jump", NEVER),
     "commanded steps": ("command", NEVER),
     "wider units for what wanders": ("wander", 0),
+    "the least unit of an offset": ("least", 0),
     "holding an alarm": ("hold", 1),
     "the end when values are back": ("back", -NEVER),
     "the end as a change of level": ("patience", NEVER),

@@ -60,6 +60,11 @@ def trains_by_default(monitor: Monitor) -> bool:
     return stream and "training" in find(choice.name).Options.model_fields.keys() - choice.options.keys()
 
 
+def keeps_learning(monitor: Monitor) -> bool:
+    """Whether its baselines follow its latest samples."""
+    return not monitor.runs and getattr(options_of(monitor), "retrain", True)
+
+
 def with_training(monitor: Monitor, training: int) -> Monitor:
     choice = choice_of(monitor).model_copy(update={"training": format_duration(training)})
     return monitor.model_copy(update={"detector": choice})

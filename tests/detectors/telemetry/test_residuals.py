@@ -77,6 +77,18 @@ def test_a_broken_relation_is_found_though_each_variable_stays_in_range():
     assert not alarms(scores)[FAULT.stop + 10 :].any()
 
 
+def test_a_broken_relation_is_one_incident_and_a_later_fault_is_another():
+    values = rig()
+    values[FAULT, CPU] = rig(seed=1)[FAULT, CPU]
+    values[1750, MEMORY] += 20
+    monitor = Monitor(
+        name="m", kind="telemetry", step="1s", detector={"name": "residual", "training": "900s"}
+    )
+    broken, later = detect(monitor, [Grid([Entity("rig")], VARIABLES, 0, 1000, values[None])]).incidents
+    assert broken.episodes > 2
+    assert later.start == 1750_000
+
+
 def test_a_shift_within_the_noise_is_found_once_it_lasts():
     values = rig()
     values[FAULT, MEMORY] += 2.5
@@ -136,16 +148,37 @@ def test_a_job_that_comes_each_night_is_no_fault_but_the_same_at_noon_is():
     assert np.flatnonzero(alarms(run(build(), values))).tolist() == [NOON]
 
 
+def test_a_nightly_job_is_still_known_after_a_night_with_no_samples():
+    values = server(12)
+    values[70::DAY, MEMORY] += 100
+    values[9 * DAY + 60 : 9 * DAY + 80] = np.nan
+    assert not alarms(run(build(), values))[10 * DAY :].any()
+
+
 def test_a_burst_of_one_size_that_comes_at_any_time_is_no_fault():
     values = server(21)
     values[::37] += [2000, 100, 100]
     assert not alarms(run(build(), values)).any()
 
 
+def test_a_fall_is_found_though_it_lands_where_an_earlier_spike_began():
+    values = server(10)
+    values[NOON - 24, REQUESTS] += 500
+    values[NOON, REQUESTS] = values[NOON - 26, REQUESTS]
+    assert alarms(run(build(), values))[NOON]
+
+
 def test_a_variable_that_wanders_in_training_may_wander_on():
     values = rig()
     values[:, MEMORY] = 60 + np.linspace(0, 5, len(values)) + (values[:, MEMORY] - 60) / 50
     assert not alarms(on_rig(values)).any()
+
+
+def test_a_noisy_sensor_may_creep():
+    values = rig()
+    values[:, MEMORY] = 60 + np.arange(len(values)) % 2 + (values[:, MEMORY] - 60) / 10
+    values[TRAINING:, MEMORY] += np.linspace(0, 0.5, len(values) - TRAINING)
+    assert not (on_rig(values).signals[0, :, 0, 0] > 1).any()
 
 
 def test_an_alarm_ends_with_its_event_however_great():
@@ -220,8 +253,8 @@ def test_runs_may_differ_in_trim_and_an_anomalous_one_brings_the_edge_in():
     nominal = [rig(600, seed) + np.float32([0, 3 * (seed % 3), 0]) for seed in range(6)]
     clear, faint, like = rig(seed=7), rig(seed=8), rig(seed=9)
     clear[FAULT, MEMORY] += 5
-    faint[1000:, MEMORY] += 0.5
-    like[1000:, MEMORY] += 0.6
+    faint[1000:, MEMORY] += 0.4
+    like[1000:, MEMORY] += 0.7
 
     def scored(values, anomalous=()):
         return run(detector, values, detector.rewound(detector.trained(nominal, anomalous)))

@@ -7,7 +7,7 @@ import numpy as np
 from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Flags, Floats, Ints
 
-MAX_VECTORS = 4096  # vectors
+MAX_VECTORS = 4096
 
 
 def sampled(ages: Ints, stride: int) -> Flags:

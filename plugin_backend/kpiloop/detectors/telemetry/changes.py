@@ -10,7 +10,7 @@ from kpiloop.detectors.telemetry.rules import Rules, Spans
 from kpiloop.detectors.telemetry.vectors import HUGE, STEADY, TINY
 from kpiloop.domain.arrays import Flags, Floats, Records, kernel, record_type
 
-SLOTS = 96  # of a day
+DAYS, SLOTS = 4, 96  # whose greatest changes are kept, and the parts of each
 TURNS = (tau, 360.0)
 RESOLUTION = 1e-6  # of float32, as a share of the value
 STOPPED = 2  # in `Changes.frozen`: it stays at zero, which it never came near in training
@@ -52,8 +52,8 @@ class Changes(NamedTuple):
 def blank_model(variables: int, daily: bool) -> State:
     return {
         "habits": np.zeros((variables, len(HABITS))),
-        # Each variable's greatest change in each slot of today and of the two days before.
-        "peaks": np.zeros((3, SLOTS * daily, variables), np.float32),
+        # Each variable's greatest change in each slot of today and of the days before.
+        "peaks": np.zeros((DAYS, SLOTS * daily, variables), np.float32),
         "today": np.zeros(1, np.int64),
     }
 
@@ -67,14 +67,19 @@ def habits_of(own: State) -> Records:
     return habits
 
 
-def follow(own: State, values: Floats, days: Floats, learning: Flags, rules: Rules, spans: Spans) -> Changes:
-    """`days` are local days since 1970, with the time of day as their fraction, or NaN if unknown."""
+def follow(
+    own: State, values: Floats, days: Floats, marks: tuple[Flags, Flags], rules: Rules, spans: Spans
+) -> Changes:
+    """`days` are local days since 1970, with the time of day as their fraction, or NaN if unknown.
+
+    `marks` say which samples are excluded, and which may be learnt from.
+    """
     level, reference, sudden, frozen = np.full((4, *values.shape), np.nan, np.float32)
     found = Changes(
         level, reference, sudden, frozen, np.zeros(values.shape, bool), np.zeros(len(values), bool)
     )
     state = habits_of(own), own["latest"].view(LATEST)[:, 0], own["peaks"], own["today"], own["settling"]
-    _follow(values, days, learning, bool(own["fits"]), rules, spans, state, found)
+    _follow(values, days, marks, bool(own["fits"]), rules, spans, state, found)
     return found
 
 
@@ -82,14 +87,14 @@ def follow(own: State, values: Floats, days: Floats, learning: Flags, rules: Rul
 def _follow(
     values: Floats,
     days: Floats,
-    learning: Flags,
+    marks: tuple[Flags, Flags],
     trained: bool,
     rules: Rules,
     spans: Spans,
     state: Any,
     out: Changes,
 ) -> None:
-    habits, latests, peaks, today, settling = state
+    (excluded, learning), (habits, latests, peaks, today, settling) = marks, state
     level, reference, sudden, frozen, apart, stepping = out
     routine, known = np.zeros(len(habits), np.float32), (-1, -1)
     for at in range(len(values)):
@@ -130,23 +135,31 @@ def _follow(
             sudden[at, column] = np.sqrt(square / (unit + square / rules.most**2)) if ready else 0
             level[at, column], reference[at, column] = np.nan if habit.turn else value, value - change
             apart[at, column] = gap > spans.smoothing or jump**2 > rules.most**2 * unit
-            if slot >= 0:
-                peaks[day % 3, slot, column] = max(peaks[day % 3, slot, column], abs(change))
+            if slot >= 0 and not excluded[at]:  # a fault that comes each day is no routine
+                peaks[day % DAYS, slot, column] = max(peaks[day % DAYS, slot, column], abs(change))
 
 
 @kernel
 def _routine(peaks: Floats, today: Any, day: int, slot: int, out: Floats) -> None:
-    """The change that each variable reached near this time on both of the days before."""
-    for passed in range(min(day - today[0], 3)):  # a new day takes the place of the oldest
+    """The change that each variable reached near this time on two of the three days before."""
+    for passed in range(min(day - today[0], DAYS)):  # a new day takes the place of the oldest
         for old in range(SLOTS):
             for column in range(len(out)):
-                peaks[(day - passed) % 3, old, column] = 0
+                peaks[(day - passed) % DAYS, old, column] = 0
     today[0] = day
-    for column in range(len(out)):
-        out[column] = np.inf
-        for past in ((day - 1) % 3, (day - 2) % 3):
-            near = max(peaks[past, slot - 1, column], peaks[past, (slot + 1) % SLOTS, column])
-            out[column] = min(out[column], max(near, peaks[past, slot, column]))
+    first, second, third = peaks[(day - 1) % DAYS], peaks[(day - 2) % DAYS], peaks[(day - 3) % DAYS]
+    for at in range(len(out)):
+        out[at] = _middle(_near(first, slot, at), _near(second, slot, at), _near(third, slot, at))
+
+
+@kernel
+def _near(peaks: Floats, slot: int, column: int) -> float:
+    return float(max(peaks[slot - 1, column], peaks[slot, column], peaks[(slot + 1) % SLOTS, column]))
+
+
+@kernel
+def _middle(first: float, second: float, third: float) -> float:
+    return max(min(first, second), min(max(first, second), third))
 
 
 @kernel
@@ -202,7 +215,7 @@ def _change(value: float, habit: Any, latest: Any) -> float:
     latest.first, latest.second, latest.third = latest.second, latest.third, value
     if turn:
         first, second, third = _wrapped(first, turn), _wrapped(second, turn), _wrapped(third, turn)
-    return float(max(min(first, second), min(max(first, second), third)))
+    return _middle(first, second, third)
 
 
 @kernel
@@ -249,4 +262,6 @@ def _away(value: float, change: float, unit: float, latest: Any, rules: Rules, s
     square, away = change**2, (value - latest.origin) ** 2 if latest.away else np.inf
     if away >= square > rules.jump**2 * unit:
         latest.origin, latest.away = value - change, spans.period
+    elif away < rules.jump**2 * unit:  # it is back, though its change shows for one more sample
+        latest.away = min(latest.away, 2)
     return float(min(square, away))

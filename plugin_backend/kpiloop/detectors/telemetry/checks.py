@@ -40,13 +40,13 @@ class Model(NamedTuple):
     usual: Floats  # for each check: the median norm,
     edges: Floats  # and how far beyond it the edge lies
     spread: Floats
-    greatest: Floats  # sudden change of each period
+    greatest: Floats  # sudden change: periods x blocks of a period
     learnt: Floats  # how many samples those have seen
 
 
-def blank_model(variables: int, slots: int) -> State:
-    row, square, checks = (variables,), (variables, variables), (len(CHECKS),)
-    shapes = (slots, variables), row, row, square, row, (2, variables), checks, checks, row, (PERIODS,)
+def blank_model(variables: int, slots: int, blocks: int) -> State:
+    row, square, checks, past = (variables,), (variables, variables), (len(CHECKS),), (PERIODS, blocks)
+    shapes = (slots, variables), row, row, square, row, (2, variables), checks, checks, row, past
     arrays: list[Floats] = [*(np.zeros(shape, np.float32) for shape in shapes), np.zeros(1)]
     return dict(zip(Model._fields, arrays, strict=True))
 
@@ -201,9 +201,10 @@ def _height(norm: float, check: int, model: Model) -> float:
 
 @kernel
 def _keep_greatest(sudden: float, model: Model, spans: Spans) -> None:
-    period, into = divmod(model.learnt[0], spans.period)
-    slot = int(period) % PERIODS
-    model.greatest[slot] = max(model.greatest[slot] if into else 0, sudden)
+    blocks = model.greatest.shape[1]
+    block, into = divmod(model.learnt[0] * blocks, spans.period)
+    at = int(block) // blocks % PERIODS, int(block) % blocks
+    model.greatest[at] = max(model.greatest[at] if into >= blocks else 0, sudden)
     model.learnt[0] += 1
 
 

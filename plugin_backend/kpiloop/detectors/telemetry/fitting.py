@@ -14,6 +14,8 @@ from kpiloop.domain.arrays import Flags, Floats
 FOLDS = 4
 EXCEEDED = 3  # smoothings: for how long training may lie above an edge
 FROZEN_HEIGHT = 2
+RENEWED = 1 - 1 / np.e  # the share of a mean of plain noise that is new after one smoothing
+CALM = 1 / 3  # the share of periods that count as calm
 LEAST_EDGE = 1.3  # times the median norm, since units are only estimates
 
 
@@ -41,7 +43,9 @@ class Fit(NamedTuple):
 
         offsets = self._scaled(smooth - _profile(own["profile"], smooth, median, vectors[:, -1]), finest)
         self._calibrate(OFFSET, offsets, self.rules.offset)
-        own["spread"][:] = 3 * np.hypot(np.where(offsets.moving, offsets.unit, 0), np.sqrt(habits["square"]))
+        change = np.sqrt(habits["square"])
+        own["units"][OFFSET] = np.maximum(own["units"][OFFSET], self.rules.least * change)
+        own["spread"][:] = 3 * np.hypot(np.where(offsets.moving, offsets.unit, 0), change)
 
         deviations = self._scaled(smooth - (median if centres is None else centres), finest)
         own["centre"][:], own["scale"][:] = median if centres is None else np.nan, deviations.unit
@@ -55,14 +59,15 @@ class Fit(NamedTuple):
         )
 
     def changes(self, norms: Floats) -> None:
-        """The edge is near the greatest change of a typical period, but well past one that comes in each."""
+        """The edge lies between a typical period's greatest change, which faults raise where they are
+        frequent, and what a typical block predicts for it, which they hardly touch."""
         own, rules = self.own, self.rules
-        periods = max(int(own["learnt"][0] // self.spans.period), 1)
-        calm, typical = np.quantile(own["greatest"][:periods], [0.2, 0.5])
-        # Noise that variables share reaches further than noise of their own.
-        median, high = np.quantile(norms, [0.5, 0.9])
-        noise = max(self._noise(habits_of(own)["square"] > 0), median + rules.noise * (high - median))
-        self._set_edge(SUDDEN, median, max(rules.typical * typical, rules.calm * calm, noise))
+        periods, usual = own["learnt"][0] / self.spans.period, float(np.median(norms))
+        greatest = own["greatest"][: max(int(periods), 1), : int(periods * own["greatest"].shape[1]) + 1]
+        calm, typical = np.quantile(greatest.max(axis=1), [CALM, 0.5])
+        seen, block = (np.sqrt(max(one**2 - usual**2, 0)) for one in (typical, np.median(greatest)))
+        edge = np.hypot(usual, np.sqrt(seen * block * greatest.shape[1] ** rules.tail))
+        self._set_edge(SUDDEN, usual, max(edge, rules.calm * calm, self._noise(habits_of(own)["square"] > 0)))
         own["edges"][FROZEN] = 1 / FROZEN_HEIGHT
 
     def _scaled(self, residuals: Floats, finest: Floats | float) -> Scaled:
@@ -94,8 +99,9 @@ class Fit(NamedTuple):
         """How many units wider: a variable that wanders, as a temperature does, has shown only a part of
         its range in training."""
         lag = max(int(self.spans.smoothing / self.stride), 1)
-        independent = _squares(sizes[lag:] - sizes[:-lag]) / (2 * lag * sizes.var(axis=0) + TINY)
-        return np.asarray((self.rules.wander / np.maximum(independent, 1)) ** 2)
+        renewed = _squares(sizes[lag:] - sizes[:-lag]) / (2 * len(sizes) * sizes.var(axis=0) + TINY)
+        slow = np.maximum(1 - renewed / RENEWED, 0)  # the share of its variance that is not plain noise
+        return np.asarray((slow * self.rules.wander / np.maximum(renewed * len(sizes) / lag, 1)) ** 2)
 
 
 def running_means(smooth: Floats) -> Floats:

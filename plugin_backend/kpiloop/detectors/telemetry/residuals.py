@@ -16,7 +16,7 @@ from kpiloop.domain.time import DAY, MINUTE
 RULES = Rules()
 SLOTS = 48  # of the daily profile,
 DAILY = 3 * DAY  # which needs this much training
-LEAST_PATIENCE = 6  # samples
+FEW = 6  # samples: the least patience, and the shortest block of a period
 
 
 class Residuals(TelemetryDetector):
@@ -27,7 +27,7 @@ class Residuals(TelemetryDetector):
         super().__init__(step, variables, options)
         self.rules = rules = Rules(*map(float, RULES))
         smoothing = max(rules.smoothing * min(MINUTE / step, 1) // 1, 1)
-        patience = max(rules.patience * MINUTE / step, LEAST_PATIENCE)
+        patience = max(rules.patience * MINUTE / step, FEW)
         self.spans = Spans(*map(float, (smoothing, patience, self.period, self.archive.span)))
         self.slots = min(SLOTS, DAY // step) if self.training >= DAILY else 1
         self.memory = int(rules.lately) * step
@@ -37,8 +37,8 @@ class Residuals(TelemetryDetector):
         return len(self.variables) + 2
 
     def blank_model(self) -> State:
-        width = len(self.variables)
-        return changes.blank_model(width, self.slots > 1) | checks.blank_model(width, self.slots)
+        width, blocks = len(self.variables), min(SLOTS, self.period // FEW)
+        return changes.blank_model(width, self.slots > 1) | checks.blank_model(width, self.slots, blocks)
 
     def blank_recent(self) -> State:
         return changes.blank_recent(len(self.variables)) | checks.blank_recent(len(self.variables))
@@ -48,9 +48,9 @@ class Residuals(TelemetryDetector):
     ) -> tuple[Floats, Flags]:
         """Once trained, every vector waits, or the baseline would follow a slow drift."""
         days = clock.day + (clock.slot + 0.5) * self.step / DAY if clock else np.full(len(values), np.nan)
-        learning, constants = ~excluded & np.isfinite(own["due"]), (self.rules, self.spans)
-        found = changes.follow(own, values, days, learning, *constants)
-        vectors = checks.judge(own, found, days, (excluded, learning), self.weights, line, constants, out)
+        marks, constants = (excluded, ~excluded & np.isfinite(own["due"])), (self.rules, self.spans)
+        found = changes.follow(own, values, days, marks, *constants)
+        vectors = checks.judge(own, found, days, marks, self.weights, line, constants, out)
         return vectors, np.full(len(values), bool(own["fits"]))
 
     def fit(self, own: State, vectors: Floats, stride: int, centres: Floats | None = None) -> None:

@@ -8,8 +8,8 @@ class Rules(NamedTuple):
     lately: float = 100  # samples whose changes show how restless a variable is now
     routine: float = 1 / 3  # a unit is at least this share of the change at this time on both days before
     jump: float = 6  # units from which a change is remembered, so that the way back is no new event
-    typical: float = 0.87  # the edge is this many times the greatest change of a typical day,
-    calm: float = 1.1  # and at least this many times that of a calm one
+    tail: float = 0.4  # the greatest change grows with this power of the time that is watched
+    calm: float = 1.1  # the edge is at least this many times the greatest change of a calm day
     # Values that hold still
     window: float = 15  # samples: how long is still, and how long a commanded step is followed
     command: float = 0.8  # the share of a commanded value's moves that come after holding still
@@ -18,7 +18,8 @@ class Rules(NamedTuple):
     # Lasting residuals
     smoothing: float = 15  # samples, or minutes if those are fewer
     ridge: float = 0.2
-    wander: float = 9  # a unit doubles if training saw only so many independent values
+    wander: float = 12  # a slow variable's unit doubles if training saw only so many independent values
+    least: float = 0.25  # an offset's unit is at least this share of the usual change: sensors creep
     offset: float = 1.5  # the edges, as multiples of a height that training seldom reached
     relation: float = 0.9
     # Every check

@@ -60,6 +60,7 @@ class TelemetryDetector(Detector):
         self.training = steps * step
         self.period = max(min(DAY // step, steps // self.periods), MIN_PERIOD)
         self.archive = Archive(max(steps, ARCHIVED * self.period), WAIT * self.period)
+        self.wait = self.archive.wait * step
 
     def fresh(self, entities: int) -> State:
         own = {

@@ -8,7 +8,7 @@ LOOKBACK = 3  # a change is from the median of this many samples, so that a spik
 TINY, HUGE = 1e-20, 1e18  # beyond any measurement, and their ratio still fits float32
 RARE = 0.01  # the share of values at each end that the usual range leaves out
 FENCE = 30  # a rare value this many usual ranges away does not stretch the unit any further
-MAX_UNITS = 1e3  # units
+MAX_UNITS = 1e3
 STEADY = 1e-3  # a constant has no spread, so its unit is this share of its value
 BROKEN_CONSTANT = 16.0  # and no move of it counts as more units than this
 

@@ -23,7 +23,7 @@ from kpiloop.store import rescoring
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 11  # a checkpoint of another format is rebuilt from history
+FORMAT = 12  # a checkpoint of another format is rebuilt from history
 # All of the state changes in every cycle, so checkpoints are kept cheap by being rare. An old one costs only
 # that more samples are read again after a crash.
 SHARE_OF_TIME = 0.001

@@ -59,7 +59,9 @@ def history_start(
     """
     monitor, detector = scorer.monitor, scorer.detector
     opened = max(incidents.open_since(db, monitor.name, entities) or final, final - LONGEST_OPEN)
-    history = monitor.history or (DAY if monitor.runs else detector.training + detector.memory)
+    # Training anew on the latest samples would learn a drift that is under way.
+    needed = detector.training + detector.memory + (detector.wait if entities else 0)
+    history = monitor.history or (DAY if monitor.runs else needed)
     return feed.floor(monitor, min(final, opened) - history)
 
 

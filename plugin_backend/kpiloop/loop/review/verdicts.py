@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from kpiloop import detectors
 from kpiloop.domain.anomalies import FEED, Anomaly, Incident, switch_off
 from kpiloop.domain.errors import InvalidInput, NotFound
 from kpiloop.domain.grouping import regroup
@@ -77,7 +78,7 @@ def record_in(db: Connection, loop: Loop, opinion: Opinion, author: str) -> Verd
     for member in members:
         member.reviewed_end, member.reviewed_peak = member.end, member.peak
     _apply_log(db, monitor, incident, loop.clock())
-    if verdict.kind != "dismissed" and monitor.kind == "kpi":
+    if verdict.kind != "dismissed" and detectors.keeps_learning(monitor):
         _rescore(db, verdict, revise=False)  # what is real is no part of the baseline
     return replace(verdict, id=number)
 

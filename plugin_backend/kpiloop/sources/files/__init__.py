@@ -10,13 +10,14 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.words import counted
 from kpiloop.sources.files import entities, formats, spacing
-from kpiloop.sources.files.errors import AmbiguousDates, NotATable, Unrelated, in_file, listed
+from kpiloop.sources.files.errors import NotATable, Unrelated, in_file, listed
 from kpiloop.sources.files.formats import Cells, points, three_gpp
 from kpiloop.sources.files.options import FileOptions
 from kpiloop.sources.files.paths import File, Finder, entity_names
 from kpiloop.sources.files.sheet import Sheet
 from kpiloop.sources.files.tables import Table, fields_of, grids
 from kpiloop.sources.files.tidy import tidy
+from kpiloop.sources.files.times import AmbiguousDates
 
 __all__ = ["FileOptions", "Sheet", "Table", "fields_of", "grids", "read"]
 
@@ -43,8 +44,24 @@ def read(
         if progress:
             progress(len(opened), len(files))
 
+    # A variable has one name in all files, whichever measurements each of them holds.
+    held = [{x for sheet in one.sheets if sheet.schema for x in sheet.schema.measurements} for one in opened]
+    if len(every := set().union(*held)) > 1 and not (options.monitor and options.monitor.measurements):
+        options = replace(options, measurements=sorted(every))
+        opened = [
+            _open(x.file, x.name, options) if len(own) == 1 else x
+            for x, own in zip(opened, held, strict=True)
+        ]
+    # An export of one file a day shows its date order only from the 13th on.
+    orders = {sheet.date_order for one in opened for sheet in one.sheets} - {None}
+    tags = points.shared_entity([sheet for one in opened for sheet in one.sheets], options.group_column)
     sheets, unrelated = [], []
-    for one in _read_alike(opened, options):
+    for one in opened:
+        schema = one.sheets[0].schema if one.sheets and not options.entity_column else None
+        if schema and (own := [tag for tag in tags if tag in schema.tags]) and own != schema.entity:
+            one = _open(one.file, one.name, replace(options, entity_column=",".join(own)))
+        if isinstance(one.error, AmbiguousDates) and len(orders) == 1:
+            one = _open(one.file, one.name, replace(options, date_order=next(iter(orders))))
         if isinstance(one.error, Unrelated) and not one.file.named:
             unrelated.append(one)
         elif one.error:
@@ -61,29 +78,6 @@ def read(
     if others := [path.name for path in (*(one.file.path for one in unrelated), *finder.not_read)]:
         sheets[0] = sheets[0].noting(f"skipped {counted(len(others), 'other file')}: {listed(others, 3)}")
     return sheets
-
-
-def _read_alike(opened: list[_Opened], options: FileOptions) -> Iterator[_Opened]:
-    """Opens a file again where the others show what it could not show alone."""
-    # A variable has one name in all files, whichever measurements each of them holds.
-    held = [{x for sheet in one.sheets if sheet.schema for x in sheet.schema.measurements} for one in opened]
-    if len(every := set().union(*held)) > 1 and not (options.monitor and options.monitor.measurements):
-        options = replace(options, measurements=sorted(every))
-        opened = [
-            _open(x.file, x.name, options) if len(own) == 1 else x
-            for x, own in zip(opened, held, strict=True)
-        ]
-    sheets = [sheet for one in opened for sheet in one.sheets]
-    # An export of one file a day shows its date order only from the 13th on.
-    orders = {sheet.date_order for sheet in sheets} - {None}
-    tags = points.shared_entity(sheets, options.group_column)
-    for one in opened:
-        schema = one.sheets[0].schema if one.sheets and not options.entity_column else None
-        if schema and (own := [tag for tag in tags if tag in schema.tags]) and own != schema.entity:
-            one = _open(one.file, one.name, replace(options, entity_column=",".join(own)))
-        if isinstance(one.error, AmbiguousDates) and len(orders) == 1:
-            one = _open(one.file, one.name, replace(options, date_order=next(iter(orders))))
-        yield one
 
 
 def _open_all(files: list[File], options: FileOptions) -> Iterator[_Opened]:

@@ -30,10 +30,6 @@ class Unrelated(NotATable):
     """A file about something else. A folder may hold such files beside its data."""
 
 
-class AmbiguousDates(InvalidInput):
-    """Day and month could be either way round. Another file of the same export may settle it."""
-
-
 def check_limit(size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise InvalidInput(f"is over the limit of {limit:,} {unit}; split it into smaller files")

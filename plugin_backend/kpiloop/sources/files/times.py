@@ -8,7 +8,7 @@ import polars as pl
 from kpiloop.domain.errors import InvalidInput
 from kpiloop.domain.time import DAY, HOUR, LATEST, MINUTE, SECOND, now
 from kpiloop.domain.words import words
-from kpiloop.sources.files.errors import AmbiguousDates, quoted
+from kpiloop.sources.files.errors import quoted
 from kpiloop.sources.files.options import DateOrder, FileOptions, TimeUnit
 from kpiloop.sources.files.spacing import USUAL_STEPS
 
@@ -40,6 +40,10 @@ UNIT_WORDS: dict[TimeUnit, str] = {
 EARLIEST, FURTHEST = 631_152_000_000, 4_102_444_800_000  # 1990 and 2100: other numbers are taken for no date
 RECENT = 1_262_304_000_000  # 2010
 EXCEL_1970 = 25_569
+
+
+class AmbiguousDates(InvalidInput):
+    """Day and month could be either way round. Another file of the same export may settle it."""
 
 
 @dataclass(frozen=True)
