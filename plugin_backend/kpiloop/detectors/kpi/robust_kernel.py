@@ -44,10 +44,19 @@ def _median(a: float, b: float, c: float) -> float:
 
 
 @inlined
-def _widen(hours: Any, by: Any) -> Any:
+def _near(before: Any, hours: Any, after: Any, by: Any) -> Any:
+    """The hours of a day that lie within `by` of those given, for it and for the days around it."""
+    hours = before >> 16 | hours << 8 | after << 32
     for _ in range(by):
-        hours = (hours | hours << 1 | hours >> 1 | hours << 23 | hours >> 23) & ALL_HOURS
-    return hours
+        hours |= hours << 1 | hours >> 1
+    return hours >> 8
+
+
+@inlined
+def _shift(days: Ints) -> None:
+    for ago in range(len(days) - 1, 0, -1):
+        days[ago] = days[ago - 1]
+    days[0] = 0
 
 
 @inlined
@@ -83,26 +92,28 @@ def _end_day(s: Record, now: Record, k: Tuning) -> None:
     """Rank the day's peaks, and find the hours of the new day in which deviations recur."""
     for side in range(2):
         if s.month_end:
-            s.month_ends[side, s.month_end - 1] = s.today[side] if s.long[s.day % 14] else 0
+            s.month_ends[side, s.month_end - 1] = s.today[side] if s.long[0] else 0
         if not s.age:  # an anomaly leaves one peak, however long it lasts
             highest, peak = k.fade * s.highest[side], s.today[side]
             s.second[side] = max(k.fade * s.second[side], min(highest, peak))
             s.highest[side], s.today[side] = max(highest, peak), 0
         for period in range(PERIODS):
             s.peaks[side, period] *= sqrt(k.fade)
+    # A series that hardly ever moves has no usual error, but its blips have a usual size.
+    s.blip = k.sparse * s.repeats**2 * max(s.second[RISE], s.second[FALL])
+    for _ in range(min(now.day - s.day, len(s.long))):
+        _shift(s.unusual)
+        _shift(s.long)
     # Daily: near this time, on five of the last six days. Weekly: on the last two.
     missed_once = missed_twice = 0
-    for day in range(now.day - 6, now.day):
-        missed = ~_widen(np.int64(s.unusual[day % 7]), k.wander)
+    for ago in range(1, 7):
         # A job that starts around midnight may run twice on one day, and not at all on the next.
-        after = np.int64(s.unusual[(day + 1) % 7] if day + 1 < now.day else 0)
-        for by in range(1, k.wander + 1):
-            missed &= ~(np.int64(s.unusual[(day - 1) % 7]) >> 24 - by | after << 24 - by)
+        hours = np.int64(s.unusual[ago])
+        missed = ~_near(s.unusual[ago + 1] | hours, hours, s.unusual[ago - 1] | hours, k.wander)
         missed_twice |= missed_once & missed
         missed_once |= missed
-    weekly = np.int64(s.long[now.day % 14] & s.long[(now.day - 7) % 14])
-    s.recurring = ~missed_twice & ALL_HOURS | _widen(weekly, np.int64(1))
-    s.unusual[now.day % 7] = s.long[now.day % 14] = 0
+    hours = np.int64(s.long[7] & s.long[14])
+    s.recurring = (~missed_twice | _near(hours, hours, hours, np.int64(1))) & ALL_HOURS
     s.day, s.month_end = now.day, now.month_end
 
 
@@ -121,8 +132,7 @@ def _forecast(s: Record, slot: Record, now: Record, x: float, k: Tuning) -> Fore
             unit = s.quick_unit
 
     noise = 1 + k.local * (s.noise[now.period] / 2 + (s.noise[now.before] + s.noise[now.after]) / 4 - 1)
-    # A series that hardly ever moves has no usual error, but its blips have a usual size.
-    least = max(k.precision * abs(slow), k.sparse * s.repeats**2 * max(s.second[RISE], s.second[FALL]))
+    least = max(k.precision * abs(slow), s.blip)
     if not s.fractional and x - slow > -1:  # a count cannot rise by less than one
         least = max(least, 1.0)
     if max(least, s.quick_unit) < TINY:
@@ -279,8 +289,8 @@ def _remember(s: Record, now: Record, f: Forecast, x: float, alarming: bool, rec
     unusual = alarming or recurs or changed or abs(x - s.mean) > k.far * max(s.swing, f.unit)
     s.run = s.run + 1 if unusual else 0
     if unusual:
-        s.unusual[now.day % 7] |= 1 << now.hour
-        s.long[now.day % 14] |= (48 * s.run >= k.day) << now.hour  # half an hour
+        s.unusual[0] |= 1 << now.hour
+        s.long[0] |= (48 * s.run >= k.day) << now.hour  # half an hour
 
 
 @inlined
@@ -368,7 +378,8 @@ def advance(
                 if not isfinite(value) or not (learn or s.seen):
                     continue
                 x, line, was = _clip(value, HUGE), np.float64(lines[e, v]), s.level
-                s.fractional = s.fractional or x != np.floor(x)
+                if not s.fractional and x != np.floor(x):
+                    s.fractional = True
                 if not s.seen or (s.seen == 1 and 0 < abs(x) * MAX_SCORE < abs(s.recent)):  # began absurdly
                     _begin(s, now, x, k)
                 if s.count and (now.slot != s.slot or now.day != s.day):
@@ -386,7 +397,7 @@ def advance(
                     usual = x if s.reset else f.expected
                     scores[e, t, v], levels[e, t, v], spread[e, t, v] = score, level, line / 2 * f.unit
                     expected[e, t, v] = max(usual, 0.0) if min(x, s.mean) >= 0 else usual
-                lasting = s.age >= k.shift and level == ALARM
+                lasting = level == ALARM and s.age >= k.shift
                 if level != NORMAL:
                     signals[e, t, v, 0] = _clip((x - f.quick) / f.quick_unit, MAX_SCORE)
                     signals[e, t, v, 1] = _clip((x - f.expected) / f.unit, MAX_SCORE)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kpiloop.domain.time import DAY
+from kpiloop.domain.traces import ALMOST_NOTHING
 
 PERIODS = 12  # of a day, for noise, peaks and the floor
 
@@ -40,7 +41,7 @@ class Tuning(NamedTuple):
     fade: float = 0.96  # what remains of a peak after a day
     fall: float = 1.0  # the weight of the log scale for falls toward zero
     low: float = 0.6  # a fall below this share of the baseline scores more the longer it lasts,
-    nothing: float = 0.15  # and one below this share is an outage
+    nothing: float = ALMOST_NOTHING  # and one below this share is an outage
     recurring: float = 2.0  # a recurring deviation is normal up to this many times its earlier size,
     wander: int = 4  # and within this many hours of its earlier time
     far: float = 4.5  # this many swings from the mean is a deviation, whatever the profile says
@@ -94,11 +95,12 @@ SERIES = np.dtype(
         *((name, F32) for name in ("total", "residual")),
         # The greatest residuals, for RISE and FALL.
         *((name, F32, 2) for name in ("today", "highest", "second")),
+        ("blip", F32),  # the least unit that they call for
         ("peaks", F32, (2, PERIODS)),
         ("month_ends", F32, (2, 2)),
-        # Hours of the day, as bits: those with a deviation, by weekday; with a long one, over two weeks.
-        ("unusual", I32, 7),
-        ("long", I32, 14),
+        # Hours of the day, as bits: with a deviation, and with a long one. Today first, then the days before.
+        ("unusual", I32, 8),
+        ("long", I32, 15),
         *((name, I32) for name in ("recurring", "run")),  # today's hours; unusual samples in a row
         # The anomaly, in samples: since its first alarm, since its last high score, and in an outage.
         *((name, I32) for name in ("age", "quiet", "outage")),

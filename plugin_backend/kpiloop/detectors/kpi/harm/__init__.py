@@ -14,7 +14,7 @@ from kpiloop.detectors.kpi.harm import kernel, trends
 from kpiloop.detectors.kpi.harm.rules import rules_of
 from kpiloop.domain.arrays import Floats, Records
 from kpiloop.domain.monitor import Monitor
-from kpiloop.domain.time import HOUR, WEEK
+from kpiloop.domain.time import WEEK
 
 OWN = "harm "  # starts the names of its arrays in the state
 
@@ -63,13 +63,13 @@ class Harm(Detector):
         score, expected = (np.require(x, np.float32, ["C", "W"]) for x in (scores.score, scores.expected))
         level = np.require(scores.level, np.int8, ["C", "W"])
 
-        days, day = np.unique(clock.day, return_inverse=True)
+        days = range(clock.day.min(), clock.day.max() + 1) if len(clock.day) else range(0)
         evidence = np.zeros((*values.shape, len(kernel.EVIDENCE)), np.float32)
         closed = np.zeros((len(days), len(values), len(rules)), kernel.DAY)
         kernel.advance(
-            self.step / HOUR,
+            self.step,
             rules,
-            np.array([clock.day, day, clock.day_off, clock.slot * self.step // HOUR], np.int64),
+            (days.start, clock.day, clock.day_off, clock.slot),
             (values, values[:0] if volumes is None else volumes, samples.marks),
             (np.ascontiguousarray(thresholds[..., 0]), self.thresholds.low),
             (_records(state, "series", kernel.SERIES), _records(state, "profiles", kernel.SLOT)),
@@ -81,7 +81,7 @@ class Harm(Detector):
         )
         daily = trends.advance(rules, closed, (trend, references, state[OWN + "weeks"]))
         given = vars(scores) | {"score": score, "level": level, "expected": expected}
-        return Assessed(**given, evidence=evidence, trends=dict(zip(days.tolist(), daily, strict=True)))
+        return Assessed(**given, evidence=evidence, trends=dict(zip(days, daily, strict=True)))
 
 
 def _records(state: State, name: str, kind: Any) -> Records:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.domain.arrays import Floats, Ints, inlined, kernel, record_type
+from kpiloop.domain.arrays import Flags, Floats, Ints, inlined, kernel, record_type
+from kpiloop.domain.time import HOUR
 from kpiloop.domain.traces import ALARM, BREACH, CANDIDATE, HARMFUL, HARMLESS, NORMAL
 
 Record = Any  # of one of the types below or of RULE, or an array of them
@@ -200,14 +201,14 @@ def _screen(rule: Record, r: Reading, s: Record, now: Sample, usual: float, nois
 
 
 @inlined
-def _accumulate(s: Record, now: Sample, worse: float, step: float, latch: bool) -> int:
+def _accumulate(s: Record, now: Sample, worse: float, gain: float, latch: bool) -> int:
     """Move the sum, and give the level that it calls for."""
-    s.cusum = 1.0 if latch and not s.alarm_hours and worse > 0 else min(max(s.cusum + step, 0.0), 1.0)
+    s.cusum = 1.0 if latch and not s.alarm_hours and worse > 0 else min(max(s.cusum + gain, 0.0), 1.0)
     if s.cusum < 1 and not (s.alarm_hours and s.cusum > 0):
         s.alarm_hours = s.depth = 0
-        return CANDIDATE if step > 0 and s.cusum > 0.25 else NORMAL
+        return CANDIDATE if gain > 0 and s.cusum > 0.25 else NORMAL
     s.alarm_hours += now.hours
-    if step > 0 or not s.depth:
+    if gain > 0 or not s.depth:
         s.depth += (worse - s.depth) * now.hours / s.alarm_hours
     return ALARM if s.cusum >= ALARMING else CANDIDATE
 
@@ -287,9 +288,9 @@ def with_enough(values: Floats, volumes: Floats, rules: Record) -> Floats:
 
 @kernel
 def advance(
-    hours: float,
+    step: int,
     rules: Record,
-    when: Ints,
+    clock: tuple[int, Ints, Flags, Ints],
     samples: tuple[Floats, Floats, Ints],
     thresholds: tuple[Floats, float],
     state: tuple[Record, Record],
@@ -298,13 +299,14 @@ def advance(
     """Revise a detector's results in place. Learning moves the thresholds from their default."""
     (values, volumes, marks), (low, default_threshold), (series, profiles) = samples, thresholds, state
     scores, levels, expected, evidence, days = results
+    (first_day, dates, days_off, slots), hours = clock, step / HOUR
     for e in range(values.shape[0]):
         for t in range(values.shape[1]):
-            day, nth_day, day_off, hour = when[0, t], when[1, t], when[2, t], when[3, t]
+            day, day_off, hour = dates[t], int(days_off[t]), slots[t] * step // HOUR
             for v in range(values.shape[2]):
                 s, rule, x = series[e, v], rules[v], np.float64(values[e, t, v])
                 if s.day != day:
-                    _close_day(rule, s, days[nth_day, e, v])
+                    _close_day(rule, s, days[day - first_day, e, v])
                     s.day, s.day_off = day, day_off
                 if marks[e, t, v] & RESET:
                     _reset(s)
@@ -362,9 +364,9 @@ def advance(
                 if ready and isnan(scores[e, t, v]):
                     scores[e, t, v] = 0.0
                 if ready and (s.cusum or level == ALARM or worse > log(WORSE)):
-                    step = _beyond(r, s, now, usual, noise) * default_threshold / threshold
-                    step = -abs(step) if abs(x - usual) < rule.min_change else step
-                    by_cusum = _accumulate(s, now, worse, step, level == ALARM and s.excess >= LATCH)
+                    gain = _beyond(r, s, now, usual, noise) * default_threshold / threshold
+                    gain = -abs(gain) if abs(x - usual) < rule.min_change else gain
+                    by_cusum = _accumulate(s, now, worse, gain, level == ALARM and s.excess >= LATCH)
                     if by_cusum != NORMAL and not (usual - now.expected) * r.side > 0:
                         expected[e, t, v] = usual
                     if by_cusum == ALARM:
