@@ -6,14 +6,14 @@ Each set's entities are sorted by name and dealt into two halves. Make every cho
 and look at the unseen half only at the end.
 
 `--vary kpiloop.learning.guard.WINDOW=50` replays again with that constant changed; join several with `;`.
-Each set is then also scored with the variant that did best on the other sets. Numba's kernels do not see a
-changed constant.
+Each set is then also scored with the variant that did best on the other sets. A name with no dot is a
+constant of the default KPI detector, such as `gain=2.2`. Numba's kernels do not see other changed constants.
 """
 
 import argparse
 from ast import literal_eval
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from statistics import fmean
 from time import process_time
@@ -22,6 +22,7 @@ from unittest.mock import patch
 
 from kpiloop.cli.files import read_monitors
 from kpiloop.cli.options import MonitorOptions
+from kpiloop.detectors.kpi.robust_state import Tuning
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, WEEK
 from kpiloop.evaluation.metrics import Quality
@@ -75,6 +76,13 @@ def load(data: Path, name: str, half: str = "both", quick: bool = False) -> tupl
     ]
 
 
+def changed(constant: str, value: str) -> AbstractContextManager[object]:
+    if "." in constant:
+        return patch(constant, literal_eval(value))
+    tuning = Tuning.at
+    return patch.object(Tuning, "at", lambda step: tuning(step)._replace(**{constant: literal_eval(value)}))
+
+
 def measure(data: Path, name: str, given: argparse.Namespace) -> dict[str, Figures]:
     monitor, labelled = load(data, name, given.half, given.quick)
     print(heading(name), " CPU s")
@@ -84,8 +92,7 @@ def measure(data: Path, name: str, given: argparse.Namespace) -> dict[str, Figur
         began = process_time()
         with ExitStack() as changes:
             for change in variant.split(";") if variant in given.vary else ():
-                constant, _, value = change.partition("=")
-                changes.enter_context(patch(constant, literal_eval(value)))
+                changes.enter_context(changed(*change.split("=")))
             runs = [
                 replay(monitor, labelled, SETS[name][1], budget, seed, given.mistakes)
                 for seed in range(seeds)

@@ -26,6 +26,11 @@ def record_type(*names: str, dtype: type = np.float32) -> Any:
     return np.dtype([(name, dtype) for name in names])
 
 
+def as_records(array: NDArray[Any], kind: Any) -> Records:
+    """A view in which the last axis is one record."""
+    return np.asarray(array.view(kind)[..., 0])
+
+
 def kernel(function: Function) -> Function:
     """Compile once, keep on disk, and release the GIL so that shards run on all cores."""
     from numba import config, njit  # slow to import, and only kernels need it

@@ -12,7 +12,7 @@ import numpy as np
 from kpiloop.detectors.contract import Detector, Samples, Scores, State
 from kpiloop.detectors.kpi.robust_kernel import advance
 from kpiloop.detectors.kpi.robust_state import PERIODS, SERIES, SLOT, TIME, Tuning
-from kpiloop.domain.arrays import Floats
+from kpiloop.domain.arrays import Floats, as_records
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.thresholds import Thresholds
 from kpiloop.domain.time import DAY, MINUTE
@@ -42,8 +42,8 @@ class Robust(Detector):
         """It keeps what `memory` is too short to show: month ends, and the baseline before a long outage."""
         past, columns = super().rewound(state), [self._columns[name] for name in self.variables]
         live = {name: state[name].take(columns, axis=1) for name in past}
-        series = _records(live["series"], SERIES)
-        _records(past["series"], SERIES)["month_ends"] = series["month_ends"]
+        series = as_records(live["series"], SERIES)
+        as_records(past["series"], SERIES)["month_ends"] = series["month_ends"]
         down = series["outage"] >= (self.memory - self.training) // self.step
         for name, array in past.items():
             array[down] = live[name][down]
@@ -57,7 +57,7 @@ class Robust(Detector):
         advance(
             self.tuning,
             (self._times(samples.clock), samples.values, samples.marks, thresholds[..., 0].copy()),
-            (_records(state["series"], SERIES), _records(state["profile"], SLOT)),
+            (as_records(state["series"], SERIES), as_records(state["profile"], SLOT)),
             (score, level, signals, expected, spread, changed),
         )
         return Scores(score, level, signals, expected, spread, level_changed=changed)
@@ -79,7 +79,3 @@ class Robust(Detector):
         months = np.arange(first, clock.day.max(initial=0) + 2).astype("M8[D]").astype("M8[M]").astype(int)
         times["month_end"] = (np.diff(months) * (1 + months[1:] % 2))[clock.day - first]
         return times
-
-
-def _records(array: Any, kind: np.dtype[Any]) -> Any:
-    return array.view(kind)[..., 0]

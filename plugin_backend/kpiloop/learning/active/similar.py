@@ -10,7 +10,7 @@ from kpiloop.domain.arrays import Floats
 from kpiloop.domain.verdicts import Example, Instance
 from kpiloop.learning.classifier.features import Direction, Features
 
-ALIKE = 0.5  # below this, showing a verdict would mislead
+SIMILAR = 0.5  # below this, showing a verdict would mislead
 OTHER_ENTITY = 0.9
 
 
@@ -32,14 +32,14 @@ def similarity(one: Instance, other: Instance) -> float:
     overlap = sum(
         min(ours.shares[key], theirs.shares[key]) for key in ours.shares.keys() & theirs.shares.keys()
     )
-    if overlap < ALIKE:
+    if overlap < SIMILAR:
         return 0
     apart, same_entity = (
         ours.shape - theirs.shape,
         one.traces.series[0].entity == other.traces.series[0].entity,
     )
     degree = overlap / (1 + float(apart @ apart) / 2) * (1 if same_entity else OTHER_ENTITY)
-    return min(round(degree, 3), 1.0) if degree >= ALIKE else 0
+    return min(round(degree, 3), 1.0) if degree >= SIMILAR else 0
 
 
 def similar(instance: Instance, examples: Sequence[Example], count: int = 3) -> list[tuple[Example, float]]:

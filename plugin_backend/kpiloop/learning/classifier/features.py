@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats, Ints, kernel
-from kpiloop.domain.traces import ALARM, HARMFUL, Traces
+from kpiloop.domain.traces import ALARM, ALMOST_NOTHING, HARMFUL, Traces
 
 Direction = Literal["falls", "rises", "falls to zero"]
-ALMOST_ZERO = 0.1  # of the expected value
 WIDESPREAD = 10  # samples of harm that one counts for, if most other entities have an anomaly too
 # Values in a series' own units do not compare between series, and `siblings` depends on the other KPIs.
 NOT_SIGNALS = (
@@ -91,7 +90,7 @@ class Features:
     def patterns(self) -> tuple[list[Pattern], Ints]:
         """The distinct patterns, and each row's."""
         variables, lead, observed, expected = self._lead
-        zero = (observed >= 0) & (observed < ALMOST_ZERO * expected) & (not variables)
+        zero = (observed >= 0) & (observed < ALMOST_NOTHING * expected) & (not variables)
         numbers = {one: at for at, one in enumerate(dict.fromkeys(self.traces.series))}
         series, shape = list(numbers), (len(numbers), max(len(variables), 1), len(get_args(Direction)))
         owner = np.array([numbers[one] for one in self.traces.series])[self.traces.owner]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiloop.detectors.kpi.harm.kernel import DISCOUNT, FAILURES
+from kpiloop.detectors.kpi.harm.kernel import DISCOUNT, HARMFUL_FAILURES
 from kpiloop.detectors.kpi.harm.trends import times_worse
 from kpiloop.domain.anomalies import Anomaly, Cause
 from kpiloop.domain.arrays import Flags, Floats, Records, runs_of
@@ -85,7 +85,7 @@ class Days:
         with np.errstate(all="ignore"):
             failures = np.where(trends["counted"], change / trends["full"] * trends["size"], np.nan)
         failures *= DAY / self.grid.step
-        times[failures < FAILURES] = 1
+        times[failures < HARMFUL_FAILURES] = 1
         times[change < [self.monitor.variable(name).min_change for name in self.grid.variables]] = 1
         for first, last, row, column in _runs(times >= RECOVERED):
             at, usual = (last, row, column), typical[last, column]

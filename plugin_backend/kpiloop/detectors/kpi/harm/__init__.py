@@ -12,7 +12,7 @@ import numpy as np
 from kpiloop.detectors.contract import Detector, Samples, Scores, State
 from kpiloop.detectors.kpi.harm import kernel, trends
 from kpiloop.detectors.kpi.harm.rules import rules_of
-from kpiloop.domain.arrays import Floats, Records
+from kpiloop.domain.arrays import Floats, Records, as_records
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import WEEK
 
@@ -65,7 +65,7 @@ class Harm(Detector):
 
         days = range(clock.day.min(), clock.day.max() + 1) if len(clock.day) else range(0)
         evidence = np.zeros((*values.shape, len(kernel.EVIDENCE)), np.float32)
-        closed = np.zeros((len(days), len(values), len(rules)), kernel.DAY)
+        closed = np.zeros((len(days), len(values), len(rules)), kernel.CLOSED_DAY)
         kernel.advance(
             self.step,
             rules,
@@ -73,7 +73,7 @@ class Harm(Detector):
             (values, values[:0] if volumes is None else volumes, samples.marks),
             (np.ascontiguousarray(thresholds[..., 0]), self.thresholds.low),
             (_records(state, "series", kernel.SERIES), _records(state, "profiles", kernel.SLOT)),
-            (score, level, expected, evidence.view(kernel.EVIDENCE)[..., 0], closed),
+            (score, level, expected, as_records(evidence, kernel.EVIDENCE), closed),
         )
         trend, references = (
             _records(state, "trends", trends.TREND),
@@ -85,7 +85,7 @@ class Harm(Detector):
 
 
 def _records(state: State, name: str, kind: Any) -> Records:
-    return np.asarray(state[OWN + name].view(kind)[..., 0])
+    return as_records(state[OWN + name], kind)
 
 
 def _inner(state: State) -> State:

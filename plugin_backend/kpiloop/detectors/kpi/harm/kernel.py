@@ -34,24 +34,23 @@ SERIES = record_type(
     *("day", *TOTALS),
 )
 SLOT = record_type("usual", "noise")  # of a profile: an hour of a working day or of a day off
-DAY = record_type("closed", *TOTALS, "side", "full", "counted", "size")
+CLOSED_DAY = record_type("closed", *TOTALS, "side", "full", "counted", "size")
 # `cost` is the share of the series' service that is lost, and `size` how much service that is.
 EVIDENCE = record_type("harm", "cost", "size", "failures")
 
 WORSE = 2.0  # a value up to this many times worse than usual is tolerated
 NOISE = 3.5  # and so is one within this many mean errors of the profile
 FAILING, FLOOR = 0.005, 0.05  # differences below these say nothing: a share of attempts, and of the mean
-FAILURES, HOURS = 25.0, 0.2  # harm is so many failures, or the whole of the mean for so many hours
+HARMFUL_FAILURES = 25.0
+HARMFUL_HOURS = 0.2  # of the whole of the mean
 ATTEMPTS = 2500.0  # an hour: what a bare count of failures is taken to be out of
 GLITCH = 10.0  # times the mean: no more than this is learnt from one sample
 ALARMING = 0.5  # in an alarm, the sum alerts from this much
 LATCH = 0.1  # a detector's alarm that has cost this many hours stays on until it recovers
 PROFILE_DAYS, MEAN_HOURS = 5.0, 168.0  # what the profile and the means remember
 POOLED_NOISE = 0.7  # no hour of the day counts as calmer than this share of all hours
-DISCOUNT, FADING = (
-    0.1,
-    6.0,
-)  # what may be no harm costs this much less, and in all as much as in so many hours
+DISCOUNT = 0.1  # what may be no harm costs this much less,
+FADING = 6.0  # and in all as much as in so many hours
 STEADY, STEADY_SHARE = 0.1, 0.01  # at these mean errors, the loss of a series with no counts is half believed
 
 
@@ -84,7 +83,7 @@ def _reading(rule: Record, s: Record) -> Reading:
     # Without counts or a unit, a small value may be anything. And a share is mostly near its best.
     ambiguous = side > 0 and isnan(rule.full) and not s.volume > 0
     if ambiguous or not full or highest > 1.02 * full or failing > full * (0.5 if rule.side else 0.1):
-        floor = max(FLOOR * abs(s.mean), FAILURES / 5 if rule.failures and rule.amount else 1e-30)
+        floor = max(FLOOR * abs(s.mean), HARMFUL_FAILURES / 5 if rule.failures and rule.amount else 1e-30)
         return Reading(side, 0.0, False, floor, -1.0 if s.mean < 0 else 1.0)
     return Reading(side, full, s.volume > 0 and not s.fractional, FAILING, 1.0)
 
@@ -124,14 +123,19 @@ def _beyond(r: Reading, s: Record, now: Sample, usual: float, noise: float) -> f
     """What a sample adds to the sum. In an alarm, one that is under half as bad takes from it."""
     if r.counted:
         limit = _worsened(r, usual, s.depth / 2 if s.alarm_hours else log(WORSE))
-        return r.side * (now.x - limit) / r.full * now.volume / FAILURES
+        return r.side * (now.x - limit) / r.full * now.volume / HARMFUL_FAILURES
     limit = _worsened(
         r, usual, min(s.depth / 2, log(WORSE)) if s.alarm_hours else max(NOISE * noise, log(WORSE))
     )
     scale = WORSE * max(_part(r, now.x), _part(r, limit)) if r.full or r.side > 0 else abs(s.mean)
     beyond = r.side * (now.x - limit) / (r.full or 1.0) / max(scale, r.floor)
     # A few good samples end an alarm at any step.
-    return beyond * _weight(s, now) * (sqrt(now.hours) if s.alarm_hours and beyond < 0 else now.hours) / HOURS
+    return (
+        beyond
+        * _weight(s, now)
+        * (sqrt(now.hours) if s.alarm_hours and beyond < 0 else now.hours)
+        / HARMFUL_HOURS
+    )
 
 
 @inlined
@@ -194,7 +198,7 @@ def _screen(rule: Record, r: Reading, s: Record, now: Sample, usual: float, nois
         s.excess += abs(better) / r.full * now.volume
     elif rule.declared:
         s.excess += _cost(rule, r, s, now, now.expected) * _weight(s, now) * now.hours
-    if abs(better) < rule.min_change or (r.counted and s.excess < FAILURES):
+    if abs(better) < rule.min_change or (r.counted and s.excess < HARMFUL_FAILURES):
         return CANDIDATE, HARMLESS
     ordinary = _worsening(r, now.x, usual) * sqrt(_weight(s, now) * s.running) < NOISE * noise
     return (CANDIDATE if noise and ordinary else ALARM), 0
@@ -224,7 +228,7 @@ def _learn_profile(r: Reading, s: Record, slot: Record, now: Sample, worse: floa
     if isnan(slot.usual):
         slot.usual, slot.noise = now.x, 0.0
         return
-    days = PROFILE_DAYS if learnt >= 24 * PROFILE_DAYS else learnt // 24 + 1
+    days = min(int(learnt) // 24 + 1, PROFILE_DAYS)
     alpha = min(now.hours, 1.0) / days
     limit = max(log(WORSE), NOISE * slot.noise) if learnt >= 72 else log(GLITCH)
     error = min(abs(worse), limit)

@@ -8,7 +8,7 @@ from math import isnan, log, sqrt
 
 import numpy as np
 
-from kpiloop.detectors.kpi.harm.kernel import FAILING, FAILURES, NOISE, WORSE, Record
+from kpiloop.detectors.kpi.harm.kernel import FAILING, HARMFUL_FAILURES, NOISE, WORSE, Record
 from kpiloop.domain.arrays import Floats, inlined, kernel, record_type
 
 TREND = record_type(
@@ -55,7 +55,7 @@ def _follow(s: Record, day: Record, mean: float, usual: float) -> None:
     s.worse, s.reference, s.latest = max(s.worse, 1), usual, mean
     s.cost += day.hours * (sqrt(change / day.full) if day.full else change / max(abs(mean), abs(usual)))
     s.loss += change * (day.weight / day.full if day.counted else day.hours)
-    s.alarm = max(s.alarm, s.lasted >= LASTING and (s.loss >= FAILURES or not day.counted))
+    s.alarm = max(s.alarm, s.lasted >= LASTING and (s.loss >= HARMFUL_FAILURES or not day.counted))
 
 
 @inlined
