@@ -23,7 +23,6 @@ from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.workers import Worker
 
 TIMEOUT = 10.0  # seconds, for the scheduler to answer
-LOST = "The next cycle goes on from the checkpoint."
 
 
 def _versions() -> dict[str, str]:
@@ -71,7 +70,10 @@ class Cluster:
                 "see its log, and give the workers more memory"
             ) from None
         except (CancelledError, ClosedClientError):
-            raise Unavailable(f"{self.name} has lost a worker, or its connection. {LOST}") from None
+            raise Unavailable(
+                f"{self.name} has lost a worker, or its connection. "
+                "The next cycle goes on from the checkpoint."
+            ) from None
         except (OSError, FatalCommClosedError) as error:
             self.workers = []
             cause = error.__cause__ or error

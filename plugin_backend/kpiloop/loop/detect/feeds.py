@@ -13,12 +13,11 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.detect.shards import Shards
-from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 48_000_000
 WORTH_A_SLICE = 2_000_000  # values
-CLUSTER_STEPS = 64  # in a slice of more series than one machine takes
+CLUSTER_STEPS = 64  # at least, in a slice whose samples stay on the workers
 # How far back a cycle looks for the newest sample: from an hour to a week.
 AWAITED_STEPS = 2000
 
@@ -184,5 +183,5 @@ class Reader:
         # Rates with their volumes take twice the memory of plain fields.
         values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES // (1 + self._has_volumes)
         steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
-        steps = CLUSTER_STEPS if self.series > MOST_SERIES else steps
+        steps = max(steps, CLUSTER_STEPS) if self.feed.workers() else steps
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

@@ -7,6 +7,7 @@ again may give other samples. Shards that are lost come back from the checkpoint
 import pickle
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +23,7 @@ from kpiloop.detectors.contract import State
 from kpiloop.domain.arrays import Flags, Floats, Records
 from kpiloop.domain.errors import InvalidInput, Unavailable
 from kpiloop.domain.grid import Entity, Grid, Source
-from kpiloop.loop.detect.cluster import LOST, Cluster
+from kpiloop.loop.detect.cluster import Cluster
 from kpiloop.loop.detect.shard import EMPTY, Begin, Scored, Scoring, Shard, score_shard
 from kpiloop.loop.detect.shards import Shards, T
 from kpiloop.sources.influxdb.parts import Part, Parts
@@ -167,7 +168,7 @@ class RemoteShards(Shards):
     def _map(self, name: str, tasks: Sequence[Callable[..., Any]], *arguments: Futures) -> Futures:
         with self.cluster.client() as client:
             if not all(map(self.cluster.holds, arguments)):
-                raise Unavailable(f"{self.cluster.name} has lost a worker, or its connection. {LOST}")
+                raise CancelledError
             keys = [f"kpiloop_{name}-{uuid4().hex}" for _ in tasks]
             return list(client.map(call, tasks, *arguments, key=keys, pure=False))
 

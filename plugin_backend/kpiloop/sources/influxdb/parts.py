@@ -82,15 +82,12 @@ class Parts:
     def _values(self, start: int, end: int) -> list[str]:
         monitor, catalog = self.source.monitor, self.source.catalog
         span = start, end + 2 * monitor.step  # a stamp may lie at the end of its period
-        found = {
-            key: {value for name in monitor.measurements for value in catalog.tag_values(name, key, span)}
-            for key in ([self.tag] if self.tag else monitor.entity)
-        }
-        if not any(found.values()):
+        tag, values = catalog.most_varied([self.tag] if self.tag else monitor.entity, span)
+        if not values:
             return []
-        self.tag = max(found, key=lambda key: len(found[key]))
+        self.tag = tag
         may_lack_it = len(monitor.entity) > 1 and self.tag not in monitor.where
-        return sorted(found[self.tag].union([""] * may_lack_it))
+        return sorted({*values, *[""] * may_lack_it})
 
 
 def _number(value: str, count: int) -> int:

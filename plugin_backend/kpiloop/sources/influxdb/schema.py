@@ -105,6 +105,14 @@ class Catalog:
         # It has no index, and looks at one day unless it is given a range.
         return map(restored, self._during(statement, *span) if span else self._recent(statement))
 
+    def most_varied(self, keys: Iterable[str], span: tuple[int, int]) -> tuple[str, list[str]]:
+        """Of these tags, the one with the most values, and those in order."""
+        found = {
+            key: sorted({one for name in self.measurements() for one in self.tag_values(name, key, span)})
+            for key in keys
+        }
+        return max(found.items(), key=lambda item: len(item[1]))
+
     def states(self, measurement: str, key: str) -> Iterable[str]:
         statement = f"SELECT DISTINCT({stored_name(key)}) FROM {source_name(measurement)}"
         return self._recent(statement, f" LIMIT {MOST_STATES + 1}")

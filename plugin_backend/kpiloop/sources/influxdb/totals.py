@@ -36,11 +36,10 @@ class Totals:
 
     def _few(self, start: int, end: int) -> dict[str, list[str]]:
         """Some values of the entity's tag that has most."""
-        names, choices = self.monitor.measurements or ("",), []
-        for key in self.monitor.entity:
-            values = {value for name in names for value in self.catalog.tag_values(name, key, (start, end))}
-            choices.append((len(values), key, sorted(values)[:: len(values) // ENTITIES + 1]))
-        return {key: values for _, key, values in sorted(choices)[-1:]}
+        if not self.monitor.entity:
+            return {}
+        key, values = self.catalog.most_varied(self.monitor.entity, (start, end))
+        return {key: values[:: len(values) // ENTITIES + 1]}
 
 
 def with_rates(points: Points, totals: Collection[str], origin: int, step: int) -> Points:
