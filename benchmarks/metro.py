@@ -5,7 +5,9 @@ python -m benchmarks.metro [--cells N ...] [--kpis N] [--step 15m] [--days N] [-
 """
 
 import argparse
+import gc
 import json
+import logging
 import multiprocessing
 import os
 import socket
@@ -21,16 +23,19 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
+import psutil
 from sqlalchemy import func, select
 
 from benchmarks.measure import peak_memory, report
 from kpiloop.api.server import SWITCH_INTERVAL
+from kpiloop.cli import tune_garbage_collection
 from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, format_duration, parse_duration
 from kpiloop.evaluation.replay import SimulatedClock
+from kpiloop.loop.detect import progress
 from kpiloop.loop.detect.checkpoint import save_checkpoints
 from kpiloop.loop.detect.cycle import cycle
 from kpiloop.loop.monitors import Loop
@@ -40,6 +45,7 @@ from kpiloop.simulation.network import simulate_network
 from kpiloop.simulation.output import write_grid
 from kpiloop.sources import open_source
 from kpiloop.sources.influxdb.client import InfluxClient
+from kpiloop.sources.influxdb.transport import JSON, MESSAGEPACK
 from kpiloop.store import tables
 from kpiloop.store.database import Store
 from tests.servers.influxdb import InfluxServer
@@ -63,32 +69,35 @@ def processor_seconds(process: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def received(influxdb_port: int) -> tuple[int, int]:
-    """The bytes that this process's open connections have received from InfluxDB, and from others."""
-    totals = [0, 0]
+def received(influxdb_port: int) -> int:
+    """The bytes that this process's open connections have received, but for those from InfluxDB."""
+    total = 0
     for number in Path("/proc/self/fd").iterdir():
         with suppress(OSError), socket.fromfd(int(number.name), socket.AF_INET, socket.SOCK_STREAM) as one:
             info = one.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136)
-            totals[one.getpeername()[1] != influxdb_port] += struct.unpack_from("Q", info, 128)[0]
-    return totals[0], totals[1]
+            total += struct.unpack_from("Q", info, 128)[0] * (one.getpeername()[1] != influxdb_port)
+    return total
 
 
-def download(config: Config, names: Sequence[str], start: int, end: int) -> None:
+def download(config: Config, names: Sequence[str], start: int, end: int, accept: str = JSON) -> None:
     """The raw chunked reply, read and dropped."""
     (monitor,) = config.monitors
     fields = ",".join(f'"{name}"' for name in names)
     during = f"time >= {start}ms AND time < {end}ms"
     query = f"SELECT {fields} FROM {monitor.measurement} WHERE {during} GROUP BY cell, site"
     form = urlencode({"db": config.influxdb.database, "epoch": "ms", "chunked": "true", "q": query})
-    with build_opener(ProxyHandler({})).open(f"{config.influxdb.url}/query", form.encode()) as reply:
+    request = Request(f"{config.influxdb.url}/query", form.encode(), {"Accept": accept})
+    with build_opener(ProxyHandler({})).open(request) as reply:
         while reply.read(1 << 20):
             pass
 
 
-def compare(work: str, ours: Cost, bare: Cost) -> None:
+def compare(work: str, ours: Cost, bare: Cost, packed: Cost) -> None:
+    """The bare download is of JSON, InfluxDB's default. The service asks for MessagePack, as `packed` does."""
     ratio = ours.wall / bare.wall
     measured = f"{ours.wall:.2f} s against a bare download of {bare.wall:.2f} s, {ratio:.2f}x"
     report(f"  {work}", measured, "1.3x", ratio <= 1.3)
+    report("    against one of MessagePack", f"{packed.wall:.2f} s, {ours.wall / packed.wall:.2f}x")
     others = f"Dask {ours.dask:.2f} s, InfluxDB {ours.influxdb:.2f} s (bare: {bare.influxdb:.2f} s)"
     report("    CPU", f"service {ours.service:.2f} s, {others}")
 
@@ -99,6 +108,10 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
     clock, influx = SimulatedClock(END - CYCLES * monitor.step + MINUTE), InfluxClient(config.influxdb)
     fields = open_source(monitor, config.influxdb).plan.variables.fields
     sys.setswitchinterval(SWITCH_INTERVAL)  # as the service does
+    tune_garbage_collection()
+    said: list[logging.LogRecord] = []
+    progress.log.setLevel(logging.INFO)
+    progress.log.addFilter(said.append)
 
     def cost(work: Callable[..., object], *arguments: object) -> Cost:
         def clocks() -> tuple[float, ...]:
@@ -108,6 +121,9 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
         before = clocks()
         work(*arguments)
         return Cost(*(after - first for first, after in zip(before, clocks(), strict=True)))
+
+    def downloads(start: int, end: int) -> list[Cost]:
+        return [cost(download, config, fields, start, end, accept) for accept in (JSON, MESSAGEPACK)]
 
     def start() -> Loop:
         return Loop(
@@ -121,8 +137,8 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
     def traffic() -> list[int]:
         port = urlsplit(config.influxdb.url).port
         with cluster.client() as client:
-            workers = client.run(received, port).values()
-        return [*map(sum, zip(*workers, strict=True)), received(port)[1]]
+            workers = sum(client.run(received, port).values())
+        return [psutil.Process(influxdb).io_counters().write_chars, workers, received(port)]
 
     def anomalies() -> int:
         with store.read() as db:
@@ -130,20 +146,26 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
 
     with closing(Store(config.data_dir)) as store:
         report("  memory at the start", f"{peak_memory():.2f} GB")
-        bare, loop = cost(download, config, fields, END - days * DAY, monitor.floor(clock.now)), start()
-        compare("first start", cost(turn, loop), bare)
+        bare, loop, began = downloads(END - days * DAY, monitor.floor(clock.now)), start(), time.time()
+        compare("first start", cost(turn, loop), *bare)
+        for first in said[:1]:
+            report("    first progress", f"after {first.created - began:.1f} s: {first.getMessage()}")
         report("    stored", f"{anomalies():,} anomalies")
+        del loop  # with its state
+        gc.collect()
         loop = start()
         report("  restart", f"{cost(turn, loop).wall:.1f} s")
-        ours, bares, moved, known = [], [], [], anomalies()
+        costs, moved, known = [], [], anomalies()
         for _ in range(CYCLES):
             clock.now += monitor.step
             closed = monitor.floor(clock.now)
-            bares.append(cost(download, config, fields, closed - monitor.step - monitor.late_window, closed))
+            bare = downloads(closed - monitor.step - monitor.late_window, closed)
             before = traffic() if cluster else []
-            ours.append(cost(turn, loop))
+            costs.append([cost(turn, loop), *bare])
             moved.append([b - a for a, b in zip(before, traffic() if cluster else [], strict=True)])
-        compare("live cycle", *(Cost(*map(median, zip(*each, strict=True))) for each in (ours, bares)))
+        compare(
+            "live cycle", *(Cost(*map(median, zip(*each, strict=True))) for each in zip(*costs, strict=True))
+        )
         report("    stored", f"{(anomalies() - known) // CYCLES:,} new anomalies")
         if cluster:
             read, to_workers, to_service = (median(each) / 1e6 for each in zip(*moved, strict=True))

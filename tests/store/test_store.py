@@ -55,7 +55,7 @@ def test_a_full_disk_refuses_the_verdict_and_loses_nothing(network):
     def fill(connection, *_):
         connection.execute("PRAGMA max_page_count = 1")  # no page beyond those that the file has
 
-    event.listen(net.store.engine, "checkout", fill)
+    event.listen(net.store.writer, "checkout", fill)
     kept = 1
     with pytest.raises(Unavailable, match="disk is full"):  # noqa: PT012 - until the last page is used
         for hour in range(20, 400):

@@ -146,6 +146,7 @@ class Incident:
     view: View = "gone"
     seen: int = 0  # `reach` by the loop's clock, which a replay sets apart from the data's
 
+    revision: int = field(default=0, compare=False)  # the store raises it with each change, to a member too
     members: list[Anomaly] = field(default_factory=list)
 
     @property

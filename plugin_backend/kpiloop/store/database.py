@@ -1,10 +1,12 @@
 """Opening the store, and its transactions. SQLite and PostgreSQL behave alike: one writer at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from secrets import randbits
 from threading import Lock
+from time import monotonic
 from typing import Any, TypeVar
 
 from alembic import command
@@ -15,10 +17,12 @@ from filelock import FileLock, Timeout
 from sqlalchemy import (
     URL,
     Connection,
+    Engine,
     Executable,
     Table,
     bindparam,
     create_engine,
+    event,
     func,
     make_url,
     select,
@@ -42,6 +46,8 @@ COUNT_ON = (
     .values(value=counters.c.value + bindparam("count"))
     .returning(counters.c.value)
 )
+CACHE = 40_000  # KB
+LONGEST_TURN = 1.0  # seconds
 Item = TypeVar("Item")
 
 
@@ -62,15 +68,15 @@ class Store:
         self.sqlite = url is None
         # Parameters are users' text, and stay out of errors and logs.
         shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24}
-        shared["pool_use_lifo"] = True  # a connection has its own cache of pages
         if url is None:
             address = URL.create("sqlite", database=str(data_dir / FILE))
-            self.engine = create_engine(
-                address, connect_args={"timeout": 30, "isolation_level": None}, **shared
-            )
+            shared["connect_args"] = {"timeout": 30, "isolation_level": None}
+            # Writes have a connection of their own, as SQLite drops a cache whenever another one writes.
+            self.engine, self.writer = (create_engine(address, **shared) for _ in range(2))
+            event.listen(self.writer, "connect", lambda db, _: db.execute(f"PRAGMA cache_size=-{CACHE}"))
         else:
             try:
-                self.engine = create_engine(
+                self.engine = self.writer = create_engine(
                     _postgres(url), pool_pre_ping=True, connect_args={"connect_timeout": 10}, **shared
                 )
             except ImportError:
@@ -92,10 +98,13 @@ class Store:
         with self.read() as db:
             return counter(db, name, default)
 
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._connected(self.engine)
+
     @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def _connected(self, engine: Engine) -> Iterator[Connection]:
         try:
-            with self.engine.connect() as db:
+            with engine.connect() as db:
                 yield db
         except (IntegrityError, ProgrammingError):
             raise  # our own mistakes
@@ -114,7 +123,7 @@ class Store:
         with self._turnstile:
             self._writing.acquire()
         try:
-            with self.read() as db, db.begin():
+            with self._connected(self.writer) as db, db.begin():
                 if self.sqlite:
                     wait = "OFF" if not self.durable else "FULL" if durable else "NORMAL"
                     db.exec_driver_sql(f"PRAGMA synchronous={wait}")
@@ -124,6 +133,17 @@ class Store:
                 yield db
         finally:
             self._writing.release()
+
+    def write_each(self, items: Iterable[Item], work: Callable[[Connection, Item], None]) -> None:
+        """Each whole or not at all, and none durably. A commit writes many pages of each index, so items
+        share one for as long as no other thread waits. On PostgreSQL those that wait are other processes."""
+        left = deque(items)
+        while left:
+            with self.write(durable=False) as db:
+                until = monotonic() + LONGEST_TURN * self.sqlite
+                work(db, left.popleft())
+                while left and monotonic() < until and not self._turnstile.locked():
+                    work(db, left.popleft())
 
     def lead(self) -> bool:
         """Whether this process runs the jobs. Of those that share a store, one does, until it ends."""
@@ -160,6 +180,7 @@ class Store:
     def close(self) -> None:
         self._resign()
         self.engine.dispose()
+        self.writer.dispose()
 
     def _migrate(self) -> None:
         config = Config()

@@ -81,7 +81,7 @@ SHOWN_EDGES = [
     case((incidents.c.window_start.is_(None), anomalies.c[edge]), else_=incidents.c[edge]).label(edge)
     for edge in ("start", "end")
 ]
-ONE_MORE = incidents.c.unpublished + literal_column("1")
+ONE_MORE = {name: incidents.c[name] + literal_column("1") for name in ("revision", "unpublished")}
 REVIEWED = incidents.c.verdict.is_not(None)
 TRACES = select(traces).where(traces.c.anomaly.in_(bindparam("ids", expanding=True)))
 
@@ -218,12 +218,13 @@ def summary(db: Connection, number: int) -> Incident:
     raise NotFound(f"there is no incident {number}")
 
 
-def get(db: Connection, number: int) -> tuple[str, Incident]:
+def get(db: Connection, number: int, members: bool = True) -> tuple[str, Incident]:
     """The monitor and the incident that answers to this id now, after any merges."""
     while row := db.execute(WITH_MONITOR, {"id": number}).first():
         incident = Incident(*row[:-1])
         successor = incident.merged_into
-        if successor is None and not with_members(db, [incident])[0].members:
+        wanted = successor is None and (members or not incident.size)
+        if wanted and not with_members(db, [incident])[0].members:
             # Rescoring took its anomalies away, perhaps while somebody was looking at them.
             former = select(*MEMBERS.selected_columns).where(anomalies.c.incident == number)
             incident.members = [Anomaly(*one) for one in db.execute(former)]
@@ -277,7 +278,7 @@ def save(db: Connection, monitor: str, changed: Sequence[Incident], members: Ite
                 member.incident, dirty[member.id] = incident.id, member
     upsert_plain(db, anomalies, list(map(anomaly_row, dirty.values())))
     rows = [(x.id, monitor, *_incident_row(x), int(x.alerted or x.verdict is not None)) for x in changed]
-    upsert_plain(db, incidents, rows, unpublished=ONE_MORE)
+    upsert_plain(db, incidents, rows, replace=True, **ONE_MORE)
     follow_merges(db, changed)
 
 

@@ -77,7 +77,7 @@ class Listing:
 
 
 def _find(db: Connection, conditions: Clauses, order: Clauses, **values: object) -> list[Incident]:
-    return [Incident(*row) for row in db.execute(_first(conditions, order), values)]
+    return [Incident(*row) for row in db.execute(_first(conditions, order), values).all()]
 
 
 # Building a statement costs more than running it, and a list with no filter always has the same clauses.

@@ -150,6 +150,7 @@ incidents = Table(
     required("seen", Whole),
     required("open", Boolean),
     Column("ending", Text),
+    required("revision", Whole),
     required("unpublished", Integer),  # changes that Grafana's annotations do not show yet
     Index("incidents_by_group", "monitor", "group", "reach"),
     # One for each order of a list. Their last columns let a filter pass over rows without reading them.

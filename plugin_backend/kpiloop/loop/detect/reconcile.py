@@ -14,10 +14,7 @@ from kpiloop.store import incidents as stored
 from kpiloop.store.blobs import pack_each
 from kpiloop.store.database import Store, batches
 
-# A transaction stays short, so that a verdict never waits long for it.
-# Those of a long stretch of history are longer, as each commit writes many pages of each index.
-FINDINGS_AT_ONCE, TRANSACTIONS = (150, 2000), 40
-MOST_GROUPS = 1000
+MOST_GROUPS, MOST_FINDINGS = 500, 150  # at once: a verdict may have to wait for these
 LONGEST_TRACE = 1000  # rows that are stored
 COST = ("severity", "impact", "loss", "measure")
 # By each scan that finds the anomaly.
@@ -59,17 +56,17 @@ def reconcile(store: Store, scanned: Scanned, findings: Sequence[Finding]) -> No
         spans = wide.get((found.entity, found.variable, found.cause))
         taken = spans and any(_matches(*span, finding) for span in spans)
         by_group[FEED if taken else scanned.groups[found.entity]].append(finding)
-    least, most = FINDINGS_AT_ONCE
-    for chunk in _chunks(by_group, min(max(len(findings) // TRANSACTIONS, least), most)):
-        with store.write(durable=False) as db:
-            known = defaultdict(list)
-            for incident in stored.recent_or_withdrawn(db, scanned.monitor, chunk, scanned.since):
-                known[incident.group].append(incident)
-            changes = _Changes(scanned)
-            for group in chunk:
-                if by_group[group] or group in known:
-                    changes.apply(group, known[group], by_group[group])
-            changes.save(db)
+
+    def save(db: Connection, groups: list[str]) -> None:
+        known, changes = defaultdict(list), _Changes(scanned)
+        for incident in stored.recent_or_withdrawn(db, scanned.monitor, groups, scanned.since):
+            known[incident.group].append(incident)
+        for group in groups:
+            if by_group[group] or group in known:
+                changes.apply(group, known[group], by_group[group])
+        changes.save(db)
+
+    store.write_each(_chunks(by_group), save)
 
 
 def _matches(start: int, reach: int, finding: Finding) -> bool:
@@ -107,13 +104,13 @@ def close_unreached(store: Store, scanned: Scanned) -> None:
                 stored.log(db, scanned.monitor, scanned.now, decisions)
 
 
-def _chunks(by_group: Mapping[str, Sequence[Finding]], most: int) -> Iterator[list[str]]:
+def _chunks(by_group: Mapping[str, Sequence[Finding]]) -> Iterator[list[str]]:
     chunk: list[str] = []
     findings = 0
     for group, some in by_group.items():
         chunk.append(group)
         findings += len(some)
-        if len(chunk) >= MOST_GROUPS or findings >= most:
+        if len(chunk) >= MOST_GROUPS or findings >= MOST_FINDINGS:
             yield chunk
             chunk, findings = [], 0
     if chunk:

@@ -6,6 +6,9 @@ Alerts come by impact. Within each severity, those that are firing come first.
 from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection
 
 from kpiloop.domain.anomalies import Incident
 from kpiloop.domain.monitor import Monitor
@@ -13,7 +16,7 @@ from kpiloop.domain.thresholds import SEVERITIES
 from kpiloop.domain.verdicts import Question
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import item, tag_keys
-from kpiloop.loop.review.views import Queue
+from kpiloop.loop.review.views import Item, Queue
 from kpiloop.store.filters import Filter, Sort
 from kpiloop.store.incidents import with_members
 from kpiloop.store.listing import Listing
@@ -21,6 +24,9 @@ from kpiloop.store.listing import Listing
 SEVERE, FIRING, ASKED, REST = range(4)
 STILL_OPEN = (SEVERE, -len(SEVERITIES) + 1, False, inf)  # just after the high alerts that are firing
 USUAL_SORTS: dict[str, Sort] = {"open": "impact", "all": "time"}
+REMEMBERED = 2000  # items
+
+_shown = WeakKeyDictionary[Loop, dict[tuple[int, int, str], Item]]()
 
 
 class Entry(NamedTuple):
@@ -50,9 +56,20 @@ def queue(loop: Loop, wanted: Filter) -> Queue:
         sort = _sort(wanted)
         entries.sort(key=lambda entry: _rank(entry.incident, sort) if sort else entry.rank)
         page = entries[wanted.offset : wanted.offset + wanted.limit]
-        with_members(db, [entry.incident for entry in page])
-        items = [item(db, entry.monitor, entry.incident, entry.why) for entry in page]
+        items = _items(db, _shown.setdefault(loop, {}), page)
     return Queue(items=items, total=total, more=more, questions_left=left)
+
+
+def _items(db: Connection, shown: dict[tuple[int, int, str], Item], page: Sequence[Entry]) -> list[Item]:
+    """The top of the queue has the incidents with the most members, and seldom changes."""
+    keys = [(entry.incident.id, entry.incident.revision, entry.why) for entry in page]
+    known = [shown.get(key) for key in keys]
+    with_members(db, [entry.incident for entry, one in zip(page, known, strict=True) if not one])
+    items = [one or item(db, x.monitor, x.incident, x.why) for x, one in zip(page, known, strict=True)]
+    if len(shown) > REMEMBERED:
+        shown.clear()
+    shown.update(zip(keys, items, strict=True))
+    return items
 
 
 def _sort(wanted: Filter) -> Sort | None:

@@ -60,7 +60,7 @@ def _gather(
         grids.append(grid.between(grid.end - CONTEXT_VALUES // len(grid.variables) * step, grid.end))
         if score and grid.length and len(trace := _trace(scorer, feed, grid, member.series, start - margin)):
             around.append(trace)
-    with scorer.store.write() as db:
+    with scorer.store.write(durable=False) as db:
         context = context or (pack_grids(grids) if keep and any(map(_known, grids)) else None)
         verdicts.save_evidence(
             db, verdict, layout, context, pack_traces(Traces.join(around)) if around else None

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from io import BufferedReader
+from socket import socket
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -45,6 +47,14 @@ class Failure(Unavailable):
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after  # seconds; None if a retry would not help
+
+
+class _Buffered(HTTPResponse):
+    """Each read from the socket gives up the GIL, so they are few."""
+
+    def __init__(self, sock: socket, method: str) -> None:
+        super().__init__(sock, method=method)
+        self.fp = BufferedReader(self.fp.detach(), READ_SIZE)
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
@@ -118,6 +128,7 @@ class Transport:
         url = urllib3.util.parse_url(f"{self.settings.url}{path}?{urlencode(parameters)}")
         connect = partial(HTTPSConnection, context=self._tls) if self._tls else HTTPConnection
         with self.api(), closing(connect(url.netloc or "", timeout=self.settings.timeout / SECOND)) as own:
+            own.response_class = _Buffered
             own.request(
                 "POST", url.request_uri, form, {"Accept": accept, "Content-Type": FORM, **self._headers}
             )

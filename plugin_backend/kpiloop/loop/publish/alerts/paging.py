@@ -157,7 +157,7 @@ def _choose(
 def _incident_of(db: Connection, labels: Labels) -> Incident | None:
     """None also if the id is from a store that has since been replaced."""
     with suppress(NotFound, ValueError):
-        monitor, incident = incidents.get(db, int(labels.incident))
+        monitor, incident = incidents.get(db, int(labels.incident), members=False)
         if monitor == labels.monitor and incident.group in (labels.group, FEED):  # it may have spread
             return incident
     return None
