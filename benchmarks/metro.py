@@ -25,6 +25,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
+import numpy as np
 import psutil
 from sqlalchemy import func, select
 
@@ -93,7 +94,7 @@ def download(config: Config, names: Sequence[str], start: int, end: int, accept:
 
 
 def compare(work: str, ours: Cost, bare: Cost, packed: Cost) -> None:
-    """The bare download is of JSON, InfluxDB's default. The service asks for MessagePack, as `packed` does."""
+    """The bare download is of JSON, InfluxDB's default. The service asks for MessagePack."""
     ratio = ours.wall / bare.wall
     measured = f"{ours.wall:.2f} s against a bare download of {bare.wall:.2f} s, {ratio:.2f}x"
     report(f"  {work}", measured, "1.3x", ratio <= 1.3)
@@ -163,9 +164,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
             before = traffic() if cluster else []
             costs.append([cost(turn, loop), *bare])
             moved.append([b - a for a, b in zip(before, traffic() if cluster else [], strict=True)])
-        compare(
-            "live cycle", *(Cost(*map(median, zip(*each, strict=True))) for each in zip(*costs, strict=True))
-        )
+        compare("live cycle", *(Cost(*each) for each in np.median(costs, axis=0)))
         report("    stored", f"{(anomalies() - known) // CYCLES:,} new anomalies")
         if cluster:
             read, to_workers, to_service = (median(each) / 1e6 for each in zip(*moved, strict=True))

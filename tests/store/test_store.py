@@ -1,6 +1,7 @@
 """Opening, sharing and backing up the store."""
 
 from contextlib import closing
+from threading import Thread
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -9,8 +10,9 @@ from sqlalchemy import event, text
 
 import kpiloop.service.wiring  # noqa: F401 - every table is declared once the service is imported
 from kpiloop.domain.errors import InvalidInput, Unavailable
-from kpiloop.store.database import FILE, Store
+from kpiloop.store.database import FILE, Store, counter, set_counter
 from kpiloop.store.tables import metadata
+from tests.waiting import eventually
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(tmp_path, store_url):
@@ -46,6 +48,22 @@ def test_a_password_appears_in_no_error(tmp_path, postgres):
     with pytest.raises(Unavailable, match="authentication failed") as failure:
         Store(tmp_path, url)
     assert "hunter2" not in str(failure.value)
+
+
+def test_a_long_write_commits_and_makes_way_for_a_thread_that_waits(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        waiter, seen = Thread(target=store.remember, args=("verdict", 1)), []
+
+        def work(db, number):
+            if number == 1:
+                waiter.start()
+                eventually(store._turnstile.locked, 20)
+            seen.append((store.recall("done", -1), counter(db, "verdict")))
+            set_counter(db, "done", number)
+
+        store.write_each(range(4), work)
+        assert seen[2] == (1, 1)
+        assert store.recall("done", -1) == 3
 
 
 def test_a_full_disk_refuses_the_verdict_and_loses_nothing(network):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kpiloop.domain.time import HOUR
 from kpiloop.loop.review.charts import chart
 from kpiloop.loop.review.queue import queue
 from kpiloop.store.filters import Filter
@@ -15,6 +16,14 @@ def net(network, store_url):
         net.scale(0.1, cell, range(hour, hour + 2), "traffic")
     net.scale(0.4, 5, range(34, 40), "users")
     return net.run(36, each=36)
+
+
+def test_the_queue_shows_what_has_changed_since_it_was_last_shown(net):
+    before = net.queue()[0]
+    after = net.run(2).queue()
+    assert (after[0].id, after[0].end) == (before.id, before.end + 2 * HOUR)
+    net.restart()
+    assert net.queue() == after
 
 
 def test_a_firing_alert_comes_first_then_the_others_by_impact(net):
