@@ -34,9 +34,9 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.domain.verdicts import Opinion
 from kpiloop.evaluation.replay import SimulatedClock
 from kpiloop.loop.detect.cycle import cycle
-from kpiloop.loop.detect.feeds import Feed
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.verdicts import record
+from kpiloop.service.wiring import feed_of
 from kpiloop.sources import open_source
 from kpiloop.store import tables
 from kpiloop.store.database import Store
@@ -111,7 +111,7 @@ def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: C
     tune_garbage_collection()
     (monitor,), clock = config.monitors, SimulatedClock(END - CYCLES * HOUR + MINUTE)
     with closing(Store(config.data_dir)) as store:
-        loop = Loop(store, [(monitor, [Feed(open_source(monitor, config.influxdb))])], clock)
+        loop = Loop(store, [(monitor, [feed_of(open_source(monitor, config.influxdb), None)])], clock)
         scorer, updater = loop.scorers[monitor.name], loop.updaters[monitor.name]
         cycle(scorer)
         fill(loop, anomalies, verdicts)

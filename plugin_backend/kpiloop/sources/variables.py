@@ -50,11 +50,13 @@ class _Input(NamedTuple):
 
 
 class Variables:
-    def __init__(self, monitor: Monitor, fields: Fields, unreadable: Collection[str] = ()) -> None:
+    def __init__(
+        self, monitor: Monitor, fields: Fields, unreadable: Collection[str] = (), names: Sequence[str] = ()
+    ) -> None:
         """The fields in `unreadable` have points that the source skips, so none is no sign of a zero."""
         self._unreadable = unreadable
         self.monitor, self._known = monitor, fields
-        listed = [name for key in monitor.variables or ["*"] for name in self._expanded(key)]
+        listed = names or [name for key in monitor.variables or ["*"] for name in self._expanded(key)]
         self.names = tuple(name for name in dict.fromkeys(listed) if not self._is_excluded(name))
         self._formulas = {name: monitor.variable(name).expression or Formula(name) for name in self.names}
         self._inputs = {name: self._inputs_of(name) for name in self.names}
@@ -75,6 +77,13 @@ class Variables:
             for one in formula.fields
         }
         self.has_sums = any(self._is_sum(name) for name in self.names)
+
+    def only(self, name: str) -> "Variables":
+        """With its volume. A sum is zero where any other field has a point, so sums need them all."""
+        if self.has_sums or name not in self.names:
+            return self
+        wanted = name, self.monitor.variable(name).volume
+        return Variables(self.monitor, self._known, self._unreadable, [x for x in self.names if x in wanted])
 
     @cached_property
     def counters(self) -> dict[str, bool | None]:

@@ -185,10 +185,19 @@ def alerts_near(db: Connection, monitor: str, since: int, offset: int, before: i
 
 
 def reviewed(
-    db: Connection, monitor: str, groups: Sequence[str], since: int, until: int, also: Sequence[int]
+    db: Connection,
+    monitor: str,
+    groups: Sequence[str],
+    since: int,
+    until: int,
+    also: Sequence[int],
+    entity: str | None = None,
 ) -> list[Incident]:
     """Those with a verdict that reach into a span, and `also` these from before it."""
-    found = where(db, *_of(monitor, groups), REVIEWED, incidents.c.reach >= since, incidents.c.start < until)
+    during = [REVIEWED, incidents.c.reach >= since, incidents.c.start < until]
+    if entity is not None:
+        during.append(exists().where(anomalies.c.incident == incidents.c.id, anomalies.c.entity == entity))
+    found = where(db, *_of(monitor, groups), *during)
     return found + (where(db, incidents.c.id.in_(also), REVIEWED, incidents.c.reach < since) if also else [])
 
 

@@ -159,6 +159,19 @@ def test_mistakes_in_a_monitor_are_named(network):
         network.read(variables=["x"])
 
 
+def test_one_variable_reads_as_it_does_among_all(network):
+    network.write((A, 0, {"x": 1.0, "y": 4.0, "z": 5.0}), (A, HOUR, {"x": 2.0, "z": 6.0}), (B, 0, {"x": 9.0}))
+    variables = {"x": {}, "y": {}, "ratio": {"formula": "x / y"}, "z": {"volume": "x"}}
+    source, span = network.source(variables=variables), (START, START + 2 * HOUR)
+    whole = source.read(*span)
+    for column, name in enumerate(whole.variables):
+        one = source.read_variable(*span, whole.entities[0], name)
+        assert one.variables == (("x", "z") if name == "z" else (name,))
+        assert_array_equal(one.values[..., -1], whole.values[:1, :, column])
+        if name in ("ratio", "z"):
+            assert_array_equal(one.volumes[..., -1], whole.volumes[:1, :, column])
+
+
 def test_too_many_series_are_refused(network, monkeypatch):
     monkeypatch.setattr(gridding, "MOST_SERIES", 3)
     network.write((A, 0, {"x": 1.0, "y": 1.0}), (B, 0, {"x": 1.0}))

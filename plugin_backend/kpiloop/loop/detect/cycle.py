@@ -109,18 +109,21 @@ def _read_and_score(
         if not (grid.entities or stream.entities or stored):
             stream.settled = stream.frontier = grid.end
             progress.begin_at(grid.end)
-        elif grid.end == frontier:
+            continue
+        if grid.end == frontier:
             # The late window counts from where most entities are: one that is ahead costs them nothing.
             settle = (grid.delivered if wait > monitor.late_window else frontier) - monitor.late_window
-            slices.score(grid, max(settle, frontier - wait, stream.settled, final), closed)
+            store = slices.score(grid, max(settle, frontier - wait, stream.settled, final), closed)
         else:
-            slices.score(grid, grid.end)
-            progress.note(grid.end)
+            store = slices.score(grid, grid.end)
+        del grid  # the next is being read
+        store()
+        if stream.frontier < frontier:
+            progress.note(stream.frontier)
             if monotonic() - began > checkpoint.SHORTEST_INTERVAL:
                 checkpoint.save_checkpoints(scorer, when_due=True)
             if scorer.stopping.is_set():
                 return
-        del grid  # while the next is put together
     stream.cycled = closed
 
 

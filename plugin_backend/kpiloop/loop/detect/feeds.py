@@ -1,7 +1,7 @@
 """Reading a source up to now, in slices that fit in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from zlib import crc32
 
@@ -15,7 +15,7 @@ from kpiloop.domain.workers import Worker
 from kpiloop.loop.detect.shards import Shards
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
-RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 48_000_000
+RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 46_000_000
 WORTH_A_SLICE = 2_000_000  # values
 CLUSTER_STEPS = 64  # at least, in a slice whose samples stay on the workers
 # How far back a cycle looks for the newest sample: from an hour to a week.
@@ -33,6 +33,7 @@ class Feed:
     problems: Callable[[], list[str]] = list  # what the source leaves out, and why
     period_start: Callable[[int], int] | None = None  # of a live source that follows its stamps
     totals: Callable[[], list[str]] = list  # the fields that it reads as running totals
+    read_variable: Callable[[int, int, Entity, str], Grid] | None = None  # if quicker than reading all
     received: Callable[[], int] = int  # a count of values that rises while a long read is under way
     shards: Callable[[], Shards] = Shards  # makes a place for those of a new stream
     workers: Callable[[], list[Worker]] = list  # of the cluster on which that place is
@@ -93,7 +94,7 @@ class Reader:
     def __init__(self, feed: Feed, monitor: Monitor, series: int) -> None:
         """`series` is how many are known so far, if any."""
         self.feed, self.monitor, self.series = feed, monitor, series
-        self._last: Grid | None = None
+        self._newest: Grid | None = None  # as `frontier` read it
         self._reads, self._has_volumes = 0, False
 
     def frontier(self, known: int, closed: int, searched: bool) -> int:
@@ -112,6 +113,7 @@ class Reader:
             grid = self._read(max(end - span, known - self.monitor.late_window), end)
             arrived = grid.reported
             if len(arrived):
+                self._newest = grid
                 return max(grid.start + (int(arrived[-1]) + 1) * step, known)
             end, span = grid.start, self._span()
         return known
@@ -145,37 +147,39 @@ class Reader:
             return min([end if last + whole >= end else last, *(at for at in stops if at > first)])
 
         def read(first: int, last: int) -> Grid:
-            if self._last and self._last.start <= first and last <= self._last.end:
-                return self._last.between(first, last)
+            newest, self._newest = self._newest, None
+            if newest and newest.start <= first and last <= newest.end:
+                self._newest = newest
+                return newest.between(first, last)
             return self._read(first, last)
 
-        def ask(first: int) -> Callable[[], Grid]:
-            before, last = self.feed.received(), after(first)
-            future = ahead.submit(read, first, last)
+        def ask(first: int) -> None:
+            last = after(first)
+            asked.append((first, last, self.feed.received(), ahead.submit(read, first, last)))
 
-            def result() -> Grid:
-                while tell and self.series and wait([future], 1).not_done:
-                    steps = (self.feed.received() - before) // self.series
-                    tell(min(first + steps * self.monitor.step, last))
-                return future.result()
+        def take() -> Grid:
+            first, last, before, future = asked.pop()
+            while tell and self.series and wait([future], 1).not_done:
+                steps = (self.feed.received() - before) // self.series
+                tell(min(first + steps * self.monitor.step, last))
+            grid = future.result()
+            if last < end:
+                ask(last)
+            return grid
 
-            return result
-
+        if not tell and after(start) == end:  # a usual cycle needs no thread
+            yield read(start, end)
+            return
+        asked: list[tuple[int, int, int, Future[Grid]]] = []
         with ThreadPoolExecutor(1, "read-ahead") as ahead:
-            grid = ask(start)() if tell else read(start, after(start))
-            while grid.end < end:
-                following = ask(grid.end)
-                yield grid
-                del grid  # so that memory need not hold two
-                grid = following()
-        yield grid
+            ask(start)
+            while asked:
+                yield take()  # and keep no hold on it, so that the caller can free it
 
     def _read(self, start: int, end: int) -> Grid:
         grid = self.feed.source.read(start, end)
         self._reads, self._has_volumes = self._reads + 1, grid.volumes is not None
         self.series = max(self.series, len(grid.entities) * len(grid.variables))
-        if grid.entities and self._last is None:
-            self._last = grid
         return grid
 
     def _span(self) -> int:

@@ -25,10 +25,12 @@ def feedback_for(
     groups: Sequence[str],
     offset: int,
     ongoing: Sequence[tuple[int, int]] = (),
+    entity: str | None = None,
 ) -> Feedback:
+    """With an `entity`, what concerns only others may be left out."""
     since = grid.start - monitor.gap
     found = incidents.reviewed(
-        db, monitor.name, groups, since, grid.end, [incident for incident, _ in ongoing]
+        db, monitor.name, groups, since, grid.end, [incident for incident, _ in ongoing], entity
     )
     excluded, resets, reviewed = [], [], []
     core = {member.id for incident in found for member in incident.core}
@@ -80,7 +82,8 @@ def history(scorer: Scorer, feed: Feed, entity: Entity, variable: str, start: in
     values = np.full((1, max(end - start, 0) // scorer.monitor.step, len(variables)), np.nan, np.float32)
     volumes = values.copy()
     if start < end:
-        grid = feed.source.read(start, end, entity)
+        one = feed.read_variable if variable else None
+        grid = one(start, end, entity, variable) if one else feed.source.read(start, end, entity)
         for column, name in enumerate(variables):
             if entity in grid.entities and name in grid.variables:
                 at = grid.entities.index(entity), slice(None), grid.variables.index(name)
@@ -93,7 +96,9 @@ def scores_of(scorer: Scorer, feed: Feed, grid: Grid) -> Scores:
     monitor, (entity,) = scorer.monitor, grid.entities
     with scorer.store.read() as db:
         model = scorer.models.current(db).model
-        feedback = feedback_for(db, monitor, grid, [monitor.group_of(entity)], feed.offset)
+        feedback = feedback_for(
+            db, monitor, grid, [monitor.group_of(entity)], feed.offset, entity=entity.name
+        )
     detector, stream, series = scorer.detector, scorer.streams.get(feed.name), grid.variables
     state = stream.state_of(entity) if stream and not monitor.runs else scorer.nominal.begin([entity])
     detector, series = (detector.only(series), series) if monitor.kind == "kpi" else (detector, ("",))

@@ -74,6 +74,7 @@ def _score_apart(scorer: Scorer, feed: Feed, stream: Stream, entities: Sequence[
     slices = Slices(scorer, feed, scratch, max(final, start), stream.settled, whole=False)
     reader = Reader(feed.of_only(entities), monitor, len(entities) * len(scorer.detector.variables))
     for grid in reader.slices(start, end, [final]):
-        slices.score(grid, grid.end)
+        store = slices.score(grid, grid.end)
+        store()
     if end == stream.settled:
         stream.adopt(scratch)

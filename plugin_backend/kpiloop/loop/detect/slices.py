@@ -1,6 +1,6 @@
 """Scoring a stretch of a feed slice by slice, and storing what each slice holds."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 from kpiloop.domain.anomalies import FEED
@@ -28,8 +28,11 @@ class Slices:
     whole: bool = True  # the stream has all of the feed's entities
     trained: Container[str] | None = None  # those of them that had had a score by `final`
 
-    def score(self, grid: Grid, settle: int, now: int | None = None) -> None:
-        """`now` comes with the feed's newest slice."""
+    def score(self, grid: Grid, settle: int, now: int | None = None) -> Callable[[], None]:
+        """Gives the function that stores what was found, which no longer needs the grid's memory.
+
+        `now` comes with the feed's newest slice.
+        """
         scorer, stream, monitor = self.scorer, self.stream, self.scorer.monitor
         live, new = now is not None and self.feed.extent is None, now is not None or grid.end > self.final
         past = now is None and grid.end <= self.decided
@@ -42,16 +45,18 @@ class Slices:
             feedback = feedback_for(db, monitor, grid, groups, self.feed.offset, stream.ongoing)
         if self.whole:  # a run's chart ends where the run does, so its last time is kept up to date
             self._register(grid.entities if monitor.runs else unknown, grid)
-        stream.scanning, until = True, now or grid.end
-        scan = stream.scan(
-            grid, settle, until, current.model, feedback, live, scorer.listeners if new else ()
-        )
-        if new:
-            under = under_works(feedback.works, stream.entities, until - grid.step, grid.step)
-            self._store(scan, current, live, past, muted=2 * int(under.sum()) > len(under))
-        if new and self.whole:
-            self._move_on(scan, feedback.works, past)
-        stream.scanning = False
+        stream.scanning, until, listeners = True, now or grid.end, scorer.listeners if new else ()
+        scan = stream.scan(grid, settle, until, current.model, feedback, live, listeners)
+
+        def store() -> None:
+            if new:
+                under = under_works(feedback.works, stream.entities, until - monitor.step, monitor.step)
+                self._store(scan, current, live, past, muted=2 * int(under.sum()) > len(under))
+            if new and self.whole:
+                self._move_on(scan, feedback.works, past)
+            stream.scanning = False
+
+        return store
 
     def _store(self, scan: Scan, current: Current, live: bool, past: bool, muted: bool) -> None:
         monitor, store = self.scorer.monitor, self.scorer.store

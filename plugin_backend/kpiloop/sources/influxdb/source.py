@@ -146,8 +146,15 @@ class InfluxSource(ABC):
         return moment - moment % step if self._on_utc else local
 
     def read(self, start: int, end: int, entity: Entity | None = None) -> Grid:
-        own = {key: [entity.tags[key]] for key in self.monitor.entity if key in entity.tags} if entity else {}
-        return self.read_where(self.plan, own, start, end, entity)
+        return self.read_where(self.plan, self._tags_of(entity) if entity else {}, start, end, entity)
+
+    def read_variable(self, start: int, end: int, entity: Entity, variable: str) -> Grid:
+        """The grid may have other variables too."""
+        plan = self.plan._replace(variables=self.plan.variables.only(variable))
+        return self.read_where(plan, self._tags_of(entity), start, end, entity)
+
+    def _tags_of(self, entity: Entity) -> Where:
+        return {key: [entity.tags[key]] for key in self.monitor.entity if key in entity.tags}
 
     def read_where(self, plan: Plan, tags: Where, start: int, end: int, entity: Entity | None = None) -> Grid:
         length = max(end - start, 0) // self.monitor.step
