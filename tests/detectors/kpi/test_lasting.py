@@ -102,6 +102,17 @@ def test_the_return_from_a_surge_that_ebbs_in_steps_is_no_outage(step):
     assert max(run(values, step).alarms) < ebb.stop
 
 
+@pytest.mark.parametrize("left", [0, 0.35])
+def test_a_fall_after_a_tenfold_rise_is_no_return_to_the_former_level(step, left):
+    values, fall = traffic(step=step), span(step, NOON + 7 * 24, 3)
+    values *= np.random.default_rng(0).normal(1, 0.05, len(values))
+    values[NOON * HOUR // step :] *= 10
+    values[fall] *= left
+    later = [at for at in run(values, step).alarms if at > (NOON + 72) * HOUR // step]
+    assert later[0] == fall[0]
+    assert later[-1] <= fall[-1]
+
+
 def test_a_spike_and_an_outage_are_found_at_the_new_level(step):
     values, spike, outage = traffic(step=step), span(step, NOON + 50, 1)[0], span(step, NOON + 74, 30)
     values[NOON * HOUR // step :] /= 3

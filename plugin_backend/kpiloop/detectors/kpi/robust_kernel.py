@@ -118,6 +118,14 @@ def _end_day(s: Record, now: Record, k: Tuning) -> None:
 
 
 @inlined
+def _could_be(s: Record, former: float, x: float, k: Tuning) -> bool:
+    """Whether a value is possible at the former level. The present level's unit may be too wide to tell."""
+    unit = max(s.former_unit, 0.0 if s.fractional else 1.0)
+    outage = s.former_mean > 2 * unit and 0 <= x < k.nothing * former
+    return bool(not outage and x - former < abs(former) + 2 * NEAR * unit)
+
+
+@inlined
 def _forecast(s: Record, slot: Record, now: Record, x: float, k: Tuning) -> Forecast:
     profile, recent = np.float64(slot.mean if slot.visits else s.anchor), np.float64(s.recent)
     if s.visits <= SEEN_ONCE < slot.visits:
@@ -141,7 +149,8 @@ def _forecast(s: Record, slot: Record, now: Record, x: float, k: Tuning) -> Fore
     if s.change and now.day - s.changed < k.former:
         former = np.float64(slot.former)
         expected, lowest = _median(quick, slow, former), min(lowest, former)
-        expected = former if abs(x - former) < abs(x - expected) else expected
+        if abs(x - former) < abs(x - expected) and _could_be(s, former, x, k):
+            expected = former
     # A small count is zero now and then by chance, and its first samples do not show how often.
     chance = now.tick < s.trained and not s.fractional and s.mean < SMALL and s.swing > 0
     lowest = lowest if s.mean > 2 * s.unit and s.seen >= 2 * FEW and x >= 0 and not chance else 0.0
@@ -191,12 +200,12 @@ def _recurs(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
 
 
 @inlined
-def _is_back(s: Record, now: Record, f: Forecast, x: float) -> bool:
+def _is_back(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
     """At the level before a change, and far neither below nor above it."""
     return bool(
         abs(x - f.slow) > max(2 * abs(x - f.former), NEAR * min(f.unit, s.former_unit))
         and -2 * NEAR * f.unit < x - min(s.floor[now.period], f.former)
-        and x - f.former < abs(f.former) + 2 * NEAR * f.unit
+        and _could_be(s, f.former, x, k)
     )
 
 
@@ -214,7 +223,7 @@ def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: fl
     """The score, less what the calendar explains, and whether the sample is a recurring deviation."""
     error, outage = x - f.expected, 0 <= x < k.nothing * f.lowest
     s.low = s.low + (s.level != ALARM or not s.low) if 0 <= x < k.low * f.lowest else 0
-    s.back = s.back + 1 if s.change and _is_back(s, now, f, x) else 0
+    s.back = s.back + 1 if s.change and _is_back(s, now, f, x, k) else 0
     s.flat, s.last = s.flat + 1 if x == s.last else 0, x
     # With no profile yet, the units are too wide for even a zero to reach the line.
     if (outage and not x and s.visits == UNSEEN) or (s.flat >= k.frozen and _is_frozen(s, now, k)):
