@@ -34,3 +34,13 @@ def test_a_kernel_that_was_compiled_before_loads_without_the_compiler(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     runs = (subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) for _ in "12")
     assert [output.split() for output in runs] == [[b"1", b"True"], [b"1", b"False"]]
+
+
+def test_a_cache_that_names_a_type_from_before_an_upgrade_is_dropped(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for name in "Old", "Newer":
+        typed = f"import collections; {name} = collections.namedtuple('{name}', 'x')"
+        (tmp_path / "shapes.py").write_text(typed)
+        program = PROGRAM.replace("one():", "one(x):").replace("one())", f"one(shapes.{name}(0)))")
+        (tmp_path / "program.py").write_text("import shapes" + program)
+        assert subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) == b"1\n"
