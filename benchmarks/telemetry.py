@@ -31,13 +31,13 @@ PARTS: dict[str, tuple[str, float]] = {
     "sudden changes": ("calm", NEVER),
     "offsets": ("offset", NEVER),
     "relations": ("relation", NEVER),
-    "frozen values": ("FROZEN_HEIGHT", 1 / NEVER),
+    "frozen values": ("FROZEN_SCORE", 1 / NEVER),
     "the time of day": ("DAILY", NEVER**2),
     "the changes lately": ("lately", NEVER),
     "the way back from a jump": ("jump", NEVER),
     "commanded steps": ("command", NEVER),
-    "wider units for what wanders": ("wander", 0),
-    "the least unit of an offset": ("least", 0),
+    "wider scales for what wanders": ("wander", 0),
+    "the least scale of an offset": ("least", 0),
     "holding an alarm": ("hold", 1),
     "the end when values are back": ("back", -NEVER),
     "the end as a change of level": ("patience", NEVER),
@@ -106,8 +106,8 @@ def flights(data: Sequence[Labelled], half: slice, detector: str, without: str |
 
 
 def switched(name: str, value: float) -> AbstractContextManager[object]:
-    if name in residuals.RULES._fields:
-        return patch.object(residuals, "RULES", residuals.RULES._replace(**{name: value}))
+    if name in residuals.TUNING._fields:
+        return patch.object(residuals, "TUNING", residuals.TUNING._replace(**{name: value}))
     return patch.object(residuals if hasattr(residuals, name) else fitting, name, value)
 
 

@@ -11,8 +11,8 @@ USUAL, HIGH = np.quantile(NOMINAL, [0.3, 0.96])
 PLAIN = mms.Mms(cost=1, persistence=1)
 
 
-def at(height):
-    return MODEL[mms.MEDIAN] + height * MODEL[-1]
+def at(normalised):
+    return MODEL[mms.MEDIAN] + normalised * MODEL[-1]
 
 
 def levels(distances, using=PLAIN, line=1.0, model=MODEL):
@@ -51,7 +51,7 @@ def test_the_dearer_a_miss_the_more_alarms():
     assert cheap < even < dear
 
 
-def test_the_alert_line_moves_the_edge_in_proportion():
+def test_the_alert_line_moves_the_limit_in_proportion():
     assert [levels([at(3.1)], line=line) for line in (2, 2.2)] == [[ALARM], [CANDIDATE]]
 
 
@@ -62,12 +62,12 @@ def line_for(example, nominal, cost=1):
     return cheapest_line(alarmed, nominal, [np.array(example)], cost)
 
 
-def test_a_faint_anomalous_example_brings_the_edge_in_if_a_miss_is_dear_enough():
+def test_a_faint_anomalous_example_brings_the_limit_in_if_a_miss_is_dear_enough():
     example = [USUAL, *[at(0.45)] * 10]
     assert ALARM not in levels(example)
     assert ALARM in levels(example, line=line_for(example, NOMINAL[NOMINAL < HIGH]))
     assert line_for(example, NOMINAL, cost=0.1) >= 1
 
 
-def test_examples_that_are_found_already_leave_the_edge_alone():
+def test_examples_that_are_found_already_leave_the_limit_alone():
     assert line_for([at(5)], NOMINAL[NOMINAL < HIGH]) == 1

@@ -248,7 +248,7 @@ def test_units_do_not_matter_and_a_weight_of_zero_ignores_a_variable():
     assert not alarms(on_rig(values, weights={"memory": 0})).any()
 
 
-def test_runs_may_differ_in_trim_and_an_anomalous_one_brings_the_edge_in():
+def test_runs_may_differ_in_trim_and_an_anomalous_one_brings_the_limit_in():
     detector = build("1s")
     nominal = [rig(600, seed) + np.float32([0, 3 * (seed % 3), 0]) for seed in range(6)]
     clear, faint, like = rig(seed=7), rig(seed=8), rig(seed=9)

@@ -1,4 +1,4 @@
-"""From a sample of an entity's past to its profile, the relations between its variables, and their edges."""
+"""From a sample of an entity's past to its profile, its variables' relations, and the control limits."""
 
 from typing import NamedTuple
 
@@ -7,22 +7,22 @@ import numpy as np
 from kpiloop.detectors.contract import State
 from kpiloop.detectors.telemetry.changes import habits_of
 from kpiloop.detectors.telemetry.checks import FROZEN, OFFSET, RELATION, SUDDEN
-from kpiloop.detectors.telemetry.rules import Rules, Spans
-from kpiloop.detectors.telemetry.vectors import MAX_UNITS, STEADY, TINY, scale_of
+from kpiloop.detectors.telemetry.tuning import Spans, Tuning
+from kpiloop.detectors.telemetry.vectors import MAX_REACH, STEADY, TINY, scaling_of
 from kpiloop.domain.arrays import Flags, Floats
 
 FOLDS = 4
-EXCEEDED = 3  # smoothings: for how long training may lie above an edge
-FROZEN_HEIGHT = 2
+EXCEEDED = 3  # smoothings: for how long training may lie above a control limit
+FROZEN_SCORE = 2
 RENEWED = 1 - 1 / np.e  # the share of a mean of plain noise that is new after one smoothing
 CALM = 1 / 3  # the share of periods that count as calm
-LEAST_EDGE = 1.3  # times the median norm, since units are only estimates
+LEAST_LIMIT = 1.3  # times the median norm, since scales are only estimates
 
 
 class Scaled(NamedTuple):
-    unit: Floats  # infinite for a variable that was hardly seen
-    sizes: Floats  # in that unit and bounded, with 0 where they are missing
-    moving: Flags  # a constant has no spread, so its unit is given
+    scale: Floats  # infinite for a variable that was hardly seen
+    sizes: Floats  # divided by that and bounded, with 0 where they are missing
+    moving: Flags  # a constant has no spread, so its scale is given
 
 
 class Fit(NamedTuple):
@@ -31,7 +31,7 @@ class Fit(NamedTuple):
     own: State
     weights: Floats
     stride: int
-    rules: Rules
+    tuning: Tuning
     spans: Spans
 
     def levels(self, vectors: Floats, centres: Floats | None = None) -> None:
@@ -42,66 +42,68 @@ class Fit(NamedTuple):
         finest = np.fmax(np.abs(median) * STEADY, TINY)
 
         offsets = self._scaled(smooth - _profile(own["profile"], smooth, median, vectors[:, -1]), finest)
-        self._calibrate(OFFSET, offsets, self.rules.offset)
+        self._calibrate(OFFSET, offsets, self.tuning.offset)
         change = np.sqrt(habits["square"])
-        own["units"][OFFSET] = np.maximum(own["units"][OFFSET], self.rules.least * change)
-        own["spread"][:] = 3 * np.hypot(np.where(offsets.moving, offsets.unit, 0), change)
+        own["scales"][OFFSET] = np.maximum(own["scales"][OFFSET], self.tuning.least * change)
+        own["spread"][:] = 3 * np.hypot(np.where(offsets.moving, offsets.scale, 0), change)
 
         deviations = self._scaled(smooth - (median if centres is None else centres), finest)
-        own["centre"][:], own["scale"][:] = median if centres is None else np.nan, deviations.unit
-        own["relations"][:], left = _relations(deviations.sizes, self.rules.ridge)
+        own["centre"][:], own["dispersion"][:] = median if centres is None else np.nan, deviations.scale
+        own["relations"][:], left = _relations(deviations.sizes, self.tuning.ridge)
         wandering = self._wandering(deviations.sizes)
         own["doubt"][:] = deviations.moving * wandering / (wandering + 1)
         # A variable's wandering stays in its residual, as far as the others do not explain it.
         unexplained = np.minimum(_squares(left) / (_squares(deviations.sizes) + TINY), 1)
         self._calibrate(
-            RELATION, self._scaled(left + 0 * smooth, 1), self.rules.relation, unexplained * wandering
+            RELATION, self._scaled(left + 0 * smooth, 1), self.tuning.relation, unexplained * wandering
         )
 
     def changes(self, norms: Floats) -> None:
-        """The edge lies between a typical period's greatest change, which faults raise where they are
+        """The limit lies between a typical period's greatest change, which faults raise where they are
         frequent, and what a typical block predicts for it, which they hardly touch."""
-        own, rules = self.own, self.rules
+        own, tuning = self.own, self.tuning
         periods, usual = own["learnt"][0] / self.spans.period, float(np.median(norms))
         greatest = own["greatest"][: max(int(periods), 1), : int(periods * own["greatest"].shape[1]) + 1]
         calm, typical = np.quantile(greatest.max(axis=1), [CALM, 0.5])
         seen, block = (np.sqrt(max(one**2 - usual**2, 0)) for one in (typical, np.median(greatest)))
-        edge = np.hypot(usual, np.sqrt(seen * block * greatest.shape[1] ** rules.tail))
-        self._set_edge(SUDDEN, usual, max(edge, rules.calm * calm, self._noise(habits_of(own)["square"] > 0)))
-        own["edges"][FROZEN] = 1 / FROZEN_HEIGHT
+        limit = np.hypot(usual, np.sqrt(seen * block * greatest.shape[1] ** tuning.tail))
+        self._set_limit(
+            SUDDEN, usual, max(limit, tuning.calm * calm, self._noise(habits_of(own)["square"] > 0))
+        )
+        own["limits"][FROZEN] = 1 / FROZEN_SCORE
 
     def _scaled(self, residuals: Floats, finest: Floats | float) -> Scaled:
-        centre, unit, reach = scale_of(residuals)
-        moving = reach == MAX_UNITS
-        unit = np.where(np.isnan(centre), np.inf, np.where(moving, unit, finest)).astype(np.float32)
+        centre, scale, reach = scaling_of(residuals)
+        moving = reach == MAX_REACH
+        scale = np.where(np.isnan(centre), np.inf, np.where(moving, scale, finest)).astype(np.float32)
         with np.errstate(over="ignore"):
-            sizes = (residuals / unit).clip(-self.rules.most, self.rules.most)
-        return Scaled(unit, np.where(np.isnan(sizes), np.float32(0), sizes), moving)
+            sizes = (residuals / scale).clip(-self.tuning.most, self.tuning.most)
+        return Scaled(scale, np.where(np.isnan(sizes), np.float32(0), sizes), moving)
 
     def _calibrate(self, check: int, residuals: Scaled, margin: float, wandering: Floats | float = 0) -> None:
-        unit, sizes, moving = residuals
+        scale, sizes, moving = residuals
         wider = np.sqrt(np.maximum(_squares(sizes) / len(sizes), 1))  # a short training shows a short range
-        unit, sizes = unit * wider, sizes / wider
-        self.own["units"][check] = unit * (1 + moving * np.maximum(self._wandering(sizes), wandering))
+        scale, sizes = scale * wider, sizes / wider
+        self.own["scales"][check] = scale * (1 + moving * np.maximum(self._wandering(sizes), wandering))
         share = min(EXCEEDED * self.spans.smoothing / self.stride / len(sizes), 0.5)
         median, reached = np.quantile(np.sqrt(sizes**2 @ self.weights**2), [0.5, 1 - share])
-        self._set_edge(check, median, max(margin * reached, self._noise(moving)))
+        self._set_limit(check, median, max(margin * reached, self._noise(moving)))
 
-    def _set_edge(self, check: int, median: float, edge: float) -> None:
+    def _set_limit(self, check: int, median: float, limit: float) -> None:
         self.own["usual"][check] = median
-        self.own["edges"][check] = np.sqrt(max(edge, LEAST_EDGE * median) ** 2 - median**2)
+        self.own["limits"][check] = np.sqrt(max(limit, LEAST_LIMIT * median) ** 2 - median**2)
 
     def _noise(self, moving: Flags) -> float:
         """A norm that plain noise hardly ever reaches."""
-        return float(np.linalg.norm(self.weights[moving]) + self.rules.noise * self.weights.max())
+        return float(np.linalg.norm(self.weights[moving]) + self.tuning.noise * self.weights.max())
 
     def _wandering(self, sizes: Floats) -> Floats:
-        """How many units wider: a variable that wanders, as a temperature does, has shown only a part of
-        its range in training."""
+        """How much wider its scale must be: a variable that wanders, as a temperature does, has shown
+        only a part of its range in training."""
         lag = max(int(self.spans.smoothing / self.stride), 1)
         renewed = _squares(sizes[lag:] - sizes[:-lag]) / (2 * len(sizes) * sizes.var(axis=0) + TINY)
         slow = np.maximum(1 - renewed / RENEWED, 0)  # the share of its variance that is not plain noise
-        return np.asarray((slow * self.rules.wander / np.maximum(renewed * len(sizes) / lag, 1)) ** 2)
+        return np.asarray((slow * self.tuning.wander / np.maximum(renewed * len(sizes) / lag, 1)) ** 2)
 
 
 def running_means(smooth: Floats) -> Floats:

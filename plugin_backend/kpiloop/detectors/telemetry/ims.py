@@ -9,12 +9,12 @@ from pydantic import Field, model_validator
 from kpiloop.detectors.contract import Scores, State
 from kpiloop.detectors.telemetry import boxes, deviations, mms
 from kpiloop.detectors.telemetry.training import TelemetryDetector, cheapest_line, present
-from kpiloop.detectors.telemetry.vectors import LOOKBACK, scale_of, scaled, with_changes
+from kpiloop.detectors.telemetry.vectors import LOOKBACK, scaled, scaling_of, with_changes
 from kpiloop.domain.arrays import Flags, Floats, Ints
 from kpiloop.domain.calendar import Clock
 
 NEIGHBOURS = 0.01  # the default k, as a share of the training vectors
-UNUSUAL = 0.8  # the height from which a vector waits before it is trained on
+UNUSUAL = 0.8  # the normalised distance from which a vector waits before it is trained on
 RECALIBRATED = 7  # fits: how often MMS is set again, which takes longer than IMS
 
 
@@ -58,7 +58,7 @@ class ImsMms(TelemetryDetector):
     def blank_model(self) -> State:
         return {
             "calibration": np.array(0),  # the fit at which MMS is set again
-            "scale": np.zeros((3, self.columns), np.float32),
+            "scaling": np.zeros((3, self.columns), np.float32),
             "nominal": np.zeros(len(mms.RANKS) + 1),
             **self.learn(np.zeros((1, self.columns), np.float32)),
             **deviations.fresh(len(self.variables)),
@@ -81,61 +81,61 @@ class ImsMms(TelemetryDetector):
         return vectors, unusual
 
     def fit(self, own: State, vectors: Floats, stride: int) -> None:
-        own["scale"][:], own["new_normal"][:] = scale_of(vectors), np.nan
-        units = scaled(vectors, own["scale"], self.weights)
-        for name, array in self.learn(units).items():
+        own["scaling"][:], own["new_normal"][:] = scaling_of(vectors), np.nan
+        points = scaled(vectors, own["scaling"], self.weights)
+        for name, array in self.learn(points).items():
             own[name][...] = array
         if own["fits"] >= own["calibration"]:
-            own["nominal"][:] = mms.distribution(self._held_out(units, stride), self.min_width)
+            own["nominal"][:] = mms.distribution(self._held_out(points, stride), self.min_width)
             own["calibration"][...] = own["fits"] + RECALIBRATED
 
     def adjust(self, own: State, nominal: Sequence[Floats], anomalous: Sequence[Floats]) -> None:
-        def units(vectors: Floats) -> Floats:
-            return scaled(vectors, own["scale"], self.weights)
+        def standardised(vectors: Floats) -> Floats:
+            return scaled(vectors, own["scaling"], self.weights)
 
         def alarmed(distances: Floats, line: float) -> Flags:
             return self.mms.score(own["nominal"], distances, np.zeros(1), line)[0] > line
 
         vectors = self.archive.training_vectors(own)
-        held_out = self._held_out(units(vectors), max(sum(map(len, nominal)) // len(vectors), 1))
-        examples = [self.measure(own, units(self.run(own, one)[0]))[0] for one in anomalous]
+        held_out = self._held_out(standardised(vectors), max(sum(map(len, nominal)) // len(vectors), 1))
+        examples = [self.measure(own, standardised(self.run(own, one)[0]))[0] for one in anomalous]
         own["nominal"][-1] *= cheapest_line(alarmed, held_out, examples, self.mms.cost)
 
     def accept(self, own: State) -> None:
         own["new_normal"][:] = own["odds"][:] = own["calibration"][...] = 0
 
-    def _held_out(self, units: Floats, stride: int) -> Floats:
+    def _held_out(self, points: Floats, stride: int) -> Floats:
         """The distances of alternate periods from the others.
 
         Shorter stretches would lie too near their neighbours, and make new vectors look odd.
         """
-        odd = np.arange(len(units)) // max(min(self.period // stride, len(units) // 7), 1) % 2 == 1
-        distances = np.empty(len(units))
+        odd = np.arange(len(points)) // max(min(self.period // stride, len(points) // 7), 1) % 2 == 1
+        distances = np.empty(len(points))
         for half in odd, ~odd:
-            distances[half] = self.measure(self.learn(units[~half]), units[half])[0]
+            distances[half] = self.measure(self.learn(points[~half]), points[half])[0]
         return distances
 
     def _fill(self, own: State, vectors: Floats, ticks: Ints, line: float, out: Scores, rows: Ints) -> Flags:
         """Fill in these rows of one entity's scores, and say which vectors must wait."""
-        units = scaled(vectors, own["scale"], self.weights)
-        distances, nearest = self.measure(own, units)
+        points = scaled(vectors, own["scaling"], self.weights)
+        distances, nearest = self.measure(own, points)
         distances = distances.astype(np.float64)
         if new_normal := not np.isnan(own["new_normal"][0]):
             distances = _from_new_normal(own, distances)
-        heights = mms.heights(own["nominal"], distances)
+        normalised = mms.normalised(own["nominal"], distances)
         score, odds = self.mms.score(own["nominal"], distances, own["odds"], line)
-        centre, unit, _ = own["scale"]
+        centre, scale, _ = own["scaling"]
         deviation = deviations.compare(
-            vectors, units, nearest, centre, unit / np.where(self.weights, self.weights, 1)
+            vectors, points, nearest, centre, scale / np.where(self.weights, self.weights, 1)
         )
-        deviations.add_history_signals(own, deviation, heights, ticks, self.period)
+        deviations.add_history_signals(own, deviation, normalised, ticks, self.period)
 
         assert out.shares is not None
         out.score[rows, 0], out.level[rows, 0] = score, mms.levels(score, odds, line)
-        out.signals[rows, 0] = np.column_stack([heights, odds / (1 + odds), deviation.signals])
+        out.signals[rows, 0] = np.column_stack([normalised, odds / (1 + odds), deviation.signals])
         out.expected[rows], out.shares[rows] = deviation.expected, deviation.shares
-        out.spread[rows] = unit[: len(self.variables)] / 2
-        return (heights > UNUSUAL) & (not new_normal)
+        out.spread[rows] = scale[: len(self.variables)] / 2
+        return (normalised > UNUSUAL) & (not new_normal)
 
 
 def _from_new_normal(own: State, distances: Floats) -> Floats:

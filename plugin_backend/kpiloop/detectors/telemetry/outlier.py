@@ -63,10 +63,15 @@ class Outlier(ImsMms):
             self.parameters["random_state"] = 0
         if "novelty" in allowed:
             self.parameters["novelty"] = True
+        self._try_parameters()
+
+    def _try_parameters(self) -> None:
+        """Only a fit checks them, and the first real one may be a week away."""
         try:
-            self.model(**self.parameters)._validate_params()  # now, and not when training is over
+            self.model(**self.parameters).fit(np.empty((0, 1)))
         except ValueError as error:
-            raise InvalidInput(f"detector.parameters: {error}") from None
+            if isinstance(error, TypeError):  # a bad parameter is both, and the lack of vectors is not
+                raise InvalidInput(f"detector.parameters: {error}") from None
 
     def learn(self, vectors: Floats) -> State:
         return {**super().learn(vectors), "fitted_to": _padded(vectors)}

@@ -7,13 +7,13 @@ import numpy as np
 from kpiloop.detectors.contract import Scores, State
 from kpiloop.detectors.telemetry import changes, checks
 from kpiloop.detectors.telemetry.fitting import Fit, running_means
-from kpiloop.detectors.telemetry.rules import Rules, Spans
 from kpiloop.detectors.telemetry.training import TelemetryDetector, cheapest_line
+from kpiloop.detectors.telemetry.tuning import Spans, Tuning
 from kpiloop.domain.arrays import Flags, Floats
 from kpiloop.domain.calendar import Clock
 from kpiloop.domain.time import DAY, MINUTE
 
-RULES = Rules()
+TUNING = Tuning()
 SLOTS = 48  # of the daily profile,
 DAILY = 3 * DAY  # which needs this much training
 FEW = 6  # samples: the least patience, and the shortest block of a period
@@ -25,12 +25,12 @@ class Residuals(TelemetryDetector):
 
     def __init__(self, step: int, variables: tuple[str, ...], options: TelemetryDetector.Options) -> None:
         super().__init__(step, variables, options)
-        self.rules = rules = Rules(*map(float, RULES))
-        smoothing = max(rules.smoothing * min(MINUTE / step, 1) // 1, 1)
-        patience = max(rules.patience * MINUTE / step, FEW)
+        self.tuning = tuning = Tuning(*map(float, TUNING))
+        smoothing = max(tuning.smoothing * min(MINUTE / step, 1) // 1, 1)
+        patience = max(tuning.patience * MINUTE / step, FEW)
         self.spans = Spans(*map(float, (smoothing, patience, self.period, self.archive.span)))
         self.slots = min(SLOTS, DAY // step) if self.training >= DAILY else 1
-        self.memory = int(rules.lately) * step
+        self.memory = int(tuning.lately) * step
 
     @property
     def columns(self) -> int:
@@ -48,13 +48,13 @@ class Residuals(TelemetryDetector):
     ) -> tuple[Floats, Flags]:
         """Once trained, every vector waits, or the baseline would follow a slow drift."""
         days = clock.day + (clock.slot + 0.5) * self.step / DAY if clock else np.full(len(values), np.nan)
-        marks, constants = (excluded, ~excluded & np.isfinite(own["due"])), (self.rules, self.spans)
+        marks, constants = (excluded, ~excluded & np.isfinite(own["due"])), (self.tuning, self.spans)
         found = changes.follow(own, values, days, marks, *constants)
         vectors = checks.judge(own, found, days, marks, self.weights, line, constants, out)
         return vectors, np.full(len(values), bool(own["fits"]))
 
     def fit(self, own: State, vectors: Floats, stride: int, centres: Floats | None = None) -> None:
-        fit = Fit(own, self.weights, stride, self.rules, self.spans)
+        fit = Fit(own, self.weights, stride, self.tuning, self.spans)
         fit.levels(vectors, centres)
         fit.changes(vectors[:, -2])
 
@@ -68,7 +68,7 @@ class Residuals(TelemetryDetector):
             [self.run(own, one)[1].score[:, 0] for one in some] for some in (nominal, anomalous)
         )
         line = cheapest_line(np.greater, np.concatenate(usual), examples)
-        own["edges"][[checks.OFFSET, checks.RELATION, checks.SUDDEN]] *= line
+        own["limits"][[checks.OFFSET, checks.RELATION, checks.SUDDEN]] *= line
 
     def accept(self, own: State) -> None:
         checks.accept(own)

@@ -24,7 +24,7 @@ MIN_PERIOD = 8  # steps
 # In periods, which are days unless training is short:
 WAIT = 3  # how long an unusual vector waits before it is trained on
 ARCHIVED = 21  # how far back the archive reaches, at the least
-ADJUSTMENTS = np.geomspace(1 / 4, 4, 33)  # the factors by which anomalous runs may move the edge
+ADJUSTMENTS = np.geomspace(1 / 4, 4, 33)  # the factors by which anomalous runs may move the limit
 
 
 class TelemetryDetector(Detector):
@@ -84,7 +84,7 @@ class TelemetryDetector(Detector):
         return past
 
     def trained(self, nominal: Sequence[Floats], anomalous: Sequence[Floats] = ()) -> State:
-        """Only a RESET trains it again. Anomalous stretches move the edge, and leave the model as it is."""
+        """Only a RESET trains it again. Anomalous stretches move the limit, and leave the model as it is."""
         state = self._trained([(values, None) for values in nominal])
         if anomalous:
             self.adjust(_entity(state, 0), nominal, anomalous)
@@ -142,7 +142,7 @@ class TelemetryDetector(Detector):
 
     @abstractmethod
     def adjust(self, own: State, nominal: Sequence[Floats], anomalous: Sequence[Floats]) -> None:
-        """Move the edge by these stretches of values, after a fit to the nominal ones."""
+        """Move the limit by these stretches of values, after a fit to the nominal ones."""
 
     @abstractmethod
     def accept(self, own: State) -> None:

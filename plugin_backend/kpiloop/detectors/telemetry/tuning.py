@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 
-class Rules(NamedTuple):
+class Tuning(NamedTuple):
     # Sudden changes
     lately: float = 100  # samples whose changes show how restless a variable is now
-    routine: float = 1 / 3  # a unit is at least this share of the change at this time on both days before
-    jump: float = 6  # units from which a change is remembered, so that the way back is no new event
+    routine: float = 1 / 3  # a scale is at least this share of the change at this time on the days before
+    jump: float = 6  # times its scale: such a change is remembered, so that the way back is no new event
     tail: float = 0.4  # the greatest change grows with this power of the time that is watched
-    calm: float = 1.1  # the edge is at least this many times the greatest change of a calm day
+    calm: float = 1.1  # the limit is at least this many times the greatest change of a calm day
     # Values that hold still
     window: float = 15  # samples: how long is still, and how long a commanded step is followed
     command: float = 0.8  # the share of a commanded value's moves that come after holding still
@@ -18,13 +18,13 @@ class Rules(NamedTuple):
     # Lasting residuals
     smoothing: float = 15  # samples, or minutes if those are fewer
     ridge: float = 0.2
-    wander: float = 12  # a slow variable's unit doubles if training saw only so many independent values
-    least: float = 0.25  # an offset's unit is at least this share of the usual change: sensors creep
-    offset: float = 1.5  # the edges, as multiples of a height that training seldom reached
+    wander: float = 12  # a slow variable's scale doubles if training saw only so many independent values
+    least: float = 0.25  # an offset's scale is at least this share of the usual change: sensors creep
+    offset: float = 1.5  # the control limits, as multiples of a norm that training seldom reached
     relation: float = 0.9
     # Every check
-    most: float = 30  # units that one variable can count
-    noise: float = 4  # units: no edge is nearer than this to the norm of plain noise
+    most: float = 30  # the greatest standardised residual of one variable
+    noise: float = 4  # no control limit is nearer than this to the norm of plain noise
     # The alarm
     hold: float = 0.7  # the share of the alert line above which it stays on
     back: float = 0.5  # the share of a lasting residual below which the values are back
