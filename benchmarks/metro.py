@@ -5,7 +5,6 @@ python -m benchmarks.metro [--cells N ...] [--kpis N] [--step 15m] [--days N] [-
 """
 
 import argparse
-import gc
 import json
 import logging
 import multiprocessing
@@ -103,8 +102,8 @@ def compare(work: str, ours: Cost, bare: Cost, packed: Cost) -> None:
     report("    CPU", f"service {ours.service:.2f} s, {others}")
 
 
-def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
-    """The last two are the ids of InfluxDB's process, and of the scheduler's and the workers'."""
+def backend(config: Config, days: int, influxdb: int, dask: list[int], restarted: bool) -> None:
+    """`influxdb` and `dask` are the ids of their processes: the scheduler's, and then the workers'."""
     (monitor,), cluster = config.monitors, wiring.open_cluster(config)
     clock, influx = SimulatedClock(END - CYCLES * monitor.step + MINUTE), InfluxClient(config.influxdb)
     fields = open_source(monitor, config.influxdb).plan.variables.fields
@@ -126,12 +125,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
     def downloads(start: int, end: int) -> list[Cost]:
         return [cost(download, config, fields, start, end, accept) for accept in (JSON, MESSAGEPACK)]
 
-    def start() -> Loop:
-        return Loop(
-            store, [(monitor, [wiring.feed_of(open_source(monitor, config.influxdb), cluster)])], clock
-        )
-
-    def turn(loop: Loop) -> None:
+    def turn() -> None:
         cycle(loop.scorers[monitor.name])
         Pager(loop, influx, config).page()
 
@@ -145,24 +139,23 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
         with store.read() as db:
             return db.scalar(select(func.count()).select_from(tables.anomalies))
 
-    with closing(Store(config.data_dir)) as store:
+    def first_start() -> None:
         report("  memory at the start", f"{peak_memory():.2f} GB")
-        bare, loop, began = downloads(END - days * DAY, monitor.floor(clock.now)), start(), time.time()
-        compare("first start", cost(turn, loop), *bare)
+        bare, began = downloads(END - days * DAY, monitor.floor(clock.now)), time.time()
+        compare("first start", cost(turn), *bare)
         for first in said[:1]:
             report("    first progress", f"after {first.created - began:.1f} s: {first.getMessage()}")
         report("    stored", f"{anomalies():,} anomalies")
-        del loop  # with its state
-        gc.collect()
-        loop = start()
-        report("  restart", f"{cost(turn, loop).wall:.1f} s")
+
+    def live_cycles() -> None:
+        report("  restart", f"{cost(turn).wall:.1f} s")
         costs, moved, known = [], [], anomalies()
         for _ in range(CYCLES):
             clock.now += monitor.step
             closed = monitor.floor(clock.now)
             bare = downloads(closed - monitor.step - monitor.late_window, closed)
             before = traffic() if cluster else []
-            costs.append([cost(turn, loop), *bare])
+            costs.append([cost(turn), *bare])
             moved.append([b - a for a, b in zip(before, traffic() if cluster else [], strict=True)])
         compare("live cycle", *(Cost(*each) for each in np.median(costs, axis=0)))
         report("    stored", f"{(anomalies() - known) // CYCLES:,} new anomalies")
@@ -176,7 +169,13 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int]) -> None:
             for kind in ("checkpoint", "db")
         }
         report("  on disk", f"checkpoint {sizes['checkpoint']:.3f} GB, store {sizes['db']:.3f} GB")
-        report("  peak memory", f"{peak_memory():.2f} GB", "2 GB", peak_memory() < 2)
+
+    with closing(Store(config.data_dir)) as store:
+        loop = Loop(
+            store, [(monitor, [wiring.feed_of(open_source(monitor, config.influxdb), cluster)])], clock
+        )
+        (live_cycles if restarted else first_start)()
+        report("    peak memory", f"{peak_memory():.2f} GB", "2 GB", peak_memory() < 2)
         if cluster:
             report(
                 "    the scheduler and each worker", ", ".join(f"{peak_memory(one):.2f} GB" for one in dask)
@@ -221,12 +220,13 @@ def run(server: InfluxServer, monitor: Monitor, database: str, days: int, worker
         settings = server.settings(database, timeout="5m")
         config = Config(influxdb=settings, data_dir=folder, monitors=(monitor,), cluster=address)
         # Spawned, so that the simulation's memory is not counted as the backend's.
-        arguments = config, days, server.process.pid, others
-        process = multiprocessing.get_context("spawn").Process(target=backend, args=arguments)
-        process.start()
-        process.join()
-        if process.exitcode:
-            raise SystemExit(process.exitcode)
+        for restarted in False, True:
+            arguments = config, days, server.process.pid, others, restarted
+            process = multiprocessing.get_context("spawn").Process(target=backend, args=arguments)
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise SystemExit(process.exitcode)
 
 
 if __name__ == "__main__":

@@ -92,6 +92,7 @@ def feed_of(source: InfluxSource, cluster: "Cluster | None") -> Feed:
         period_start=source.floor,
         totals=lambda: sorted(source.plan.totals),
         read_variable=source.read_variable,
+        earliest=source.earliest,
         received=lambda: source.received,
     )
     if cluster is None or not is_divisible(source.monitor):

@@ -172,6 +172,14 @@ def test_one_variable_reads_as_it_does_among_all(network):
             assert_array_equal(one.volumes[..., -1], whole.volumes[:1, :, column])
 
 
+def test_history_begins_with_the_first_point_of_any_entity_and_field(network):
+    network.write((A, 9 * HOUR, {"x": 1.0}), (B, 5 * HOUR + MINUTE, {"y": 1.0}), (B, 9 * HOUR, {"x": 1.0}))
+    source, end = network.source(), START + 10 * HOUR
+    for entity in source.read(START, end).entities:
+        assert source.earliest(START, end, entity) == START + 5 * HOUR
+        assert source.earliest(START, START + HOUR, entity) == START + HOUR
+
+
 def test_too_many_series_are_refused(network, monkeypatch):
     monkeypatch.setattr(gridding, "MOST_SERIES", 3)
     network.write((A, 0, {"x": 1.0, "y": 1.0}), (B, 0, {"x": 1.0}))

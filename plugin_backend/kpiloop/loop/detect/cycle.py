@@ -101,8 +101,10 @@ def _read_and_score(
     monitor, start = scorer.monitor, stream.settled
     final, decided = (feed.floor(monitor, stored[0]), stored[1]) if stored else (start, start)
     reader = Reader(feed.read_by(stream.shards), monitor, stream.series)
-    slices, began = Slices(scorer, feed, stream, final, decided), monotonic()
     frontier = reader.frontier(max(stream.frontier, final), closed, searched=bool(stream.cycled))
+    if not (stream.entities or stored):
+        start = final = stream.settled = stream.frontier = reader.beginning(start, frontier)
+    slices, began = Slices(scorer, feed, stream, final, decided), monotonic()
     wait, progress = reader.longest_wait, Progress(scorer, start, frontier)
     is_behind = frontier - start > wait + 2 * monitor.gap and feed.extent is None
     for grid in reader.slices(start, frontier, [final], wait, progress.note if is_behind else None):

@@ -13,11 +13,13 @@ from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, WEEK
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.detect.shards import Shards
+from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
 RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 46_000_000
 WORTH_A_SLICE = 2_000_000  # values
-CLUSTER_STEPS = 64  # at least, in a slice whose samples stay on the workers
+# In a slice of more series than one machine takes. Up to there a cluster cuts the same, to give the same ids.
+CLUSTER_STEPS = 64
 # How far back a cycle looks for the newest sample: from an hour to a week.
 AWAITED_STEPS = 2000
 
@@ -34,6 +36,7 @@ class Feed:
     period_start: Callable[[int], int] | None = None  # of a live source that follows its stamps
     totals: Callable[[], list[str]] = list  # the fields that it reads as running totals
     read_variable: Callable[[int, int, Entity, str], Grid] | None = None  # if quicker than reading all
+    earliest: Callable[[int, int, Entity], int] | None = None  # if quicker than reading empty slices
     received: Callable[[], int] = int  # a count of values that rises while a long read is under way
     shards: Callable[[], Shards] = Shards  # makes a place for those of a new stream
     workers: Callable[[], list[Worker]] = list  # of the cluster on which that place is
@@ -118,6 +121,12 @@ class Reader:
             end, span = grid.start, self._span()
         return known
 
+    def beginning(self, start: int, end: int) -> int:
+        """A time before which there is no sample, once `frontier` has found some."""
+        if self.feed.earliest and self._newest and self.series <= MOST_SERIES:
+            return self.feed.earliest(start, end, self._newest.entities[0])
+        return start
+
     @property
     def longest_wait(self) -> int:
         """How long samples stay unsettled at most, while most entities are behind the newest one."""
@@ -187,5 +196,5 @@ class Reader:
         # Rates with their volumes take twice the memory of plain fields.
         values = RECORDED_VALUES if self.feed.extent else QUERIED_VALUES // (1 + self._has_volumes)
         steps = min(values // self.series, most) if self.series else min(96 + 32 * self._reads, 1024)
-        steps = max(steps, CLUSTER_STEPS) if self.feed.workers() else steps
+        steps = CLUSTER_STEPS if self.series > MOST_SERIES else steps
         return max(steps * self.monitor.step, self.monitor.late_window + 3 * self.monitor.step)

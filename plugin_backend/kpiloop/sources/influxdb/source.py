@@ -168,6 +168,17 @@ class InfluxSource(ABC):
         with self.lock:
             return self.gridder.grid(plan.variables, tables, start, length, entity)
 
+    def earliest(self, start: int, end: int, entity: Entity) -> int:
+        """The first period with a point, or else the end. Asking about all entities takes as long where
+        they have none, so they are asked only about the time before this one's first point."""
+        plan, step = self.plan, self.monitor.step
+        for tags in self._tags_of(entity), {}:
+            requests = [request._replace(edge="first") for request in self._requests(plan, tags)]
+            tables = self._points(plan, requests, start, end) if start < end else []
+            first = min((int(table.times.min()) for table in tables), default=end)
+            end = first - (first - start) % step
+        return end
+
     def spans(self, start: int, end: int) -> dict[Entity, tuple[int, int]]:
         plan = self.plan
         requests = self._requests(plan, {})
