@@ -5,9 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import SECOND, iso, roughly
-from kpiloop.domain.words import some
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.monitors import Loop
 from kpiloop.loop.review.details import tag_keys
@@ -21,7 +19,7 @@ from kpiloop.loop.review.views import (
     VariableView,
     WorkerView,
 )
-from kpiloop.store import gaps, incidents, monitors, renaming
+from kpiloop.store import incidents, monitors, renaming
 
 
 def describe(loop: Loop, name: str) -> MonitorView:
@@ -48,7 +46,7 @@ def health(loop: Loop) -> Health:
             unscored = [Unscored(entity=x[0], variable=x[1], why=x[2]) for x in monitors.unscored(db, name)]
             since = _stale_since(db, loop, name, state.newest)
             word, problem = _judge(loop, name, state, since)
-            if word == "ok" and (problem := _unwatched(db, loop.monitors[name], state.newest, unscored)):
+            if word == "ok" and (problem := _unwatched(unscored)):
                 word = "partial"
             listed.append(
                 MonitorStatus(
@@ -84,16 +82,9 @@ def _stale_since(db: Connection, loop: Loop, name: str, newest: int | None) -> i
     )  # `newest` follows the few that are left, once the rest are long gone
 
 
-def _unwatched(db: Connection, monitor: Monitor, newest: int, unscored: Sequence[Unscored]) -> str:
-    """What the source leaves out, and the variables that have stopped everywhere. No incident shows these."""
-    settled = newest - monitor.late_window
-    stopped = gaps.of_variables(db, monitor.name, settled - monitor.gap, settled)
-    problems = [f"{x.why[0].upper()}{x.why[1:]}." for x in unscored if not x.entity][:1]
-    if stopped:
-        names, since = some([gap.variable for gap in stopped], 5), iso(max(gap.start for gap in stopped))
-        advice = "Check the collector, or add what is gone for good to exclude."
-        problems.append(f"No entity has had a sample of {names} since {since}. {advice}")
-    return " ".join(problems)
+def _unwatched(unscored: Sequence[Unscored]) -> str:
+    """What is lacking on every entity."""
+    return " ".join([f"{x.why[0].upper()}{x.why[1:]}." for x in unscored if not x.entity][:3])
 
 
 def _judge(loop: Loop, name: str, state: Row[Any], stale_since: int | None) -> tuple[State, str]:

@@ -55,11 +55,5 @@ def during(db: Connection, monitor: str, start: int, end: int) -> list[Gap]:
     return [Gap(*row) for row in db.execute(query)]
 
 
-def of_variables(db: Connection, monitor: str, start: int, end: int) -> list[Gap]:
-    """Those that last from one time to the other."""
-    whole = gaps.c.monitor == monitor, gaps.c.variable != "", gaps.c.start <= start, gaps.c.end >= end
-    return [Gap(*row) for row in db.execute(GAPS.where(*whole).order_by(gaps.c.variable))]
-
-
 def expire(db: Connection, monitor: str, before: int) -> None:
     db.execute(delete(gaps).where(gaps.c.monitor == monitor, gaps.c.end <= before))

@@ -8,7 +8,10 @@ import pytest
 from kpiloop.domain.anomalies import FEED
 from kpiloop.domain.grid import Entity
 from kpiloop.domain.time import MINUTE
+from kpiloop.domain.works import Works
+from kpiloop.loop.review import works
 from kpiloop.service.status import health
+from tests.network import KPIS
 
 FOR_GOOD = range(10_000)
 
@@ -191,6 +194,33 @@ def test_a_kpi_that_stops_everywhere_is_named_and_its_backlog_is_scored(network,
     ]
     assert not net.decisions()
     assert status(net).state == "ok"
+
+
+def test_a_telemetry_channel_that_stops_everywhere_is_named_even_after_a_restart(network):
+    net = network(kind="telemetry").run()
+    net.scale(np.nan, 0, range(36), "drops")
+    net.scale(np.nan, slice(None), range(24), "users")
+    net.run(16, each=4).restart()
+    assert status(net.run()).state == "partial"
+    assert "of users since 2026-06-22T10:00" in status(net).problem
+    assert status(net.run(12, each=4)).state == "ok"
+
+
+def test_a_slow_or_muted_variable_has_not_stopped(network):
+    net = network()
+    net.values[:, np.arange(net.values.shape[1]) % 12 > 0, 1] = np.nan
+    with net.run().store.write() as db:
+        works.plan(db, net.monitor, "key", Works({}, net.now(), net.at(999), variable="drops"), net.now())
+    assert {status(net.run(2, each=2)).state for _ in range(8)} == {"ok"}
+
+
+@pytest.mark.parametrize("kind", ["kpi", "telemetry"])
+@pytest.mark.parametrize(("named", "state"), [({"variables": list(KPIS)}, "partial"), ({}, "ok")])
+def test_a_field_that_never_had_a_sample_is_missed_if_the_config_names_it(network, kind, named, state):
+    net = network(kind=kind, **named)
+    net.values[:, :, 1] = np.nan
+    assert status(net.run()).state == state
+    assert ("of users in the history" in status(net).problem) == bool(named)
 
 
 def test_a_monitor_is_not_green_while_its_source_leaves_out_what_the_config_names(network):

@@ -23,7 +23,7 @@ from kpiloop.store import rescoring
 from kpiloop.store.blobs import pack_traces, unpack_traces
 
 log = logging.getLogger(__name__)
-FORMAT = 12  # a checkpoint of another format is rebuilt from history
+FORMAT = 13  # a checkpoint of another format is rebuilt from history
 # All of the state changes in every cycle, so checkpoints are kept cheap by being rare. An old one costs only
 # that more samples are read again after a crash.
 SHARE_OF_TIME = 0.001
@@ -105,7 +105,7 @@ def _save(path: Path, fingerprint: str, stream: Stream, shared: State) -> None:
                     "carried": pack_traces(stream.carried),
                 }
                 write("stream", {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()})
-                write("stream", {"latest": stream.latest_settled})
+                write("stream", {"latest": stream.latest_settled, "last_samples": stream.last_samples})
                 write("silence", stream.silence.state)
                 write("shared", shared)
             file.flush()
@@ -134,6 +134,7 @@ def _load(scorer: Scorer, feed: Feed, latest: int) -> Stream | None:
         stream = Stream(scorer.monitor, scorer.detector, header["settled"], scorer.nominal.begin, shards)
         stream.arrange([Entity(*entity) for entity in header["entities"]])
         stream.latest = stream.latest_settled = saved["stream/latest"]
+        stream.last_samples = saved["stream/last_samples"]
         stream.carried = unpack_traces(saved["stream/carried"].tobytes())
         stream.silence.state, shared = read("silence"), read("shared")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import format_duration, iso
+from kpiloop.domain.words import some
 from kpiloop.domain.works import Works, under_works
 from kpiloop.loop.detect.shard import SCORED, SEEN
 from kpiloop.loop.detect.stream import Stream
@@ -34,6 +35,27 @@ def unscored(stream: Stream, planned: Sequence[Works], since: int) -> tuple[int,
                 why += f" with {settings.denominator} of at least {settings.min_volume:g}"
         listed.append((entity.name, variable, why))
     return len(rows), listed
+
+
+def stopped(stream: Stream, planned: Sequence[Works]) -> list[str]:
+    """Names the variables that no entity reports while others go on. No incident shows these."""
+    monitor, entities, newest = stream.monitor, stream.entities, stream.last_samples.max(initial=-np.inf)
+    if monitor.runs or np.isinf(newest):
+        return []
+    since: dict[str, float] = {}
+    for name, (before, last) in zip(stream.detector.variables, stream.last_samples.tolist(), strict=True):
+        interval = last - before if np.isfinite(before) else 0  # it may be sampled more slowly than the rest
+        # One that was never seen, and that the config does not name, is a relic in the database.
+        expected = np.isfinite(last) or name in monitor.variables
+        if expected and newest - last > monitor.gap + 2 * interval:
+            muted = under_works(planned, entities, int(newest), monitor.step, [name] * len(entities))
+            since |= {} if muted.all() else {name: last + monitor.step}
+    if not since:
+        return []
+    latest = max(since.values())
+    when = f"since {iso(int(latest))}" if np.isfinite(latest) else "in the history that was read"
+    advice = "check the collector, or add what is gone for good to exclude"
+    return [f"no entity has had a sample of {some([*since], 5)} {when}; {advice}"]
 
 
 def runs_hint(monitor: Monitor) -> str:

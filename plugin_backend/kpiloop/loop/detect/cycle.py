@@ -7,7 +7,7 @@ from kpiloop.domain.errors import cause_of
 from kpiloop.domain.time import iso
 from kpiloop.domain.workers import Worker
 from kpiloop.loop.detect import checkpoint, late
-from kpiloop.loop.detect.coverage import LISTED, unscored
+from kpiloop.loop.detect.coverage import LISTED, stopped, unscored
 from kpiloop.loop.detect.feeds import Feed, Reader, awaited
 from kpiloop.loop.detect.history import history_start
 from kpiloop.loop.detect.progress import Progress
@@ -136,9 +136,12 @@ def _workers(scorer: Scorer) -> list[Worker]:
 def _note_coverage(scorer: Scorer, seconds: float) -> None:
     monitor, streams = scorer.monitor, list(scorer.streams.values())
     newest = max((stream.delivered for stream in streams if stream.entities), default=None)
-    left_out = [("", "", problem) for feed in scorer.feeds.values() for problem in feed.problems()]
+    live = [stream for name, stream in scorer.streams.items() if scorer.feeds[name].extent is None]
+    problems = [problem for feed in scorer.feeds.values() for problem in feed.problems()]
     with scorer.store.write() as db:
         planned = works.planned(db, monitor, (newest or 0) - monitor.gap)
+        problems += [problem for stream in live for problem in stopped(stream, planned)]
+        left_out = [("", "", problem) for problem in problems]
         found = [
             unscored(stream, planned, stream.delivered - monitor.gap)
             for stream in streams

@@ -105,7 +105,7 @@ class Scored(NamedTuple):
     rows: list[Rows]
     latest: Floats  # as of the newest sample
     settled: Floats  # the same, as of the last final one
-    sampled: Flags  # entities x time x series: there is a sample, and it is not under planned works
+    sampled: Flags  # entities x time x variables: there is a sample, and it is not under planned works
     muted: Flags  # entities x time: under planned works
     ongoing: list[tuple[int, int]]  # the confirmed anomalies that outlast the final samples
     bands: list[tuple[Grid, Floats, Floats]]  # samples with their expected values and spreads, if asked for
@@ -151,9 +151,7 @@ def score_shard(
 
     settled = after(shard, 0, scoring.settle)
     newest = after(settled, scoring.settle, grid.length)
-    is_kpi = scoring.detector.kind == "kpi"
-    sampled = ~np.isnan(grid.values) if is_kpi else grid.present[:, :, None]
-    found = rows, newest.latest, settled.latest, sampled, muted, ongoing, bands, trends
+    found = rows, newest.latest, settled.latest, ~np.isnan(grid.values), muted, ongoing, bands, trends
     return settled, Scored(shard.names, *found)
 
 

@@ -61,6 +61,8 @@ class Stream:
         self.groups: dict[str, str] = {}  # of each entity
         self.latest: Floats = np.zeros((0, len(self.variables), 3))  # as of the frontier
         self.latest_settled: Floats = self.latest
+        # The last two times at which any entity had each variable, the newest last.
+        self.last_samples: Floats = np.full((len(detector.variables), 2), -np.inf)
         self._thresholds: tuple[Model, Floats] | None = None
 
     @property
@@ -123,6 +125,13 @@ class Stream:
         thresholds = self._thresholds_of(model)
         scored = self._score(grid, thresholds, scoring, listeners)
         self.latest, self.latest_settled, self.ongoing = scored.latest, scored.settled, scored.ongoing
+        present, reported = np.asarray(scored.sampled.any(axis=2)), np.asarray(scored.sampled.any(axis=0)).T
+        self.last_samples = _last_two(self.last_samples, grid.times, reported)
+        if self.monitor.kind == "telemetry":  # its variables are one series
+            scored, reported = (
+                scored._replace(sampled=present[:, :, None]),
+                np.asarray(present.any(axis=0))[None],
+            )
 
         traces, keys = self._traces(self._with_carried(scored.rows, scored.trends, grid, scoring), feedback)
         newest = self.latest.reshape(-1, 3)[keys, ACTIVE] == traces.times[traces.last]
@@ -136,12 +145,12 @@ class Stream:
         reach = np.maximum(traces.times[traces.last], np.where(newest & harmful, grid.end - self.gap, 0))
         traced = traces, reach, ongoing, ended, thresholds.reshape(-1, 3)[keys]
 
-        present = np.asarray(scored.sampled.any(axis=2))
         untraced = self._untraced(grid, present, scored, scoring, now if live else None)
         known = np.array([name in before for name in self.rows], bool)
         self._carry(traces, keys, harmful, settle)
         self.settled, self.frontier = settle, grid.end
-        return Scan(grid.start, grid.end, settle, *traced, untraced, *_gaps(present, known, scored, scoring))
+        gaps = _gaps(present, reported, known, scored, scoring)
+        return Scan(grid.start, grid.end, settle, *traced, untraced, *gaps)
 
     def _traces(self, rows: Rows, feedback: Feedback) -> tuple[Traces, Ints]:
         """The rows cut into anomalies, and the key of each."""
@@ -216,7 +225,7 @@ class Stream:
         entities, width = len(self.entities), len(self.variables)
         latest, settled = np.empty((2, entities, width, 3))
         sampled, muted = (
-            np.empty((entities, grid.length, width), bool),
+            np.empty((entities, grid.length, len(self.detector.variables)), bool),
             np.empty((entities, grid.length), bool),
         )
         trends: dict[int, Records] = {}
@@ -290,9 +299,17 @@ class Stream:
         self.carried = folded(traces.keep(running[traces.owner] & (traces.times < settle)))
 
 
-def _gaps(present: Flags, known: Flags, scored: Scored, scoring: Scoring) -> tuple[Flags, Flags]:
+def _last_two(before: Floats, times: Ints, reported: Flags) -> Floats:
+    """`reported` is variables x times. Those up to a variable's newest have been counted before."""
+    new = np.where(reported & (times > before[:, 1:]), times, -np.inf)
+    return np.sort(np.hstack([before, new]))[:, -2:].copy()
+
+
+def _gaps(
+    present: Flags, reported: Flags, known: Flags, scored: Scored, scoring: Scoring
+) -> tuple[Flags, Flags]:
     """A scan's `absent` and `lacking`. An entity that was not `known` starts with its first sample."""
     started = np.logical_or.accumulate(present, axis=1) | known[:, None]
     absent = started & ~present & ~scored.muted
-    lacking = present.any(axis=0) & ~np.asarray(scored.sampled.any(axis=0)).T
+    lacking = present.any(axis=0) & ~reported
     return absent[:, : scoring.settle], lacking[:, : scoring.settle]
