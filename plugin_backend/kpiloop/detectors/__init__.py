@@ -62,7 +62,7 @@ def trains_by_default(monitor: Monitor) -> bool:
 
 def keeps_learning(monitor: Monitor) -> bool:
     """Whether its baselines follow its latest samples."""
-    return not monitor.runs and getattr(options_of(monitor), "retrain", True)
+    return not (monitor.runs or monitor.nominal) and getattr(options_of(monitor), "retrain", True)
 
 
 def with_training(monitor: Monitor, training: int) -> Monitor:

@@ -66,7 +66,7 @@ class Detector(ABC):
     thresholds: Thresholds  # where learning starts
     training: int  # how much of a series it needs before its first score, in milliseconds
     memory: int  # how much history a rewound state needs to score much as the live one does
-    wait = 0  # how old a sample must be before it is trained on
+    reach = 0  # how much history after its first training still shapes its model, beyond `memory`
 
     def __init__(self, step: int, variables: tuple[str, ...], options: Any) -> None:
         self.step, self.variables, self.options = step, variables, options

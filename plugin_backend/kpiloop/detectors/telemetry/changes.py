@@ -165,7 +165,7 @@ def _is_command(habit: Any, tuning: Tuning) -> bool:
 
 @inlined
 def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool, tuning: Tuning) -> int:
-    habit.zeros += value**2 <= habit.square and not trained
+    habit.zeros += value**2 <= habit.square and learning and not trained
     if not latest.interval:
         return 0
     if value != latest.third:
@@ -177,7 +177,7 @@ def _frozen(value: float, habit: Any, latest: Any, learning: bool, trained: bool
         latest.repeats = 0
         return 0
     latest.repeats += 1
-    if not trained:
+    if learning and not trained:
         habit.longest = max(habit.longest, latest.repeats)
     restless = habit.moves > tuning.restless * habit.longest and not _is_command(habit, tuning)
     if restless and value == 0 and not habit.zeros:

@@ -21,6 +21,7 @@ from kpiloop.domain.time import DAY, WEEK
 MAX_VARIABLES = 1000
 MIN_VECTORS = 32  # to train on
 MIN_PERIOD = 8  # steps
+MAX_REREAD = 50_000  # steps of the archive that are read again after a verdict, or the cycle would stall
 # In periods, which are days unless training is short:
 WAIT = 3  # how long an unusual vector waits before it is trained on
 ARCHIVED = 21  # how far back the archive reaches, at the least
@@ -60,7 +61,7 @@ class TelemetryDetector(Detector):
         self.training = steps * step
         self.period = max(min(DAY // step, steps // self.periods), MIN_PERIOD)
         self.archive = Archive(max(steps, ARCHIVED * self.period), WAIT * self.period)
-        self.wait = self.archive.wait * step
+        self.reach = max(self.archive.wait, min(ARCHIVED * self.period, MAX_REREAD)) * step
 
     def fresh(self, entities: int) -> State:
         own = {
@@ -197,6 +198,8 @@ class TelemetryDetector(Detector):
                 rows = rows[sampled(own["age"] + rows, self.archive.stride) & ~excluded[rows]]
                 rows = rows[present(vectors[rows])]
                 self.archive.add(own, own["age"] + rows, vectors[rows], unusual[rows])
+            if not own["fits"]:
+                own["due"] += excluded.sum()  # a confirmed fault is no part of the training time
             own["age"] += last - first
             first = last
 

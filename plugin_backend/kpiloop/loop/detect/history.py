@@ -61,8 +61,8 @@ def history_start(
     """
     monitor, detector = scorer.monitor, scorer.detector
     opened = max(incidents.open_since(db, monitor.name, entities) or final, final - LONGEST_OPEN)
-    # Training anew on the latest samples would learn a drift that is under way.
-    needed = detector.training + detector.memory + (detector.wait if entities else 0)
+    # Training anew on only the latest samples would learn their drifts and faults as normal.
+    needed = detector.training + detector.memory + (detector.reach if entities else 0)
     history = monitor.history or (DAY if monitor.runs else needed)
     return feed.floor(monitor, min(final, opened) - history)
 
