@@ -122,7 +122,7 @@ def _could_be(s: Record, former: float, x: float, k: Tuning) -> bool:
     """Whether a value is possible at the former level. The present level's unit may be too wide to tell."""
     unit = max(s.former_unit, 0.0 if s.fractional else 1.0)
     outage = s.former_mean > 2 * unit and 0 <= x < k.nothing * former
-    return bool(not outage and x - former < abs(former) + 2 * NEAR * unit)
+    return bool(not outage and abs(x - former) < abs(former) / 4 + 2 * NEAR * unit)
 
 
 @inlined
@@ -200,11 +200,10 @@ def _recurs(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
 
 
 @inlined
-def _is_back(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
-    """At the level before a change, and far neither below nor above it."""
+def _is_back(s: Record, f: Forecast, x: float, k: Tuning) -> bool:
+    """At the level before a change, and clearly not at the present one."""
     return bool(
         abs(x - f.slow) > max(2 * abs(x - f.former), NEAR * min(f.unit, s.former_unit))
-        and -2 * NEAR * f.unit < x - min(s.floor[now.period], f.former)
         and _could_be(s, f.former, x, k)
     )
 
@@ -223,7 +222,7 @@ def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: fl
     """The score, less what the calendar explains, and whether the sample is a recurring deviation."""
     error, outage = x - f.expected, 0 <= x < k.nothing * f.lowest
     s.low = s.low + (s.level != ALARM or not s.low) if 0 <= x < k.low * f.lowest else 0
-    s.back = s.back + 1 if s.change and _is_back(s, now, f, x, k) else 0
+    s.back = s.back + 1 if s.change and _is_back(s, f, x, k) else 0
     s.flat, s.last = s.flat + 1 if x == s.last else 0, x
     # With no profile yet, the units are too wide for even a zero to reach the line.
     if (outage and not x and s.visits == UNSEEN) or (s.flat >= k.frozen and _is_frozen(s, now, k)):
