@@ -2,6 +2,8 @@
 
 python -m benchmarks.metro [--cells N ...] [--kpis N] [--step 15m] [--days N] [--workers N ...]
     [--keep FOLDER]
+
+At 24,725 cells, loading InfluxDB takes about 5 minutes and 2.3 GB of disk, and each run about 7 minutes.
 """
 
 import argparse
@@ -30,7 +32,7 @@ from sqlalchemy import func, select
 
 from benchmarks.measure import peak_memory, report
 from kpiloop.api.server import SWITCH_INTERVAL
-from kpiloop.cli import tune_garbage_collection
+from kpiloop.cli import tune_memory
 from kpiloop.config import Config
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE, format_duration, parse_duration
@@ -108,7 +110,7 @@ def backend(config: Config, days: int, influxdb: int, dask: list[int], restarted
     clock, influx = SimulatedClock(END - CYCLES * monitor.step + MINUTE), InfluxClient(config.influxdb)
     fields = open_source(monitor, config.influxdb).plan.variables.fields
     sys.setswitchinterval(SWITCH_INTERVAL)  # as the service does
-    tune_garbage_collection()
+    tune_memory()
     said: list[logging.LogRecord] = []
     progress.log.setLevel(logging.INFO)
     progress.log.addFilter(said.append)

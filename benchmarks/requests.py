@@ -28,7 +28,7 @@ from benchmarks.metro import CYCLES, END, load
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
 from kpiloop.api.server import serve
-from kpiloop.cli import tune_garbage_collection
+from kpiloop.cli import tune_memory
 from kpiloop.config import Config
 from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.domain.verdicts import Opinion
@@ -108,7 +108,7 @@ def fill(loop: Loop, anomalies: int, verdicts: int) -> None:
 
 
 def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: Connection) -> None:
-    tune_garbage_collection()
+    tune_memory()
     (monitor,), clock = config.monitors, SimulatedClock(END - CYCLES * HOUR + MINUTE)
     with closing(Store(config.data_dir)) as store:
         loop = Loop(store, [(monitor, [feed_of(open_source(monitor, config.influxdb), None)])], clock)

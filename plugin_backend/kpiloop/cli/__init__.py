@@ -1,15 +1,19 @@
 """The command line: parse, call the loop, present. Commands import late, so that --help is quick."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 from io import TextIOWrapper
 
 import typer
 
 from kpiloop.cli import check, detect, init, provision, replay, serve, simulate, transfer
 from kpiloop.domain.errors import KpiloopError
+
+M_ARENA_MAX = -8  # of glibc's malloc.h
 
 app = typer.Typer(
     help="Anomaly detection for network KPIs and telemetry that learns from your verdicts.",
@@ -56,14 +60,16 @@ def _options(
         os.environ.setdefault(name, "1")
 
 
-def tune_garbage_collection() -> None:
-    """Each collection stops every thread, and few of our many objects are in cycles."""
-    gc.set_threshold(20_000, 1, 20)
+def tune_memory() -> None:
+    gc.set_threshold(20_000, 1, 20)  # each collection stops every thread, and few objects are in cycles
     atexit.register(gc.freeze)  # the system frees them all at once
+    with suppress(AttributeError, OSError, TypeError):  # it is not glibc
+        # Threads take turns at a shard. With a heap each, none could reuse what another has freed.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def main() -> None:
-    tune_garbage_collection()
+    tune_memory()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows would take the system's code page
     try:
