@@ -95,6 +95,14 @@ def test_a_spike_halfway_to_the_former_level_is_found(step):
     assert spike in run(values, step).alarms
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outage_is_found_the_day_after_a_noisy_series_has_fallen(step, seed):
+    values, outage = traffic(step=step, noise=0.1, seed=seed), span(step, NOON + 26, 2)
+    values[NOON * HOUR // step :] *= 0.3
+    values[outage] = 0
+    assert set(outage) <= set(run(values, step).alarms)
+
+
 def test_the_return_from_a_surge_that_ebbs_in_steps_is_no_outage(step):
     values = np.random.default_rng(0).normal(10, 0.3, 35 * DAY // step)
     values[span(step, NOON, 24)] *= 40

@@ -325,10 +325,10 @@ def _accept(s: Record, slots: Record, now: Record, f: Forecast, x: float, k: Tun
         s.floor[period] *= min(ratio, 1.0)
     if not brief:
         s.former_mean, s.former_swing, s.former_unit, s.former_quick = s.mean, s.swing, s.unit, s.quick_unit
-    growth = _median(1.0, ratio, 10.0)
+    growth = _median(0.5, ratio, 10.0)  # noise follows the level, though not all of it
     s.unit, s.quick_unit = min(s.unit * growth, HUGE), min(s.quick_unit * growth, HUGE)
     s.changed, s.change = now.day, observed - expected
-    s.mean, s.offset, s.level = s.mean + s.change, 0, NORMAL
+    s.mean, s.offset, s.level = s.mean * ratio if ratio < 1 else s.mean + s.change, 0, NORMAL
     _restart(s, x, _clip(f.profile * ratio, HUGE))
 
 
