@@ -1,4 +1,4 @@
-"""Reviewers at work on a full store while cycles run, and an update on all of its verdicts.
+"""Reviewers at work on a full store while cycles run, and updates on all of its verdicts.
 
 python -m benchmarks.requests [--cells N] [--anomalies N] [--verdicts N] [--keep FOLDER]
 """
@@ -123,11 +123,14 @@ def backend(config: Config, anomalies: int, verdicts: int, token: str, parent: C
                 loop.questions[monitor.name].today(db)
 
         def work() -> None:
-            """Cycles with no pause between them, and then an update."""
+            """Cycles with no pause between them, and then updates, as one is too short for a p95."""
             while not parent.poll():
                 turn()
+            ends = time.monotonic() + DURATION
             took = seconds(lambda: updater.update())
             report("  update", f"{took:.1f} s; peak memory {peak_memory():.2f} GB", "60 s", took < 60)
+            while time.monotonic() < ends:
+                updater.update()
             parent.send("updated")
 
         @contextmanager
@@ -217,4 +220,4 @@ if __name__ == "__main__":
         url, ends = ours.recv(), time.monotonic() + DURATION
         summarise("during cycles", review(url, lambda: time.monotonic() > ends))
         ours.send("update")
-        summarise("during the update", review(url, ours.poll))
+        summarise("during updates", review(url, ours.poll))
