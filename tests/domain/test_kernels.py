@@ -44,3 +44,20 @@ def test_a_cache_that_names_a_type_from_before_an_upgrade_is_dropped(tmp_path):
         program = PROGRAM.replace("one():", "one(x):").replace("one())", f"one(shapes.{name}(0)))")
         (tmp_path / "program.py").write_text("import shapes" + program)
         assert subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment) == b"1\n"
+
+
+def test_a_kernel_follows_an_upgrade_of_what_it_imports_and_outlives_a_damaged_cache(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "from parts import part" + PROGRAM.replace("return 1", "return part()")
+    )
+
+    def run(limit):
+        part = f"from kpiloop.domain.arrays import inlined\nLIMIT = {limit}\npart = inlined(lambda: LIMIT)"
+        (tmp_path / "parts.py").write_text(part)
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment))
+
+    assert [run(1), run(22)] == [1, 22]
+    for path in tmp_path.rglob("*.nb[ic]"):
+        path.write_bytes(b"")  # as a power cut can leave it
+    assert run(22) == 22
