@@ -55,7 +55,8 @@ def _follow(s: Record, day: Record, mean: float, usual: float) -> None:
     s.worse, s.reference, s.latest = max(s.worse, 1), usual, mean
     s.cost += day.hours * (sqrt(change / day.full) if day.full else change / max(abs(mean), abs(usual)))
     s.loss += change * (day.weight / day.full if day.counted else day.hours)
-    s.alarm = max(s.alarm, s.lasted >= LASTING and (s.loss >= HARMFUL_FAILURES or not day.counted))
+    if s.lasted >= LASTING and (s.loss >= HARMFUL_FAILURES or not day.counted):
+        s.alarm = max(s.alarm, 1)
 
 
 @inlined
