@@ -195,9 +195,8 @@ def test_a_private_certificate_is_trusted_only_through_ca_file(server, tmp_path,
     with pytest.raises(Unavailable, match=r"untrusted.*influxdb\.ca_file"):
         server.read(answer, flux=flux, scheme="https")
     assert not server.asked
-    assert server.read(answer, flux=flux, scheme="https", ca_file=tmp_path / "ca").values.tolist() == [
-        [[1.5]]
-    ]
+    for scheme in "https", "HTTPS":
+        assert server.read(answer, flux=flux, scheme=scheme, ca_file=tmp_path / "ca").values.item() == 1.5
 
 
 def test_version_3_is_read_without_newlines_in_slices_under_its_file_limit(server, monkeypatch):

@@ -9,7 +9,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from io import BufferedReader
 from socket import socket
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import msgpack
 import orjson
@@ -91,11 +91,11 @@ class Transport:
             login = f"{settings.username}:{password}".encode().decode("latin-1")  # so that UTF-8 is sent
             self._headers = urllib3.make_headers(basic_auth=login)
         self._secrets = [*(one.partition(" ")[2] for one in self._headers.values()), password]
+        secure = urlsplit(settings.url).scheme == "https"
         try:
-            tls = ssl.create_default_context(cafile=settings.ca_file) if "https:" in settings.url else None
+            self._tls = tls = ssl.create_default_context(cafile=settings.ca_file) if secure else None
         except OSError:
             raise InvalidInput("influxdb.ca_file is not a readable PEM certificate; check the file") from None
-        self._tls = tls
         self._api = InfluxDBClient(settings.url, timeout=settings.timeout, ssl_context=tls, retries=False)
         self._api.api_client.default_headers |= self._headers
 
