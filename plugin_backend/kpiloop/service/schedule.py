@@ -121,8 +121,8 @@ class Schedule:
         with self.loop.store.read() as db:
             waiting = rescoring.waiting(db, name)
         if waiting and waiting != self._waiting.get(name) and not self.loop.scorers[name].cycling.locked():
-            self._waiting[name] = waiting
             self._cycle(name)
+            self._waiting[name] = waiting  # only now, so that one that fails is tried again
 
     def _follow_clock(self) -> None:
         """After the clock has been set back, each job would wait for it to catch up."""
