@@ -141,7 +141,8 @@ services:
 
   worker:
     <<: *dask
-    command: [worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 2GB, --no-dashboard]
+    command:
+      [worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 2GB, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
     depends_on: [scheduler]
     deploy: { replicas: 2 }
 

@@ -72,3 +72,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+
+
+def test_every_dask_sample_keeps_its_http_routes_on_loopback():
+    lines = [line for block in blocks("sh") for line in block.splitlines() if line.startswith("dask ")]
+    assert lines
+    assert all("--host" in line and "--dashboard-address 127.0.0.1:" in line for line in lines)

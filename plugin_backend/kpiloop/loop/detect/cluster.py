@@ -76,7 +76,7 @@ class Cluster:
             ) from None
         except (OSError, FatalCommClosedError) as error:
             self.workers = []
-            cause = error.__cause__ or error
+            cause = str(error.__cause__ or error).rpartition(">: ")[2]  # Dask puts an object's repr first
             raise Unavailable(f"{self.name} could not be reached: {cause or 'no answer'}") from None
 
     def _connect(self) -> Client:
