@@ -1,5 +1,6 @@
 """From a sample of an entity's past to its profile, its variables' relations, and the control limits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from kpiloop.domain.arrays import Flags, Floats
 FOLDS = 4
 EXCEEDED = 3  # smoothings: for how long training may lie above a control limit
 FROZEN_SCORE = 2
-RENEWED = 1 - 1 / np.e  # the share of a mean of plain noise that is new after one smoothing
+RENEWED = 1 - 1 / math.e  # the share of a mean of plain noise that is new after one smoothing
 CALM = 1 / 3  # the share of periods that count as calm
 LEAST_LIMIT = 1.3  # times the median norm, since scales are only estimates
 
