@@ -233,7 +233,7 @@ def run(server: InfluxServer, monitor: Monitor, database: str, days: int, worker
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, nargs="+", default=[2472, 24_725])
+    parser.add_argument("--cells", type=int, nargs="+", default=[2472])
     parser.add_argument("--kpis", type=int, default=KPIS)
     parser.add_argument("--step", type=parse_duration, default="15m")
     parser.add_argument("--days", type=int, default=8)

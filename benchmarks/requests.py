@@ -200,8 +200,8 @@ def summarise(during: str, times: dict[str, list[float]]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=24_725)
-    parser.add_argument("--anomalies", type=int, default=1_000_000)
+    parser.add_argument("--cells", type=int, default=500)
+    parser.add_argument("--anomalies", type=int, default=100_000)
     parser.add_argument("--verdicts", type=int, default=50_000)
     parser.add_argument("--keep", help="a folder for InfluxDB's data, so that a second run need not load it")
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
