@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks.measure import report
 from benchmarks.requests import TOKEN, copy
+from kpiloop import detectors
 from kpiloop.api.access import Access
 from kpiloop.api.app import create_app
 from kpiloop.domain.anomalies import Anomaly, Incident
@@ -88,7 +89,9 @@ FILTERS: dict[str, dict[str, Any]] = {
 
 
 def measure(store: Store) -> None:
-    client = create_app(Loop(store, [(MONITOR, [])], lambda: NOW), Access(TOKEN)).test_client()
+    loop = Loop(store, [(MONITOR, [])], lambda: NOW)
+    loop.scorers[MONITOR.name].models.start(detectors.with_harm(MONITOR, tuple(KPIS)))
+    client = create_app(loop, Access(TOKEN)).test_client()
 
     def timed(path: str, query: dict[str, Any]) -> list[float]:
         """Milliseconds of CPU time, which other work on the machine does not lengthen."""

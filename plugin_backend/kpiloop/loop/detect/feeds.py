@@ -16,7 +16,7 @@ from kpiloop.loop.detect.shards import Shards
 from kpiloop.sources.grid import MOST_SERIES
 
 # InfluxDB pays for every series in every query, however short, so its slices are as long as memory allows.
-RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 44_000_000
+RECORDED_VALUES, QUERIED_VALUES = 8_000_000, 38_000_000
 WORTH_A_SLICE = 2_000_000  # values
 # In a slice of more series than one machine takes. Up to there a cluster cuts the same, to give the same ids.
 CLUSTER_STEPS = 64
