@@ -72,3 +72,8 @@ def test_telemetry_is_told_apart_by_the_variable_that_leads():
 def test_it_alerts_no_further_below_the_threshold_than_misses_have_been():
     model = fitted([verdict("added", anomaly(8), hours=(0, 0)) for _ in range(100)])
     assert alerts(model, anomaly(7.5)) + alerts(model, anomaly(5)) == [True, False]
+
+
+def test_a_lifted_alert_that_has_lapsed_comes_back_only_with_a_new_peak():
+    model = fitted(rounds(5, ("confirmed", anomaly(8))))
+    assert alerts(model, anomaly(8, 7.9, 1, 7.9, 1, 9, 8)) == [True, True, False, False, False, True, True]

@@ -74,7 +74,16 @@ class Classifier(BaseModel, frozen=True):
         highest = np.array([max(false.get(one, 0), false.get(one.widest, 0)) for one in patterns])
         holds = (odds < DOUBT) & (features.score <= highest[position] * ALIKE)
         lifts = (odds > 0) & (features.score >= lowest[position] / ALIKE)
-        return np.asarray(np.where(features.alarm, ~holds, lifts))
+        return np.asarray(np.where(features.alarm, ~holds, _without_flapping(features, lifts)))
+
+
+def _without_flapping(features: Features, lifts: Flags) -> Flags:
+    """An alert that has lapsed is lifted again only by the highest score of its anomaly so far."""
+    traces = features.traces
+    lapses = (running_peak(traces, lifts) > 0) & ~lifts & ~features.alarm
+    highest = features.score >= running_peak(traces, features.score)
+    rows = np.arange(1, len(lifts) + 1)
+    return np.asarray(lifts & (running_peak(traces, rows * lapses) <= running_peak(traces, rows * highest)))
 
 
 def _columns(features: Features, said: tuple[Cue, ...], rows: Ints, until: Ints) -> dict[str, Floats]:
