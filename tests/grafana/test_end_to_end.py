@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from kpiloop.domain.time import DAY, HOUR, MINUTE
@@ -39,6 +40,14 @@ def site(tmp_path, influxdb, grafana, cells):
     monitor |= {"step": "1h", "history": "18d", "learning": {"classifier": "none"}}
     with provisioned(tmp_path, influxdb, monitor, grafana) as site:
         yield site
+
+
+def dip_later(grid, variable):
+    """Dips of many depths after the update, so that some score between the old threshold and the new."""
+    values = grid.values[:, grid.index(NOW + 2 * DAY) :, grid.variables.index(variable)]
+    for number, left in enumerate(np.linspace(0.4, 0.8, 4 * len(values))):
+        day, cell = divmod(number, len(values))
+        values[cell, 48 * day + 8 + cell] *= left
 
 
 def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_alerts(site, cells):
@@ -119,6 +128,7 @@ def test_verdicts_given_in_grafanas_pages_raise_the_thresholds_and_quiet_later_a
                 model = loop.models[monitor.name].current(db).model
             assert model.low(weak[0].variable) > first.low
 
+        dip_later(cells.grid, weak[0].variable)
         write_grid(influx, monitor.measurement, cells.grid.between(NOW, LATER))
         clock.now = LATER + MINUTE
         loop.stopping.clear()
