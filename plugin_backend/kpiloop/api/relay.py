@@ -11,7 +11,7 @@ from flask import Blueprint, Response, jsonify, request
 from kpiloop.config import InfluxDB
 from kpiloop.grafana.provisioning.credentials import RELAY, relay_token
 from kpiloop.sources.influxdb.client import InfluxClient
-from kpiloop.sources.influxdb.transport import Failure
+from kpiloop.sources.influxdb.transport import FORM, Failure
 
 # Recent versions of InfluxDB 3 prefer a database that the query names to the one in `db`.
 QUALIFIED = re.compile(r'[\w"]\.|\bon\b', re.IGNORECASE | re.ASCII)
@@ -38,9 +38,7 @@ def relay(settings: InfluxDB, api_token: str) -> Blueprint:
                 return refusal("kpiloop passes on queries only to InfluxDB 3; run `kpiloop provision`", 403)
             if QUALIFIED.search(text) and any(_names(text, x) for x in _databases(client) if x not in own):
                 return refusal("this query may name a database other than kpiloop's own two", 403)
-            with client.transport.request(
-                "/query", target, form, "application/x-www-form-urlencoded"
-            ) as reply:
+            with client.transport.request("/query", target, form, FORM) as reply:
                 body = b"".join(client.transport.body(reply))
         except Failure as failure:
             return refusal(str(failure), 502)

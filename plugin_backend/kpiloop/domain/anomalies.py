@@ -165,8 +165,7 @@ class Incident:
 
         The others are bystanders.
         """
-        present = self.present
-        return _core(_leading(max(present, key=_strength), present), present) if present[1:] else present
+        return _core(self.leading, self.present)
 
     def summarise(self) -> None:
         present = self.present

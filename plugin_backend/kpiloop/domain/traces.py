@@ -55,12 +55,6 @@ class Traces:
             [self.series[index]], offsets, self.times[first:last], self.columns, self.rows[first:last]
         )
 
-    def head(self, rows: int) -> "Traces":
-        """The first rows of each trace."""
-        if len(self.times) <= rows:
-            return self
-        return self.keep(np.arange(len(self.times)) - self.first[self.owner] < rows)
-
     @property
     def first(self) -> Ints:
         return self.offsets[:-1]

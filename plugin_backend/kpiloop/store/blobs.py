@@ -6,26 +6,30 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import orjson
 
+from kpiloop.domain.arrays import Floats, Ints
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.traces import Series, Traces
 
 
 def pack_traces(traces: Traces) -> bytes:
-    header = [[tuple(series) for series in traces.series], traces.offsets.tolist(), traces.columns]
-    return b"".join(
-        [orjson.dumps(header), b"\n", traces.times.astype("<i8").data, traces.rows.astype("<f4").tobytes()]
-    )
+    return _packed(traces.series, traces.offsets.tolist(), traces.columns, traces.times, traces.rows)
 
 
 def pack_each(traces: Traces, indexes: Sequence[int], most_rows: int) -> Iterator[bytes]:
     """What `pack_traces` gives for the first rows of each of these."""
-    times, rows = np.ascontiguousarray(traces.times, "<i8"), np.ascontiguousarray(traces.rows, "<f4")
     columns, edges = orjson.Fragment(orjson.dumps(traces.columns)), traces.offsets.item
     for index in indexes:
         first = edges(index)
         last = min(edges(index + 1), first + most_rows)
-        header = orjson.dumps([[tuple(traces.series[index])], [0, last - first], columns])
-        yield b"".join([header, b"\n", times[first:last].data, rows[first:last].data])
+        own = traces.times[first:last], traces.rows[first:last]
+        yield _packed([traces.series[index]], [0, last - first], columns, *own)
+
+
+def _packed(
+    series: Sequence[Series], offsets: list[int], columns: object, times: Ints, rows: Floats
+) -> bytes:
+    header = orjson.dumps([list(map(tuple, series)), offsets, columns])
+    return b"".join([header, b"\n", np.asarray(times, "<i8").tobytes(), np.asarray(rows, "<f4").tobytes()])
 
 
 def unpack_traces(blob: bytes) -> Traces:

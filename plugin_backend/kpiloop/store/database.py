@@ -59,7 +59,7 @@ class Store:
 
         One that is read-only is left in the format that it has.
         """
-        self.data_dir, self.durable = data_dir, durable
+        self.data_dir, self._durable = data_dir, durable
         try:
             if not read_only:
                 data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -125,7 +125,7 @@ class Store:
         try:
             with self._connected(self.writer) as db, db.begin():
                 if self.sqlite:
-                    wait = "OFF" if not self.durable else "FULL" if durable else "NORMAL"
+                    wait = "OFF" if not self._durable else "FULL" if durable else "NORMAL"
                     db.exec_driver_sql(f"PRAGMA synchronous={wait}")
                     db.exec_driver_sql("BEGIN IMMEDIATE")
                 else:

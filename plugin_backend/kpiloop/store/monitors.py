@@ -25,10 +25,6 @@ def state(db: Connection, monitor: str) -> Row[Any]:
     return db.execute(STATE, {"monitor": monitor}).one()
 
 
-def add(db: Connection, monitor: str) -> None:
-    upsert(db, monitors, [{"name": monitor}])
-
-
 def note(db: Connection, monitor: str, **values: object) -> None:
     upsert(db, monitors, [{"name": monitor, **values}])
 

@@ -7,7 +7,7 @@ import numpy as np
 from kpiloop.detectors.contract import Scores, State
 from kpiloop.detectors.telemetry.changes import STOPPED, Changes
 from kpiloop.detectors.telemetry.tuning import Spans, Tuning
-from kpiloop.domain.arrays import Flags, Floats, inlined, kernel, record_type
+from kpiloop.domain.arrays import Flags, Floats, as_records, inlined, kernel, record_type
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
 CHECKS = ("offset", "relation", "frozen", "sudden")
@@ -79,7 +79,7 @@ def judge(
     """
     vectors = np.full((len(days), len(weights) + 2), np.nan, np.float32)
     fitted = Fitted(*(own[name] for name in Fitted._fields))
-    state = own["means"].view(MEANS)[:, 0], own["slack"], own["alarm"].view(ALARM_STATE)
+    state = as_records(own["means"], MEANS), own["slack"], own["alarm"].view(ALARM_STATE)
     results = vectors, out.score, out.level, out.signals, out.expected, out.shares, out.level_changed
     _judge(changes, days, marks, weights, line, constants, fitted, state, results)
     out.spread[:] = own["spread"]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from kpiloop.domain.arrays import Flags, Floats, Ints
-from kpiloop.learning.classifier.features import Features, Pattern, running_peak, signals, squashed
+from kpiloop.learning.classifier.features import Features, Pattern, latest, running_peak, signals, squashed
 from kpiloop.learning.classifier.linear import Groups, Linear
 from kpiloop.learning.classifier.rules import ALIKE, Correction, corrections
 from kpiloop.learning.classifier.training import TrainingSet
@@ -82,8 +82,7 @@ def _without_flapping(features: Features, lifts: Flags) -> Flags:
     traces = features.traces
     lapses = (running_peak(traces, lifts) > 0) & ~lifts & ~features.alarm
     highest = features.score >= running_peak(traces, features.score)
-    rows = np.arange(1, len(lifts) + 1)
-    return np.asarray(lifts & (running_peak(traces, rows * lapses) <= running_peak(traces, rows * highest)))
+    return np.asarray(lifts & (latest(traces, lapses) <= latest(traces, highest)))
 
 
 def _columns(features: Features, said: tuple[Cue, ...], rows: Ints, until: Ints) -> dict[str, Floats]:

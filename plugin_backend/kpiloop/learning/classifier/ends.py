@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kpiloop.domain.arrays import Flags, Floats
-from kpiloop.learning.classifier.features import Features, running_peak
+from kpiloop.learning.classifier.features import Features, latest
 from kpiloop.learning.classifier.training import TrainingSet
 
 SHARES = (0.0, 0.2, 0.35, 0.5, 0.65)
@@ -19,11 +19,8 @@ class End(NamedTuple):
 
 def faded(features: Features, share: Floats | float) -> Flags:
     """From when less than this share of the deviation remains. Coming back takes more, or it would flap."""
-    rows, remaining = np.arange(len(features.score)), features.remaining
-    gone, back = (
-        running_peak(features.traces, rows * one) for one in (remaining < share, remaining >= (1 + share) / 2)
-    )
-    return np.asarray(gone > back)
+    traces, remaining = features.traces, features.remaining
+    return np.asarray(latest(traces, remaining < share) > latest(traces, remaining >= (1 + share) / 2))
 
 
 def ends(training: TrainingSet) -> dict[str, End]:

@@ -121,6 +121,11 @@ def running_peak(traces: Traces, values: Floats | Flags | Ints) -> Floats:
     return _running_peak(values.astype(float), traces.offsets.astype(np.int64))
 
 
+def latest(traces: Traces, flags: Flags) -> Floats:
+    """For each row, the number of its trace's latest flagged row so far, counted from one; or else zero."""
+    return running_peak(traces, np.arange(1, len(flags) + 1) * flags)
+
+
 @kernel
 def _running_peak(peaks: Floats, offsets: Ints) -> Floats:
     for trace in range(len(offsets) - 1):

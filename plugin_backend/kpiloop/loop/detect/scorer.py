@@ -41,7 +41,7 @@ class Scorer:
         self._nominal: Nominal | None = None
         self.totals: list[str] = []
         with store.write() as db:
-            monitors.add(db, self.name)
+            monitors.note(db, self.name)  # so that it has a row
 
     @property
     def nominal(self) -> Nominal:
