@@ -1,36 +1,32 @@
-"""The default KPI detector, sample by sample. `s` is a series' record, `now` a TIME, and `x` the value.
-
-In one file, because Numba's cache does not notice a change to a kernel that is called from another.
-"""
+"""The default KPI detector, sample by sample. `s` is a series' record, `now` a TIME, and `x` the value."""
 
 from math import isfinite, log, sqrt
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kpiloop.detectors.contract import EXCLUDE, RESET
-from kpiloop.detectors.kpi.robust_state import FALL, GUESSED, PERIODS, RISE, SEEN_ONCE, UNSEEN, Tuning
+from kpiloop.detectors.kpi.robust_recurrence import end_day, is_recurring, remember
+from kpiloop.detectors.kpi.robust_state import (
+    FALL,
+    GUESSED,
+    HUGE,
+    PERIODS,
+    RISE,
+    SEEN_ONCE,
+    UNSEEN,
+    Forecast,
+    Record,
+    Tuning,
+)
 from kpiloop.domain.arrays import Flags, Floats, Ints, inlined, kernel
 from kpiloop.domain.traces import ALARM, CANDIDATE, NORMAL
 
-Record = Any  # of robust_state, or an array of them
-TINY, HUGE, MAX_SCORE = 1e-30, 1e30, 1e6
-ALL_HOURS = 2**24 - 1
+TINY, MAX_SCORE = 1e-30, 1e6
 NEAR = 3.0  # units within which a value is at a level
 EXCUSED = -(2**30)  # a count of repeats that will never reach the line
 SMALL = 6.0  # a count with this mean is zero by chance once in 400 samples
 FEW = 3  # samples that show a series to be at one
-
-
-class Forecast(NamedTuple):
-    profile: float
-    quick: float
-    slow: float
-    quick_unit: float
-    unit: float  # of the slow forecast
-    former: float  # the level before a change, or else the slow forecast
-    expected: float  # the former level, or how far back to it the series has come
-    lowest: float  # what a fall is measured from; zero unless the series is steady
 
 
 @inlined
@@ -41,22 +37,6 @@ def _clip(value: float, limit: float) -> float:
 @inlined
 def _median(a: float, b: float, c: float) -> float:
     return max(min(a, b), min(max(a, b), c))
-
-
-@inlined
-def _near(before: Any, hours: Any, after: Any, by: Any) -> Any:
-    """The hours of a day that lie within `by` of those given, for it and for the days around it."""
-    hours = before >> 16 | hours << 8 | after << 32
-    for _ in range(by):
-        hours |= hours << 1 | hours >> 1
-    return hours >> 8
-
-
-@inlined
-def _shift(days: Ints) -> None:
-    for ago in range(len(days) - 1, 0, -1):
-        days[ago] = days[ago - 1]
-    days[0] = 0
 
 
 @inlined
@@ -85,36 +65,6 @@ def _end_slot(s: Record, slot: Record, twin: Record, k: Tuning) -> None:
     if twin.visits == UNSEEN:
         twin.mean, twin.visits = mean, GUESSED
     s.total = s.residual = s.count = 0
-
-
-@inlined
-def _end_day(s: Record, now: Record, k: Tuning) -> None:
-    """Rank the day's peaks, and find the hours of the new day in which deviations recur."""
-    for side in range(2):
-        if s.month_end:
-            s.month_ends[side, s.month_end - 1] = s.today[side] if s.long[0] else 0
-        if not s.age:  # an anomaly leaves one peak, however long it lasts
-            highest, peak = k.fade * s.highest[side], s.today[side]
-            s.second[side] = max(k.fade * s.second[side], min(highest, peak))
-            s.highest[side], s.today[side] = max(highest, peak), 0
-        for period in range(PERIODS):
-            s.peaks[side, period] *= sqrt(k.fade)
-    # A series that hardly ever moves has no usual error, but its blips have a usual size.
-    s.blip = k.sparse * s.repeats**2 * max(s.second[RISE], s.second[FALL])
-    for _ in range(min(now.day - s.day, len(s.long))):
-        _shift(s.unusual)
-        _shift(s.long)
-    # Daily: near this time, on five of the last six days. Weekly: on the last two.
-    missed_once = missed_twice = 0
-    for ago in range(1, 7):
-        # A job that starts around midnight may run twice on one day, and not at all on the next.
-        hours = np.int64(s.unusual[ago])
-        missed = ~_near(s.unusual[ago + 1] | hours, hours, s.unusual[ago - 1] | hours, k.wander)
-        missed_twice |= missed_once & missed
-        missed_once |= missed
-    hours = np.int64(s.long[7] & s.long[14])
-    s.recurring = (~missed_twice | _near(hours, hours, hours, np.int64(1))) & ALL_HOURS
-    s.day, s.month_end = now.day, now.month_end
 
 
 @inlined
@@ -179,27 +129,6 @@ def _score(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> float:
 
 
 @inlined
-def _peak(s: Record, now: Record, side: Any) -> Any:
-    return max(s.peaks[side, now.before], s.peaks[side, now.period], s.peaks[side, now.after])
-
-
-@inlined
-def _recurs(s: Record, now: Record, f: Forecast, x: float, k: Tuning) -> bool:
-    """Whether such deviations come at this time, or a job that the profile expects has not come yet."""
-    side = np.int64(RISE if x > f.expected else FALL)
-    outage, size = 0 <= x < k.nothing * f.lowest, 0.0
-    if now.month_end and not outage:
-        size = min(s.month_ends[side, 0], s.month_ends[side, 1])
-    if s.recurring >> now.hour & 1:
-        floor = min(s.floor[now.before], s.floor[now.period], s.floor[now.after])
-        if side == FALL and x >= (floor if outage else floor - f.unit):
-            size = HUGE
-        elif not outage:
-            size = max(size, _peak(s, now, side))
-    return bool(abs(x - f.expected) < k.recurring * size)
-
-
-@inlined
 def _is_back(s: Record, f: Forecast, x: float, k: Tuning) -> bool:
     """At the level before a change, and clearly not at the present one."""
     return bool(
@@ -231,7 +160,9 @@ def _judge(s: Record, twin: Record, now: Record, f: Forecast, x: float, line: fl
         s.holiday = 0
         return abs(error) / (NEAR * f.unit), False
     score = _score(s, now, f, x, k)
-    recurs = max(score, abs(error) / f.unit) >= k.candidate * line and not s.age and _recurs(s, now, f, x, k)
+    recurs = (
+        max(score, abs(error) / f.unit) >= k.candidate * line and not s.age and is_recurring(s, now, f, x, k)
+    )
     if recurs:
         return min(score / 2, k.candidate * line), True
     if s.back or not (outage or now.tick >= s.trained):
@@ -276,29 +207,6 @@ def _fades_away(s: Record, f: Forecast, x: float, k: Tuning) -> bool:
     side = np.sign(s.observed - s.expected)
     away = (x - f.expected) * side > NEAR * f.unit and (f.quick - f.expected) * side > f.unit / 2
     return bool(s.age and s.quiet >= k.lull and away)
-
-
-@inlined
-def _remember(s: Record, now: Record, f: Forecast, x: float, alarming: bool, recurs: bool, k: Tuning) -> None:
-    """Note when the series deviates, and how far. An outage of over half a day never becomes usual."""
-    if 2 * s.outage >= k.day:
-        return
-    changed = s.changed == now.day  # the rest of that day still counts as a deviation
-    residual = x - (f.former if changed else f.slow)
-    side = np.int64(RISE if residual > 0 else FALL)
-    # What a peak excuses may only slowly raise it, or a fault that builds up would excuse itself.
-    most = _peak(s, now, side) * (1 + 2 * k.noise) if recurs else HUGE
-    s.peaks[side, now.period] = max(s.peaks[side, now.period], min(abs(residual), most))
-    if not s.outage:
-        s.today[side] = max(s.today[side], abs(residual))
-    elif s.recurring >> now.hour & 1:
-        s.floor[now.period] = min(s.floor[now.period], x / 2)
-    # A job leaves no residual where the profile happens to expect it.
-    unusual = alarming or recurs or changed or abs(x - s.mean) > k.far * max(s.swing, f.unit)
-    s.run = s.run + 1 if unusual else 0
-    if unusual:
-        s.unusual[0] |= 1 << now.hour
-        s.long[0] |= (48 * s.run >= k.day) << now.hour  # half an hour
 
 
 @inlined
@@ -393,7 +301,7 @@ def advance(
                 if s.count and (now.slot != s.slot or now.day != s.day):
                     _end_slot(s, profile[e, v, s.slot], profile[e, v, s.twin], k)
                 if now.day != s.day:
-                    _end_day(s, now, k)
+                    end_day(s, now, k)
 
                 slot = profile[e, v, now.slot]
                 f, score, recurs = _forecast(s, slot, now, x, k), 0.0, False
@@ -413,7 +321,7 @@ def advance(
                     changed[e, t, v] = s.accepted or _fades_away(s, f, x, k)
 
                 if learn:
-                    _remember(s, now, f, x, bool(score >= line), recurs, k)
+                    remember(s, now, f, x, bool(score >= line), recurs, k)
                 if s.reset or lasting:
                     _accept(s, profile[e, v], now, f, x, k)
                 elif s.back >= FEW:

@@ -1,13 +1,15 @@
 """The default KPI detector's constants, and the records that it keeps. All zeros is a new series."""
 
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kpiloop.domain.time import DAY
 from kpiloop.domain.traces import ALMOST_NOTHING
 
+Record = Any  # of one of the types below, or an array of them
+HUGE = 1e30
 PERIODS = 12  # of a day, for noise, peaks and the floor
 
 
@@ -58,6 +60,17 @@ class Tuning(NamedTuple):
         shift = round(12 * (day / 24) ** 0.2)
         lengths = day, max(3 * day, 5), shift, 2 * shift // 3, ceil(1 / (3 * quick))
         return cls(*lengths, quick, 1 / cycle, 1 / (3 * cycle), 0.1 * visit, 0.03 * visit)
+
+
+class Forecast(NamedTuple):
+    profile: float
+    quick: float
+    slow: float
+    quick_unit: float
+    unit: float  # of the slow forecast
+    former: float  # the level before a change, or else the slow forecast
+    expected: float  # the former level, or how far back to it the series has come
+    lowest: float  # what a fall is measured from; zero unless the series is steady
 
 
 RISE, FALL = 0, 1

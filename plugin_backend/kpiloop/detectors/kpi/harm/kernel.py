@@ -1,4 +1,4 @@
-"""Harm, sample by sample. In one file, because Numba's cache does not notice a change in another.
+"""Harm, sample by sample.
 
 What is worse than a tolerated value is added up, and what is better is taken off again: Page's CUSUM
 (Biometrika 41, 1954). At one it is an alarm, which lasts until the sum is back at zero.
