@@ -151,7 +151,7 @@ def is_calendar(name: str) -> bool:
 def without_clocks(
     frame: pl.DataFrame, keys: pl.DataFrame, named: Container[str], skipped: list[str]
 ) -> pl.DataFrame:
-    clocks = [one.name for one in frame if one.name not in named and _is_clock(one, keys)]
+    clocks = [one.name for one in frame if one.name not in named and one.count() and _is_clock(one, keys)]
     skipped += [f"{listed(clocks)} (times or row numbers)"] if clocks else []
     return frame.drop(clocks)
 

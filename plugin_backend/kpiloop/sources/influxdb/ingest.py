@@ -1,6 +1,6 @@
 """Files loaded into InfluxDB."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
@@ -39,17 +39,22 @@ def ingest(
         for sheet in sheets
         for fixed, fields in _layout(sheet, variable_tag)
     ]
-    total, done, points = sum(len(fields) for *_, fields in tables), 0, 0
-    for sheet, fixed, fields in tables:
-        keys = _series_keys(sheet.frame, measurement, entity_tags, group_tag, fixed)
-        size = max(VALUES_AT_ONCE // fields.width, 1)
-        for first in range(0, len(fields), size):
-            part = slice(first, first + size)
-            lines = line_protocol.lines(keys[part], fields[part], sheet.frame["time"][part])
-            client.write(lines)
-            done, points = done + len(keys[part]), points + len(lines)
-            if progress:
-                progress(done, total)
+    total, points = sum(len(fields) for *_, fields in tables), 0
+
+    def lines() -> Iterator[str]:
+        nonlocal points
+        done = 0
+        for sheet, fixed, fields in tables:
+            keys = _series_keys(sheet.frame, measurement, entity_tags, group_tag, fixed)
+            size = max(VALUES_AT_ONCE // fields.width, 1)
+            for first in range(0, len(fields), size):
+                part = slice(first, first + size)
+                yield from (some := line_protocol.lines(keys[part], fields[part], sheet.frame["time"][part]))
+                done, points = done + len(keys[part]), points + len(some)
+                if progress:
+                    progress(done, total)
+
+    client.write(lines())  # small files share a request
     return points
 
 

@@ -31,7 +31,7 @@ def load(content: bytes, options: FileOptions) -> tuple[list[Cells], list[str]]:
         # A line of a text file ends in any of three ways, and patterns know only one.
         head = re.sub("\r\n?", "\n", head_of(content, 65_536))
         for module in (annotated_csv, line_protocol):
-            if module.SIGNATURE.search(head):
+            if module.SIGNATURE.match(head):
                 if b"\r" in content:
                     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 return [module.load(content, options)], []

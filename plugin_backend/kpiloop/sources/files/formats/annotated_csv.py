@@ -18,7 +18,8 @@ from kpiloop.sources.files.sheet import FIELD, NAMELESS, TEXT, VALUE
 
 # A header, which a spreadsheet may have given quotes and another separator, and a script fewer columns.
 SIGNATURE = re.compile(
-    r'(?m)^(?:.{0,4}result["\s]*[,;\t|]["\s]*table\b|(?=.*\b_time\b)(?=.*\b_field\b).*\b_value\b)'
+    r'\A(?:.*+\n)*?(?:.{0,4}result["\s]*[,;\t|]["\s]*table\b'
+    r"|(?=.*_time)(?=.*\b_time\b)(?=.*\b_field\b).*\b_value\b)"  # the first test is 15 times as quick
 )
 SEPARATOR = re.compile(r"[,;\t|]")
 ANNOTATION = re.compile(r"#(group|datatype|default)\b")
