@@ -227,6 +227,18 @@ def test_a_fault_on_many_sites_is_one_incident_that_takes_in_its_consequences(ne
     assert (wide.size, wide.ending) == (18, "recovered")
 
 
+def test_a_later_fault_on_many_other_sites_stays_apart_from_one_that_is_still_open(network):
+    net = network(cells=30).run()
+    net.scale(0.05, slice(0, 12), range(2, 40), "traffic")
+    net.scale(0.05, 0, range(20, 30), "users")  # which the first fault takes in
+    net.scale(0.05, slice(15, 30), range(20, 30), "users")
+    found = net.run(36, each=1).alerts()
+    assert [(one.variable, one.extent, one.firing) for one in found] == [
+        ("traffic", 4, True),
+        ("users", 5, False),
+    ]
+
+
 def test_weak_anomalies_do_not_stretch_an_outage_and_get_no_label_from_it(network):
     net = network().run()
     net.scale(0.02, 0, range(10, 11), "traffic")
