@@ -151,6 +151,13 @@ def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
     return where(db, incidents.c.id.in_(ids))
 
 
+def are_current(db: Connection, found: Sequence[Incident]) -> bool:
+    """Whether nobody has changed or removed these since they were read."""
+    read, query = {one.id: one.revision for one in found}, select(*incidents.c["id", "revision"])
+    rows = (row for ids in batches(list(read)) for row in db.execute(query.where(incidents.c.id.in_(ids))))
+    return {row.id: row.revision for row in rows} == read
+
+
 def involving(db: Connection, monitor: str, entities: Sequence[str]) -> list[Incident]:
     """Those with an anomaly on any of these entities."""
     found: dict[int, Incident] = {}

@@ -9,6 +9,7 @@ from kpiloop.domain.grid import Grid
 from kpiloop.domain.impact import impact_text, scope_text
 from kpiloop.domain.monitor import Monitor
 from kpiloop.domain.time import DAY, HOUR, MINUTE
+from kpiloop.loop.detect import reconcile
 from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.review.exports import label_rows
 from tests.network import MONDAY
@@ -225,6 +226,20 @@ def test_a_fault_on_many_sites_is_one_incident_that_takes_in_its_consequences(ne
     (wide,) = net.run(12, each).alerts()
     assert scope_text(wide.cause, wide.episodes, wide.extent, "site") == "on 4 sites"
     assert (wide.size, wide.ending) == (18, "recovered")
+
+
+def test_a_verdict_that_comes_while_alerts_are_being_combined_stands(network, monkeypatch):
+    net, combine = network(cells=15).run(), reconcile.combine
+
+    def interrupted(near, *others):
+        if len(near) == 5:
+            net.give("dismissed", near[0])
+        return combine(near, *others)
+
+    monkeypatch.setattr(reconcile, "combine", interrupted)
+    net.scale(0.05, slice(0, 15), range(2, 8), "traffic")
+    found = net.run(6, each=6).alerts()
+    assert sorted((one.status, one.extent) for one in found) == [("dismissed", 1), ("unreviewed", 4)]
 
 
 def test_a_later_fault_on_many_other_sites_stays_apart_from_one_that_is_still_open(network):

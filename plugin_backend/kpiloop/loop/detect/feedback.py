@@ -1,7 +1,8 @@
 """What verdicts and planned works tell a detector about a stretch of samples."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,17 +52,28 @@ class Feedback:
 
     def marks(self, grid: Grid, rows: Mapping[str, int]) -> Ints:
         marks = np.zeros(grid.values.shape, np.uint8)
-        for mark, spans in ((EXCLUDE, self.excluded), (RESET, self.resets)):
-            for span in spans:
-                row, columns = rows.get(span.series.entity), columns_of(grid, span.series)
-                if row is not None and columns is not None:
-                    marks[row, grid.index(span.start - grid.step + 1) : grid.index(span.end + 1), columns] = (
-                        mark
-                    )
+        for mark, span, row, columns in self.spans_in(grid, rows):
+            marks[row, grid.index(span.start - grid.step + 1) : grid.index(span.end + 1), columns] = mark
         return marks
 
+    def spans_in(self, grid: Grid, rows: Mapping[str, int]) -> Iterator[tuple[int, Span, int, slice]]:
+        """Those of these entities, each with its mark, and its row and columns in the grid."""
+        for entity in filter(self._by_entity.__contains__, rows):
+            for mark, span in self._by_entity[entity]:
+                if columns := _columns_of(grid, span.series):
+                    yield mark, span, rows[entity], columns
 
-def columns_of(grid: Grid, series: Series) -> slice | None:
+    @cached_property
+    def _by_entity(self) -> dict[str, list[tuple[int, Span]]]:
+        """Or each shard would look through the spans of all the others."""
+        found: dict[str, list[tuple[int, Span]]] = {}
+        for mark, spans in ((EXCLUDE, self.excluded), (RESET, self.resets)):
+            for span in spans:
+                found.setdefault(span.series.entity, []).append((mark, span))
+        return found
+
+
+def _columns_of(grid: Grid, series: Series) -> slice | None:
     """The series' place among the grid's variables, if the config still has it."""
     if not series.variable:
         return slice(None)

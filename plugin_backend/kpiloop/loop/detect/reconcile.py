@@ -74,16 +74,24 @@ def _matches(start: int, reach: int, finding: Finding) -> bool:
 
 
 def combine_recent(store: Store, monitor: Monitor, scanned: Scanned) -> None:
-    """Merge the alerts that span many groups, or that keep coming back."""
-    with store.write(durable=False) as db:
-        near = stored.alerts_near(db, monitor.name, scanned.since, scanned.offset, RECURS)
-        merged = combine(near, monitor, scanned.groups)
+    """Merge the alerts that span many groups, or that keep coming back.
+
+    Verdicts do not wait while this is worked out. If one comes for an alert that merges, it starts again.
+    """
+    while True:
+        with store.read() as db:
+            near = stored.alerts_near(db, monitor.name, scanned.since, scanned.offset, RECURS)
+        if not (merged := combine(near, monitor, scanned.groups)):
+            return
         changed = list({id(one): one for pair in merged for one in pair}.values())
         for absorbed, keeper in merged:
             absorbed.merged_into = keeper.id
         for incident in changed:
             incident.seen = incident.reach - scanned.offset
-        stored.save(db, monitor.name, changed, [])
+        with store.write(durable=False) as db:
+            if stored.are_current(db, changed):
+                stored.save(db, monitor.name, changed, [])
+                return
 
 
 def close_unreached(store: Store, scanned: Scanned) -> None:

@@ -14,7 +14,7 @@ from kpiloop.domain.calendar import Clock
 from kpiloop.domain.grid import Entity, Grid
 from kpiloop.domain.traces import NORMAL
 from kpiloop.loop.detect.columns import gather
-from kpiloop.loop.detect.feedback import Feedback, columns_of
+from kpiloop.loop.detect.feedback import Feedback
 
 # The planes of `latest`: when each series last had a sample, and a score, and when it last had a sample
 # if that was in an anomaly. Minus infinity if it never has.
@@ -160,10 +160,9 @@ def _exclude_ongoing(
 ) -> list[tuple[int, int]]:
     """Keep confirmed anomalies out of the baseline until they end, which a trial on a copy finds."""
     ongoing = []
-    for span in scoring.feedback.excluded:
-        if span.ongoing and span.series.entity in shard.rows and (columns := columns_of(grid, span.series)):
-            row, first = shard.rows[span.series.entity], grid.index(span.end + 1)
-            trial = marks[[row]]
+    for _, span, row, columns in scoring.feedback.spans_in(grid, shard.rows):
+        if span.ongoing:
+            trial, first = marks[[row]], grid.index(span.end + 1)
             trial[0, first:, columns] = EXCLUDE
             samples = Samples.of(grid.of(slice(row, row + 1)), trial, scoring.clock)
             scores = scoring.detector.score(take(shard.state, [row]), samples, thresholds[[row]])

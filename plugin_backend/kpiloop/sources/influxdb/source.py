@@ -235,6 +235,7 @@ class InfluxSource(ABC):
 
 
 def _restored(values: pl.Series) -> pl.Series:
-    values = values.fill_null("")
-    escaped = values.filter(values.str.contains(ESCAPE, literal=True)).unique().to_list()
+    """A chart asks for one series, and each query of Polars' would wait for a core."""
+    values = values.fill_null("") if values.has_nulls() else values
+    escaped = list({one for one in values.to_list() if ESCAPE in one})
     return values.replace(escaped, [restored(one) for one in escaped]) if escaped else values
