@@ -8,7 +8,7 @@ TAKE_DATA = ("detectors", "commands")
 RUNS = (
     *TAKE_DATA,
     *("formats", "metro", "metro --cells 24725 --workers 0", "requests --verdicts 5000", "requests"),
-    *("lists", "annotations", "panel", "crashes"),
+    *("requests --cells 24725", "growth", "lists", "annotations", "panel", "crashes"),
 )
 NAMES = tuple(dict.fromkeys(run.split()[0] for run in RUNS))
 
