@@ -71,8 +71,8 @@ def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Se
         return any(_is_explained(y, x) for x in ours for y in theirs)
     if one.cause in LASTING or other.cause in LASTING:
         return (one.cause, one.entity) == (other.cause, other.entity)
-    if one.extent > 1 and other.extent > 1:  # among so many anomalies, two are always linked by chance
-        return abs(other.start - one.start) <= TOGETHER
+    if one.extent > 1 and other.extent > 1 and abs(other.start - one.start) > TOGETHER:
+        return False  # among so many anomalies, two are always linked by chance
     for x in ours:
         for y in theirs:
             if _linked(x, y, x.start if x.severity or one.episodes > 1 else one.start):

@@ -254,6 +254,13 @@ def test_a_later_fault_on_many_other_sites_stays_apart_from_one_that_is_still_op
     ]
 
 
+def test_two_faults_on_many_sites_that_follow_each_other_and_share_nothing_stay_apart(network):
+    net = network(cells=30).run()
+    net.scale(0.05, slice(0, 12), range(2, 3), "traffic")
+    net.scale(0.05, slice(15, 30), range(3, 8), "users")
+    assert [(one.variable, one.extent) for one in net.run(10).alerts()] == [("traffic", 4), ("users", 5)]
+
+
 def test_weak_anomalies_do_not_stretch_an_outage_and_get_no_label_from_it(network):
     net = network().run()
     net.scale(0.02, 0, range(10, 11), "traffic")
