@@ -3,8 +3,6 @@
 python -m benchmarks.commands [DATA]
 """
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,17 +11,14 @@ import numpy as np
 import polars as pl
 
 from benchmarks.detectors import river_seconds
-from benchmarks.measure import report, seconds
+from benchmarks.measure import kpiloop, report, seconds
 from kpiloop.domain.grid import Grid
 from kpiloop.simulation.network import simulate_network
 from tests.cli.test_review import started
 
 
-def kpiloop(*arguments: object, runs: int = 1, **variables: str) -> float:
-    command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
-    # An install leaves bytecode behind, even where this environment would have none written.
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True, env=environment), runs)
+def timed(*arguments: object, runs: int = 1, **variables: str) -> float:
+    return seconds(lambda: kpiloop(*arguments, folder=None, **variables), runs)
 
 
 def write_export(grid: Grid, path: Path) -> None:
@@ -46,7 +41,7 @@ def first_queue(folder: Path) -> float:
 
 
 if __name__ == "__main__":
-    helped = kpiloop("--help", runs=5)
+    helped = timed("--help", runs=5)
     report("kpiloop --help", f"{helped:.2f} s", "0.3 s", helped < 0.3)
     with TemporaryDirectory() as folder:
         queued = first_queue(Path(folder, "review"))
@@ -57,9 +52,9 @@ if __name__ == "__main__":
                 Path(folder, "cells.csv"),
             )
             write_export(grid, path)
-            ours = kpiloop("detect", path, "--entity-column", "cell", "--format", "csv", runs=3)
+            ours = timed("detect", path, "--entity-column", "cell", "--format", "csv", runs=3)
             report(f"kpiloop detect, {grid.values.size:,} simulated values", f"{ours:.2f} s")
-        first = kpiloop("detect", path, "--entity-column", "cell", "--format", "csv", NUMBA_CACHE_DIR=folder)
+        first = timed("detect", path, "--entity-column", "cell", "--format", "csv", NUMBA_CACHE_DIR=folder)
         report("  the first run's wait for the compiler", f"{first - ours:.1f} s", "2 s", first - ours < 2)
         river = river_seconds(grid)
         report(
@@ -69,5 +64,5 @@ if __name__ == "__main__":
             river / ours >= 8,
         )
     for data in map(Path, sys.argv[1:]):
-        replayed = kpiloop("replay", data / "kpi/aiops2018")
+        replayed = timed("replay", data / "kpi/aiops2018")
         report("kpiloop replay of aiops2018", f"{replayed:.0f} s", "30 s", replayed < 30)

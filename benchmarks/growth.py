@@ -5,8 +5,6 @@ python -m benchmarks.growth [--cells N ...]
 
 import argparse
 import csv
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlencode
 
-from benchmarks.measure import report
+from benchmarks.measure import kpiloop, report
 from kpiloop.domain.time import DAY
 from tests.cli.test_review import started
 from tests.servers.influxdb import InfluxServer
@@ -36,10 +34,7 @@ class Day:
         return result
 
     def kpiloop(self, *arguments: object) -> str:
-        command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
-        assert not done.returncode, done.stdout + done.stderr
-        return done.stdout
+        return kpiloop(*arguments, folder=self.folder)
 
     def commands(self, cells: int, server: InfluxServer) -> None:
         self.kpiloop("simulate", "cells", "--cells", cells, "--seed", 11)

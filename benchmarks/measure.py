@@ -1,8 +1,21 @@
-"""Timing, and the one form in which a figure of speed is printed."""
+"""Running a command, timing, and the one form in which a figure of speed is printed."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+
+def kpiloop(*arguments: object, folder: Path | None = None, **variables: str) -> str:
+    """What the command prints."""
+    command = [Path(sys.executable).with_name("kpiloop"), *map(str, arguments)]
+    # An install leaves bytecode behind, even where this environment would have none written.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    assert not done.returncode, done.stdout + done.stderr
+    return done.stdout
 
 
 def seconds(work: Callable[[], object], runs: int = 1) -> float:
