@@ -152,7 +152,7 @@ def by_ids(db: Connection, ids: Iterable[int]) -> list[Incident]:
 
 
 def are_current(db: Connection, found: Sequence[Incident]) -> bool:
-    """Whether nobody has changed or removed these since they were read."""
+    """Whether nobody has changed or removed these since they were read. One may have been read twice."""
     query, wanted = select(*incidents.c["id", "revision"]), [one.id for one in found]
     rows = (row for ids in batches(wanted) for row in db.execute(query.where(incidents.c.id.in_(ids))))
     return {(row.id, row.revision) for row in rows} == {(one.id, one.revision) for one in found}

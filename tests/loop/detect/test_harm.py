@@ -12,6 +12,7 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.loop.detect import reconcile
 from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.review.exports import label_rows
+from kpiloop.store.incidents import are_current
 from tests.network import MONDAY
 
 LOW, MEDIUM, HIGH = range(3)
@@ -240,6 +241,17 @@ def test_a_verdict_that_comes_while_alerts_are_being_combined_stands(network, mo
     net.scale(0.05, slice(0, 15), range(2, 8), "traffic")
     found = net.run(6, each=6).alerts()
     assert sorted((one.status, one.extent) for one in found) == [("dismissed", 1), ("unreviewed", 4)]
+
+
+def test_an_alert_that_was_read_before_and_after_a_change_is_not_current(network):
+    net = network().run()
+    net.scale(0.05, 0, range(2, 8), "traffic")
+    (stale,) = net.run(6).alerts()
+    net.give("confirmed", stale)
+    (fresh,) = net.alerts()
+    with net.store.read() as db:
+        assert are_current(db, [fresh])
+        assert not are_current(db, [stale, fresh])
 
 
 def test_a_later_fault_on_many_other_sites_stays_apart_from_one_that_is_still_open(network):
