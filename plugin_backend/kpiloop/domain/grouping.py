@@ -1,6 +1,7 @@
 """Which incidents are one, because one cause plausibly explains them.
 
 Each function merges in place, and gives each incident that was absorbed with its keeper.
+`groups` has each entity's group.
 """
 
 from collections import defaultdict, deque
@@ -21,7 +22,7 @@ PAUSE = 4 * HOUR  # the same for telemetry, where it is at most twice the time i
 WIDE, WIDE_SHARE = 3, 0.02  # a fault is wide on this many groups plus this share of all groups
 
 
-def regroup(incidents: Sequence[Incident]) -> Merged:
+def regroup(incidents: Sequence[Incident], groups: Mapping[str, str]) -> Merged:
     """Merge one group's incidents that began together, or of which one is a consequence of the other.
 
     A dismissed incident takes in nothing, or its verdict would silence what its expert never saw.
@@ -63,7 +64,13 @@ def regroup(incidents: Sequence[Incident]) -> Merged:
                 break
     for incident in {id(one): one for pair in merged for one in pair}.values():
         incident.summarise()
+        if incident.members and incident.group == FEED:
+            incident.extent = max(incident.extent, _extent([incident], groups))
     return merged
+
+
+def _extent(incidents: Sequence[Incident], groups: Mapping[str, str]) -> int:
+    return len({groups.get(x.entity) for one in incidents for x in one.core})
 
 
 def _related(one: Incident, other: Incident, ours: Sequence[Anomaly], theirs: Sequence[Anomaly]) -> bool:
@@ -105,7 +112,7 @@ def _is_explained(anomaly: Anomaly, slide: Anomaly) -> bool:
 def combine(incidents: Sequence[Incident], monitor: Monitor, groups: Mapping[str, str]) -> Merged:
     """Merge the alerts of a fault on many groups, and then those that keep coming back on one series.
 
-    Nobody has seen the new ones, so they join no incident that has a verdict. `groups` has each entity's.
+    Nobody has seen the new ones, so they join no incident that has a verdict.
     """
     waiting = [x for x in incidents if _is_joinable(x) and x.alerted and not x.verdict and not x.window_start]
     waiting.sort(key=attrgetter("start", "id"))
@@ -181,10 +188,9 @@ def _widen(waiting: Sequence[Incident], harmful: Harmful, groups: Mapping[str, s
             wave = [x for x in found[index:after] if x.members]
             if len(wave) < (2 if FEED in map(attrgetter("group"), wave) else least):
                 continue
-            spanned = {groups.get(x.entity) for one in wave for x in one.core}
-            if len(spanned) >= least:
+            if (extent := _extent(wave, groups)) >= least:
                 keeper, *others = sorted(wave, key=lambda one: (one.group != FEED, _seniority(one)))
-                keeper.group, keeper.extent = FEED, len(spanned)
+                keeper.group, keeper.extent = FEED, extent
                 merged += _merge(keeper, others)
     return merged
 

@@ -93,6 +93,10 @@ def named(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, Entit
     return {row.name: Entity(row.name, row.tags) for row in _rows(db, monitor, names)}
 
 
+def groups(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, str]:
+    return {row.name: row.group for row in _rows(db, monitor, names)}
+
+
 def extents(db: Connection, monitor: str, names: Iterable[str]) -> dict[str, tuple[int, int]]:
     """From when and until when each run has been read."""
     return {row.name: (row.first, row.last) for row in _rows(db, monitor, names)}

@@ -12,6 +12,7 @@ from kpiloop.domain.time import DAY, HOUR, MINUTE
 from kpiloop.loop.detect import reconcile
 from kpiloop.loop.detect.recordings import detect
 from kpiloop.loop.review.exports import label_rows
+from kpiloop.loop.review.verdicts import undo
 from kpiloop.store.incidents import are_current
 from tests.network import MONDAY
 
@@ -389,3 +390,20 @@ def test_a_chronic_item_that_was_held_back_does_not_page_when_confirmed(network)
     assert (held.cause, held.alerted) == ("chronic", False)
     net.give("confirmed", held)
     assert net.run(24, each=24).decisions() == []
+
+
+@pytest.mark.parametrize("each", [1, 4])
+def test_two_faults_on_many_sites_that_become_one_count_the_sites_of_both(network, each):
+    net = network(cells=30).run()
+    net.scale(0.05, slice(0, 12), range(2, 8), "traffic")
+    net.scale(0.05, slice(15, 30), range(2, 8), "users")
+    assert [one.extent for one in net.run(12, each).alerts()] == [9]
+
+
+def test_two_faults_that_an_undo_makes_one_count_the_sites_of_both(network):
+    net = network(cells=30).run()
+    net.scale(0.05, slice(0, 12), range(2, 8), "traffic")
+    net.scale(0.05, slice(15, 30), range(2, 8), "users")
+    first, _ = net.run(6, each=6).alerts()
+    undo(net.loop, net.give("dismissed", first).id, "noc")
+    assert [one.extent for one in net.alerts()] == [9]

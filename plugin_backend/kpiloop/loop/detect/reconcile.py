@@ -171,7 +171,7 @@ class _Changes:
             return
         for incident in touched.values():
             incident.summarise()
-        for absorbed, keeper in regroup(incidents) if len(incidents) > 1 else ():
+        for absorbed, keeper in regroup(incidents, self.scanned.groups) if len(incidents) > 1 else ():
             self.aliases.append((absorbed, keeper))
             touched |= {id(absorbed): absorbed, id(keeper): keeper}
         for incident in touched.values():

@@ -60,7 +60,7 @@ def detect(
             groups[incident.group].append(incident)
         detection.note_coverage(stream, whole)
     for incidents in groups.values():
-        regroup(incidents)
+        regroup(incidents, owners)
     every = [incident for incidents in groups.values() for incident in incidents if incident.members]
     combine(every, monitor, owners)
     detection.incidents = [incident for incident in every if incident.members]

@@ -160,7 +160,8 @@ def _rejoin(db: Connection, monitor: Monitor, part: Incident, now: int) -> None:
                 _apply_log(db, monitor, whole, now)
     _save(db, monitor, [part])
     near = incidents.recent(db, monitor.name, [part.group], part.start, part.end)
-    merged = regroup([one for one in near if one.group == part.group])
+    groups = monitors.groups(db, monitor.name, (x.entity for one in near for x in one.members))
+    merged = regroup([one for one in near if one.group == part.group], groups)
     for absorbed, keeper in merged:
         absorbed.merged_into = keeper.id
     _save(db, monitor, [incident for pair in merged for incident in pair])
