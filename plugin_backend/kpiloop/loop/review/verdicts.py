@@ -161,7 +161,7 @@ def _rejoin(db: Connection, monitor: Monitor, part: Incident, now: int) -> None:
     _save(db, monitor, [part])
     near = incidents.recent(db, monitor.name, [part.group], part.start, part.end)
     groups = monitors.groups(db, monitor.name, (x.entity for one in near for x in one.members))
-    merged = regroup([one for one in near if one.group == part.group], groups)
+    merged = regroup(near, groups)
     for absorbed, keeper in merged:
         absorbed.merged_into = keeper.id
     _save(db, monitor, [incident for pair in merged for incident in pair])
